@@ -1,0 +1,89 @@
+//! The kinds as values, so that one watcher, cache and status writer can serve all of them.
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::CommonStatus;
+
+pub const GROUP: &str = "runwitness.dev";
+pub const VERSION: &str = "v1alpha1";
+pub const API_VERSION: &str = "runwitness.dev/v1alpha1";
+/// Changing this annotation asks for a check now.
+pub const REQUESTED_AT: &str = "runwitness.dev/requestedAt";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Kind {
+    BindingProfile,
+    MigrationJobIntent,
+    DeploymentIntent,
+    ExecutionObservation,
+}
+
+impl Kind {
+    pub const ALL: [Self; 4] =
+        [Self::BindingProfile, Self::MigrationJobIntent, Self::DeploymentIntent, Self::ExecutionObservation];
+
+    fn names(self) -> (&'static str, &'static str, &'static str) {
+        match self {
+            Self::BindingProfile => ("BindingProfile", "bindingprofiles", "bprof"),
+            Self::MigrationJobIntent => ("MigrationJobIntent", "migrationjobintents", "mji"),
+            Self::DeploymentIntent => ("DeploymentIntent", "deploymentintents", "dpi"),
+            Self::ExecutionObservation => ("ExecutionObservation", "executionobservations", "exo"),
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        self.names().0
+    }
+
+    pub fn plural(self) -> &'static str {
+        self.names().1
+    }
+
+    pub fn short_name(self) -> &'static str {
+        self.names().2
+    }
+
+    /// Finds a kind by its exact name, as a manifest or an owner reference gives it.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|kind| kind.name() == name)
+    }
+
+    /// Finds a kind by any spelling that kubectl accepts.
+    pub fn from_alias(alias: &str) -> Option<Self> {
+        let alias = alias.strip_suffix(".runwitness.dev").unwrap_or(alias);
+        Self::ALL.into_iter().find(|kind| {
+            [kind.name(), kind.plural(), kind.short_name()]
+                .iter()
+                .any(|name| name.eq_ignore_ascii_case(alias))
+        })
+    }
+}
+
+/// Ties a spec type to its kind and its status type.
+pub trait Spec: DeserializeOwned + Send + Sync + 'static {
+    const KIND: Kind;
+    type Status: Serialize
+        + DeserializeOwned
+        + Default
+        + Clone
+        + PartialEq
+        + AsRef<CommonStatus>
+        + Send
+        + Sync;
+}
+
+macro_rules! impl_spec {
+    ($kind:ident, $spec:ty, $status:ty) => {
+        impl crate::Spec for $spec {
+            const KIND: crate::Kind = crate::Kind::$kind;
+            type Status = $status;
+        }
+
+        impl AsRef<crate::CommonStatus> for $status {
+            fn as_ref(&self) -> &crate::CommonStatus {
+                &self.common
+            }
+        }
+    };
+}
+pub(crate) use impl_spec;

@@ -1,0 +1,163 @@
+//! `ExecutionObservation`: the verdict on one execution.
+
+use kube::{CustomResource, KubeSchema, core::Rule};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{CommonStatus, LocalRef, kind::impl_spec, rules::*};
+
+/// Follows one Cloud Run execution. It is Ready only if that execution ran the reviewed bundle and succeeded.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, CustomResource, KubeSchema)]
+#[kube(group = "runwitness.dev", version = "v1alpha1", kind = "ExecutionObservation", namespaced)]
+#[kube(status = "ExecutionObservationStatus")]
+#[x_kube(validation = polls_within_timeout())]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ExecutionObservationSpec {
+    /// The MigrationJobIntent whose bundle the execution must match.
+    pub intent_ref: LocalRef,
+    /// Selects the intent's newest retained bundle for this revision.
+    #[schemars(length(max = 512))]
+    #[x_kube(validation = source_revision())]
+    pub source_revision: String,
+    /// Selects exactly this one of the intent's bundles.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 512))]
+    #[x_kube(validation = matches("ASDEPLOY170", DIGEST, "must be sha256: and 64 lowercase hexadecimal digits"))]
+    pub bundle_digest: Option<String>,
+    /// projects/PROJECT/locations/REGION/jobs/JOB/executions/NAME. `runwitness bind` sets it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 1024))]
+    #[x_kube(validation = matches("ASDEPLOY170", EXECUTION, "must be projects/PROJECT/locations/REGION/jobs/JOB/executions/NAME"))]
+    pub execution_resource_name: Option<String>,
+    /// The revision that the name was bound for. If it is not sourceRevision, the name counts as absent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 512))]
+    #[x_kube(validation = source_revision())]
+    pub execution_source_revision: Option<String>,
+    /// How long to observe. Defaults to the longest that the tasks may take, plus 15m.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 64))]
+    #[x_kube(validation = budget())]
+    pub timeout: Option<String>,
+    /// The time between reads. The controller reads at most once a second.
+    #[serde(default = "default_poll_interval")]
+    #[schemars(length(max = 64))]
+    #[x_kube(validation = budget())]
+    pub poll_interval: String,
+    /// Standard reads the v2 API. Strict reads v1, infers no default, and needs projectNumber.
+    #[serde(default)]
+    pub evidence: EvidencePolicy,
+    /// Keeps polling through 404 until the execution first appears.
+    #[serde(default)]
+    pub await_creation: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum EvidencePolicy {
+    #[default]
+    Standard,
+    Strict,
+}
+
+/// The verdict, and the progress that lets a restarted controller carry on.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ExecutionObservationStatus {
+    /// A summary for people. Gate on the Ready condition, which carries the generation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub state: Option<ExecutionState>,
+    #[serde(flatten)]
+    pub common: CommonStatus,
+    /// The logical id of the job in the pinned bundle.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub logical_job_id: Option<String>,
+    /// The revision that this status is about.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source_revision: Option<String>,
+    /// The execution that this status is about.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub execution_resource_name: Option<String>,
+    /// True only if every compared field matched in the last read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub configuration_matched: Option<bool>,
+    /// The time of the read that last changed this status.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_at: Option<String>,
+    /// The paths of the fields that differ.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub mismatched_fields: Vec<String>,
+    /// A hash of what is observed. When it changes, the observation starts afresh.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subject_digest: Option<String>,
+    /// The pinned bundle.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bundle_digest: Option<String>,
+    /// The execution's UID, pinned at the first read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub execution_uid: Option<String>,
+    /// When the budget ends.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deadline: Option<String>,
+    /// When the observation finished. No more is read after that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finished_at: Option<String>,
+    /// The execution's logs in the Google Cloud console.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub log_url: Option<String>,
+    /// What the run itself did, even on a mismatch. It informs and never gates.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provider_outcome: Option<ExecutionState>,
+    /// The last ten finished verdicts before this one, newest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub previous: Vec<PreviousVerdict>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum ExecutionState {
+    Running,
+    Succeeded,
+    Failed,
+    Cancelled,
+    Unknown,
+}
+
+impl ExecutionState {
+    /// A final verdict stands for its subject, whatever happens later.
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::Succeeded | Self::Failed | Self::Cancelled)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PreviousVerdict {
+    /// The revision that was observed.
+    pub source_revision: String,
+    /// The execution that was observed.
+    pub execution_resource_name: String,
+    /// The bundle that it was compared with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bundle_digest: Option<String>,
+    /// The verdict.
+    pub state: ExecutionState,
+    /// Its code.
+    pub diagnostic_code: String,
+    /// When it was reached.
+    pub finished_at: String,
+}
+
+impl_spec!(ExecutionObservation, ExecutionObservationSpec, ExecutionObservationStatus);
+
+fn default_poll_interval() -> String {
+    "5s".into()
+}
+
+fn budget() -> Rule {
+    let bounds = "d > duration('0s') && d <= duration('4294967294ms')";
+    duration("ASDEPLOY170", bounds, "must be a positive duration of at most 4294967294ms")
+}
+
+fn polls_within_timeout() -> Rule {
+    let condition = "!has(self.timeout) || duration(self.pollInterval) <= duration(self.timeout)";
+    rule("ASDEPLOY170", condition, "pollInterval must be at most the timeout")
+}
