@@ -1,0 +1,170 @@
+//! Diagnostics, and the only text that may reach a status, an Event, a log or a metric.
+
+mod table;
+
+use std::fmt;
+
+pub use table::Diagnostic;
+
+/// One row of the table.
+pub struct Entry {
+    pub code: &'static str,
+    pub reason: &'static str,
+    pub problem: &'static str,
+    pub cause: &'static str,
+    pub fix: &'static str,
+    /// What runwitness does, and does not do, to recover.
+    pub limit: &'static str,
+}
+
+impl Diagnostic {
+    pub fn code(self) -> &'static str {
+        self.entry().code
+    }
+
+    pub fn reason(self) -> &'static str {
+        self.entry().reason
+    }
+
+    /// Every diagnostic with this code. Several causes can share one.
+    pub fn with_code(code: &str) -> impl Iterator<Item = Self> {
+        Self::ALL.iter().copied().filter(move |diagnostic| diagnostic.code().eq_ignore_ascii_case(code))
+    }
+
+    /// Recovers a diagnostic from a status.
+    pub fn from_status(code: &str, reason: &str) -> Option<Self> {
+        Self::with_code(code).find(|found| found.reason() == reason).or_else(|| Self::with_code(code).next())
+    }
+
+    pub fn at(self, field: impl Into<String>) -> Problem {
+        Problem { diagnostic: self, fields: vec![field.into()] }
+    }
+
+    pub fn at_all(self, fields: impl IntoIterator<Item = String>) -> Problem {
+        let mut fields: Vec<_> = fields.into_iter().collect();
+        fields.sort();
+        fields.dedup();
+        fields.truncate(MAX_FIELDS);
+        Problem { diagnostic: self, fields }
+    }
+}
+
+/// Keeps a status small when a reply differs everywhere.
+const MAX_FIELDS: usize = 100;
+const MAX_FIELDS_IN_MESSAGE: usize = 10;
+
+/// A diagnostic and the paths that it is about. A path never holds a value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Problem {
+    pub diagnostic: Diagnostic,
+    pub fields: Vec<String>,
+}
+
+impl From<Diagnostic> for Problem {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self { diagnostic, fields: Vec::new() }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Entry { code, problem, fix, limit, .. } = self.diagnostic.entry();
+        write!(f, "{code}: {problem}")?;
+        if !self.fields.is_empty() {
+            let (named, rest) = self.fields.split_at(self.fields.len().min(MAX_FIELDS_IN_MESSAGE));
+            write!(f, " ({}{})", named.join(", "), if rest.is_empty() { "" } else { ", and more" })?;
+        }
+        write!(f, ". {fix}. {limit}. See docs/diagnostics.md#{}", code.to_ascii_lowercase())
+    }
+}
+
+/// Every problem with one input. Never empty.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Problems {
+    first: Problem,
+    rest: Vec<Problem>,
+}
+
+impl Problems {
+    pub fn first(&self) -> &Problem {
+        &self.first
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Problem> {
+        std::iter::once(&self.first).chain(&self.rest)
+    }
+}
+
+impl<P: Into<Problem>> From<P> for Problems {
+    fn from(first: P) -> Self {
+        Self { first: first.into(), rest: Vec::new() }
+    }
+}
+
+/// Collects problems, so that one pass reports all of them.
+#[derive(Default)]
+pub struct Findings(Vec<Problem>);
+
+impl Findings {
+    pub fn add(&mut self, diagnostic: Diagnostic, field: &str) {
+        self.0.push(diagnostic.at(field));
+    }
+
+    pub fn require(&mut self, holds: bool, diagnostic: Diagnostic, field: &str) {
+        if !holds {
+            self.add(diagnostic, field);
+        }
+    }
+
+    /// Passes a parsed value through, and records its absence.
+    pub fn take<T>(&mut self, parsed: Option<T>, diagnostic: Diagnostic, field: &str) -> Option<T> {
+        self.require(parsed.is_some(), diagnostic, field);
+        parsed
+    }
+
+    /// Passes a nested result through, and records its problems.
+    pub fn absorb<T>(&mut self, result: Result<T, Problems>) -> Option<T> {
+        result.map_err(|problems| self.0.extend(problems.iter().cloned())).ok()
+    }
+
+    /// Builds the validated value, if nothing was found.
+    pub fn finish<T>(self, build: impl FnOnce() -> Option<T>) -> Result<T, Problems> {
+        let mut found = self.0.into_iter();
+        match found.next() {
+            Some(first) => Err(Problems { first, rest: found.collect() }),
+            None => build().ok_or_else(|| Diagnostic::Internal.into()),
+        }
+    }
+}
+
+/// A key as it may be shown. One that could be a value in disguise is replaced.
+pub fn shown(key: &str) -> &str {
+    let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_./-".contains(&byte);
+    if (1..=128).contains(&key.len()) && key.bytes().all(plain) { key } else { "<hidden>" }
+}
+
+/// `parent.key`, for a key that came from outside.
+pub fn child_path(parent: &str, key: &str) -> String {
+    if parent.is_empty() { shown(key).to_owned() } else { format!("{parent}.{}", shown(key)) }
+}
+
+/// The text of `docs/diagnostics.md`.
+pub fn manual() -> String {
+    let mut page = String::from(
+        "# Diagnostics\n\n<!-- Generated by `make generate`. Edit the table in runwitness-core. -->\n\n\
+         `status.diagnosticCode` holds the code, and a condition's `reason` holds the name. \
+         Where one code has several causes, the name tells them apart. \
+         `runwitness explain CODE` prints the same text.\n",
+    );
+    let mut last_code = "";
+    for Entry { code, reason, problem, cause, fix, limit } in Diagnostic::ALL.iter().map(|d| d.entry()) {
+        if code != last_code {
+            page += &format!("\n## {code}\n");
+            last_code = code;
+        }
+        page += &format!(
+            "\n**{reason}.** {problem}.\n\n- Cause: {cause}.\n- Fix: {fix}.\n- Recovery: {limit}.\n"
+        );
+    }
+    page
+}

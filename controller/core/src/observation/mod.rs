@@ -1,0 +1,10 @@
+//! Observing one execution: what is asked, what one reply proves, and what happens next.
+
+mod classify;
+mod judge;
+mod request;
+mod step;
+
+pub use judge::{Reading, Verdict};
+pub use request::{Observation, Target, Timing, default_timeout};
+pub use step::{LAST_READ_PATIENCE, Next, Progress, step};

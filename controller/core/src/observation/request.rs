@@ -1,0 +1,146 @@
+//! Admits a request to observe, and matches it with the bundle before anything is read.
+
+use std::time::Duration;
+
+use runwitness_crds::{EvidencePolicy, ExecutionObservationSpec};
+use serde_json::json;
+
+use crate::{
+    Diagnostic::*,
+    Problem, Problems,
+    diagnostic::Findings,
+    intent::{self, TaskBounds},
+    names::*,
+    read::Request,
+    release::BoundJob,
+    units,
+};
+
+/// A validated `ExecutionObservation`.
+#[non_exhaustive]
+pub struct Observation {
+    pub intent: ObjectName,
+    pub source_revision: SourceRevision,
+    pub bundle_digest: Option<Digest>,
+    /// Absent until the pipeline has bound one for this revision.
+    pub execution: Option<ExecutionName>,
+    pub timing: Timing,
+}
+
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Timing {
+    pub timeout: Option<Duration>,
+    pub poll_interval: Duration,
+}
+
+impl Observation {
+    pub fn validate(spec: &ExecutionObservationSpec) -> Result<Self, Problems> {
+        let mut found = Findings::default();
+        let intent = found.take(ObjectName::parse(&spec.intent_ref.name), InvalidLogicalId, "intentRef.name");
+        let source_revision = intent::source_revision(&spec.source_revision, &mut found);
+        let bound_for = spec.execution_source_revision.as_deref();
+        let bound_for_valid = bound_for.is_none_or(|revision| SourceRevision::parse(revision).is_some());
+        found.require(bound_for_valid, InvalidSourceRevision, "executionSourceRevision");
+        let bundle_digest = spec
+            .bundle_digest
+            .as_ref()
+            .and_then(|digest| found.take(Digest::parse(digest), InvalidRequest, "bundleDigest"));
+        let execution = (spec.execution_resource_name.as_ref())
+            .and_then(|name| found.take(ExecutionName::parse(name), InvalidRequest, "executionResourceName"))
+            .filter(|_| Self::effective_execution(spec).is_some());
+        let timing = found.absorb(Timing::parse(spec.timeout.as_deref(), &spec.poll_interval));
+        found.finish(|| {
+            Some(Self {
+                intent: intent?,
+                source_revision: source_revision?,
+                bundle_digest,
+                execution,
+                timing: timing?,
+            })
+        })
+    }
+
+    /// The execution's name, unless it was bound for another release.
+    pub fn effective_execution(spec: &ExecutionObservationSpec) -> Option<&str> {
+        let for_this_release =
+            spec.execution_source_revision.as_ref().is_none_or(|revision| *revision == spec.source_revision);
+        spec.execution_resource_name.as_deref().filter(|_| for_this_release)
+    }
+
+    /// Names what a verdict is about. Stored verdicts are keyed on it, so its form must never change.
+    pub fn subject_digest(spec: &ExecutionObservationSpec) -> Digest {
+        let execution = Self::effective_execution(spec);
+        let subject =
+            json!([spec.intent_ref.name, spec.source_revision, spec.bundle_digest, execution, spec.evidence]);
+        Digest::of(subject.to_string().as_bytes())
+    }
+}
+
+impl Timing {
+    pub fn parse(timeout: Option<&str>, poll_interval: &str) -> Result<Self, Problems> {
+        const LONGEST: Duration = Duration::from_millis(4_294_967_294);
+        let mut found = Findings::default();
+        let mut span = |text: &str, field: &str| {
+            found.take(
+                units::duration(text).filter(|span| !span.is_zero() && *span <= LONGEST),
+                InvalidRequest,
+                field,
+            )
+        };
+        let timeout = timeout.and_then(|text| span(text, "timeout"));
+        let poll_interval = span(poll_interval, "pollInterval");
+        found.require(timeout.is_none() || poll_interval <= timeout, InvalidRequest, "pollInterval");
+        found.finish(|| Some(Self { timeout, poll_interval: poll_interval? }))
+    }
+}
+
+/// The longest that the tasks may take, and a margin for start-up.
+pub fn default_timeout(bounds: TaskBounds) -> Duration {
+    let rounds = bounds.tasks.div_ceil(bounds.parallelism);
+    Duration::from_secs(bounds.timeout_seconds * (bounds.retries + 1) * rounds + 15 * 60)
+}
+
+/// An execution, and the job that it must have run.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Target {
+    pub job: BoundJob,
+    pub execution: ExecutionName,
+    pub policy: EvidencePolicy,
+}
+
+impl Target {
+    pub fn new(job: BoundJob, execution: ExecutionName, policy: EvidencePolicy) -> Result<Self, Problem> {
+        let place = &job.place;
+        let equal = [
+            ("project", place.is_project(execution.project())),
+            ("region", execution.region() == &*place.region),
+            ("job", execution.job() == &*job.name),
+        ];
+        if let Some((part, _)) = equal.iter().find(|(_, equal)| !equal) {
+            return Err(IdentityMismatch.at(*part));
+        }
+        if policy == EvidencePolicy::Strict && place.number.is_none() {
+            return Err(ProjectNumberRequired.into());
+        }
+        Ok(Self { job, execution, policy })
+    }
+
+    /// The URL names the bundle's project id, whatever number the execution's name gave.
+    pub fn request(&self) -> Request {
+        match self.policy {
+            EvidencePolicy::Standard => Request::execution(&self.job.place, &self.execution),
+            EvidencePolicy::Strict => Request::execution_v1(&self.job.place, &self.execution),
+        }
+    }
+
+    /// Every part is a validated name, so none needs escaping.
+    pub fn log_url(&self) -> String {
+        let Place { project, region, .. } = &self.job.place;
+        let execution = self.execution.short();
+        format!(
+            "https://console.cloud.google.com/run/jobs/executions/details/{region}/{execution}/logs?project={project}"
+        )
+    }
+}
