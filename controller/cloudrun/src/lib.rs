@@ -1,1 +1,119 @@
+//! The only code that talks to Google. Its API can express nothing but a bounded GET.
+//!
+//! This crate is internal to runwitness and promises nothing to other users.
 
+mod budget;
+mod gcloud;
+mod http;
+mod token;
+
+use std::{sync::Arc, time::Duration};
+
+pub use budget::{Budget, Purpose};
+pub use http::Endpoint;
+use jiff::Timestamp;
+use runwitness_core::{
+    access::Identity,
+    read::{Host, ReadError, Reply, Request},
+};
+pub use token::{CLOUD_PLATFORM_SCOPE, Credentials};
+use tokio::time::Instant;
+
+use crate::{budget::Lane, http::Http, token::Tokens};
+
+const MANIFEST_TYPES: &str = "application/vnd.oci.image.index.v1+json, \
+    application/vnd.docker.distribution.manifest.list.v2+json, \
+    application/vnd.oci.image.manifest.v1+json, application/vnd.docker.distribution.manifest.v2+json";
+
+pub struct Settings {
+    pub credentials: Credentials,
+    /// The scope of the token that goes to Cloud Run. Other APIs do not accept its narrow scopes.
+    pub cloud_run_scope: String,
+    pub cloud_run_endpoint: Option<Endpoint>,
+    pub registry_endpoint: Option<Endpoint>,
+    pub api_endpoint: Option<Endpoint>,
+    /// The limit of one request, from connecting to the last byte.
+    pub read_timeout: Duration,
+}
+
+/// Told of each request. Every argument is fixed text or a number.
+pub trait Meter: Send + Sync {
+    fn request(&self, _resource: &'static str, _status: Option<u16>, _took: Duration) {}
+    fn deferred(&self, _purpose: Purpose) {}
+}
+
+impl Meter for () {}
+
+pub struct Answer {
+    pub reply: Reply,
+    /// After any wait for the budget.
+    pub sent_at: Timestamp,
+}
+
+pub struct Client {
+    settings: Settings,
+    http: Arc<Http>,
+    tokens: Tokens,
+    budget: Budget,
+    meter: Arc<dyn Meter>,
+}
+
+impl Client {
+    pub fn new(settings: Settings, budget: Budget, meter: Arc<dyn Meter>) -> Self {
+        let http = Arc::new(Http::new(settings.read_timeout));
+        Self { tokens: Tokens::new(&settings, http.clone()), settings, http, budget, meter }
+    }
+
+    /// Waits for the budget, then reads. Dropping the future gives up its place.
+    pub async fn get(&self, request: &Request, identity: &Identity, purpose: Purpose) -> Answer {
+        let lane = self.budget.lane(request);
+        let _in_flight = lane.admit(purpose, || self.meter.deferred(purpose)).await;
+        let sent_at = Timestamp::now();
+        // Boxed, so that thousands of reads that wait their turn stay small.
+        let reply = Box::pin(self.authorised(request, identity, &lane, purpose)).await;
+        Answer { reply, sent_at }
+    }
+
+    /// Checks that a token can be had, without reading anything.
+    pub async fn check_credentials(&self) -> Result<(), ReadError> {
+        self.tokens.get(&Identity::Own, &self.settings.cloud_run_scope).await.map(drop)
+    }
+
+    async fn authorised(
+        &self,
+        request: &Request,
+        identity: &Identity,
+        lane: &Lane,
+        purpose: Purpose,
+    ) -> Reply {
+        let is_cloud_run = matches!(request.host, Host::CloudRun(_));
+        let scope = if is_cloud_run { &self.settings.cloud_run_scope } else { CLOUD_PLATFORM_SCOPE };
+        let token = self.tokens.get(identity, scope).await?;
+        match self.send(request, &token, lane).await {
+            Err(ReadError::NoToken) => {
+                self.tokens.refuse(identity, scope, &token).await;
+                let token = self.tokens.get(identity, scope).await?;
+                lane.take_turn(purpose).await;
+                self.send(request, &token, lane).await
+            }
+            reply => reply,
+        }
+    }
+
+    async fn send(&self, request: &Request, token: &str, lane: &Lane) -> Reply {
+        let (host, endpoint, accept) = match &request.host {
+            Host::CloudRun(host) => (host, &self.settings.cloud_run_endpoint, "application/json"),
+            Host::Api(host) => (host, &self.settings.api_endpoint, "application/json"),
+            Host::Registry(host) => (host, &self.settings.registry_endpoint, MANIFEST_TYPES),
+        };
+        let started = Instant::now();
+        let endpoint = endpoint.clone().unwrap_or_else(|| Endpoint::google(host));
+        let response = self.http.get(&endpoint, &request.path, accept, token).await;
+        self.meter.request(request.resource, response.as_ref().ok().map(|got| got.status), started.elapsed());
+        let response = response?;
+        if let Some(pause) = response.retry_after {
+            lane.pause(pause);
+        }
+        response.into_reply()
+    }
+}

@@ -1,0 +1,137 @@
+//! Access tokens: fetched once for all who wait, kept while fresh, and replaced after a refusal.
+
+use std::{collections::HashMap, path::PathBuf, sync::Arc, time::Duration};
+
+use google_cloud_auth::credentials::{AccessTokenCredentials, Builder};
+use jiff::Timestamp;
+use runwitness_core::{
+    access::Identity,
+    read::{self, ReadError},
+    units,
+};
+use serde_json::json;
+use tokio::{
+    sync::Mutex,
+    time::{Instant, timeout},
+};
+
+use crate::{Endpoint, Settings, gcloud, http::Http};
+
+pub const CLOUD_PLATFORM_SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
+/// However many reads fail, a token's source is troubled no more often than this.
+const RETRY_SPACING: Duration = Duration::from_secs(1);
+/// Neither a file nor gcloud says when its token expires.
+const UNDATED_TOKEN_KEPT: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Debug)]
+pub enum Credentials {
+    ApplicationDefault,
+    Gcloud,
+    File(PathBuf),
+}
+
+type Token = Result<Arc<str>, ReadError>;
+
+#[derive(Default)]
+struct Slot {
+    kept: Option<(Token, Instant)>,
+    refused_at: Option<Instant>,
+    /// The library cannot forget a token, and stops refreshing after some errors. So it is built anew.
+    library: Option<AccessTokenCredentials>,
+}
+
+/// An identity and a scope.
+type Holder = (Identity, String);
+
+pub struct Tokens {
+    credentials: Credentials,
+    timeout: Duration,
+    token_service: Endpoint,
+    http: Arc<Http>,
+    slots: parking_lot::Mutex<HashMap<Holder, Arc<Mutex<Slot>>>>,
+}
+
+impl Tokens {
+    pub fn new(settings: &Settings, http: Arc<Http>) -> Self {
+        Self {
+            credentials: settings.credentials.clone(),
+            timeout: settings.read_timeout,
+            token_service: (settings.api_endpoint.clone())
+                .unwrap_or_else(|| Endpoint::google("iamcredentials.googleapis.com")),
+            http,
+            slots: parking_lot::Mutex::default(),
+        }
+    }
+
+    fn slot(&self, identity: &Identity, scope: &str) -> Arc<Mutex<Slot>> {
+        self.slots.lock().entry((identity.clone(), scope.to_owned())).or_default().clone()
+    }
+
+    pub async fn get(&self, identity: &Identity, scope: &str) -> Token {
+        let slot = self.slot(identity, scope);
+        let mut slot = slot.lock().await;
+        if let Some((token, _)) = slot.kept.as_ref().filter(|(_, until)| Instant::now() < *until) {
+            return token.clone();
+        }
+        let fetched = match identity {
+            Identity::Own => self.own(&mut slot, scope).await,
+            Identity::Impersonated(account) => Box::pin(self.impersonated(account, scope)).await,
+        };
+        let (token, keep) = match fetched {
+            Ok((text, keep)) => (usable(&text), keep),
+            Err(error) => (Err(error), RETRY_SPACING),
+        };
+        slot.kept = Some((token.clone(), Instant::now() + if token.is_ok() { keep } else { RETRY_SPACING }));
+        token
+    }
+
+    /// Forgets a token that Google answered with 401.
+    pub async fn refuse(&self, identity: &Identity, scope: &str, refused: &str) {
+        let slot = self.slot(identity, scope);
+        let mut slot = slot.lock().await;
+        let still_kept = matches!(&slot.kept, Some((Ok(token), _)) if **token == *refused);
+        if still_kept && slot.refused_at.is_none_or(|at| at.elapsed() >= RETRY_SPACING) {
+            *slot = Slot { refused_at: Some(Instant::now()), ..Slot::default() };
+        }
+    }
+
+    async fn own(&self, slot: &mut Slot, scope: &str) -> Result<(String, Duration), ReadError> {
+        match &self.credentials {
+            Credentials::File(path) => {
+                Ok((std::fs::read_to_string(path).map_err(|_| ReadError::NoToken)?, UNDATED_TOKEN_KEPT))
+            }
+            Credentials::Gcloud => Ok((gcloud::print_access_token(self.timeout).await?, UNDATED_TOKEN_KEPT)),
+            Credentials::ApplicationDefault => {
+                let build = || Builder::default().with_scopes([scope]).build_access_token_credentials().ok();
+                let library = slot.library.take().or_else(build).ok_or(ReadError::NoToken)?;
+                let Ok(Ok(fetched)) = timeout(self.timeout, library.access_token()).await else {
+                    return Err(ReadError::NoToken);
+                };
+                slot.library = Some(library);
+                // The library keeps and refreshes the token itself.
+                Ok((fetched.token, Duration::ZERO))
+            }
+        }
+    }
+
+    async fn impersonated(&self, account: &str, scope: &str) -> Result<(String, Duration), ReadError> {
+        let own = self.get(&Identity::Own, CLOUD_PLATFORM_SCOPE).await?;
+        let body = json!({"scope": [scope]}).to_string();
+        let reply = self.http.generate_access_token(&self.token_service, account, body, &own).await;
+        if reply == Err(ReadError::NoToken) {
+            self.refuse(&Identity::Own, CLOUD_PLATFORM_SCOPE, &own).await;
+        }
+        let parsed = || {
+            let reply = read::admit(&reply.ok()?).ok()?;
+            let lifetime = units::until(Timestamp::now(), units::timestamp(reply["expireTime"].as_str()?)?);
+            Some((reply["accessToken"].as_str()?.to_owned(), lifetime / 2))
+        };
+        parsed().ok_or(ReadError::NoToken)
+    }
+}
+
+fn usable(text: &str) -> Token {
+    let token = text.trim_start_matches('\u{feff}').trim();
+    let fits_header = !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
+    fits_header.then(|| token.into()).ok_or(ReadError::NoToken)
+}
