@@ -1,1 +1,13 @@
-fn main() {}
+//! runwitness: the controller and its command line. It fetches, asks core to decide, and writes.
+
+mod cli;
+mod cluster;
+mod disk;
+mod google;
+mod reconcile;
+mod runtime;
+mod telemetry;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

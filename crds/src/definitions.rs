@@ -28,7 +28,19 @@ pub fn definition(kind: Kind) -> Value {
     root["description"] = root["properties"]["spec"]["description"].clone();
     // An object with no status at all is green to Flux and Helm. This default keeps a new one in progress.
     root["properties"]["status"]["default"] = json!({"observedGeneration": -1});
+    forbid_nulls(root);
     crd
+}
+
+/// Without `nullable` the API server drops a null, so that no rule and no reader has to expect one.
+fn forbid_nulls(schema: &mut Value) {
+    if let Some(members) = schema.as_object_mut() {
+        members.shift_remove("nullable");
+        members.values_mut().for_each(forbid_nulls);
+    }
+    if let Some(Value::Array(options)) = schema.get_mut("enum") {
+        options.retain(|option| !option.is_null());
+    }
 }
 
 const STATE: (&str, &str) = ("State", ".status.state");

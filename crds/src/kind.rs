@@ -43,6 +43,10 @@ impl Kind {
         self.names().2
     }
 
+    pub fn has_source_revision(self) -> bool {
+        self != Self::BindingProfile
+    }
+
     /// Finds a kind by its exact name, as a manifest or an owner reference gives it.
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|kind| kind.name() == name)
@@ -68,6 +72,7 @@ pub trait Spec: DeserializeOwned + Send + Sync + 'static {
         + Clone
         + PartialEq
         + AsRef<CommonStatus>
+        + AsMut<CommonStatus>
         + Send
         + Sync;
 }
@@ -82,6 +87,12 @@ macro_rules! impl_spec {
         impl AsRef<crate::CommonStatus> for $status {
             fn as_ref(&self) -> &crate::CommonStatus {
                 &self.common
+            }
+        }
+
+        impl AsMut<crate::CommonStatus> for $status {
+            fn as_mut(&mut self) -> &mut crate::CommonStatus {
+                &mut self.common
             }
         }
     };

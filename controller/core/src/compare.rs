@@ -2,13 +2,15 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
+use serde_json::{Value, json};
+
 use crate::{
     diagnostic::child_path,
-    evidence::{EnvValue, Interface, JobConfig, Vpc},
+    evidence::{EnvValue, Interface, Job, JobConfig, Vpc},
     intent::Resources,
     names::Place,
     profile::{Egress, Network, Route},
-    release::{BoundJob, BoundSecret},
+    release::{BoundJob, BoundSecret, ENVIRONMENT_LABEL, REVISION_LABEL},
     units,
 };
 
@@ -39,6 +41,43 @@ pub fn differences(job: &BoundJob, live: &JobConfig) -> BTreeSet<String> {
     let network = network(job.network.as_ref(), &live.vpc, &job.place);
     let fixed = equal.into_iter().chain(network).filter(|(_, equal)| !equal).map(|(path, _)| path.to_owned());
     fixed.chain(variables(job, live)).chain(live.additions.iter().cloned()).collect()
+}
+
+/// The wanted and the live value at a path that differs, for a person who asked to see them.
+pub fn values(job: &BoundJob, Job { config: live, labels, .. }: &Job, path: &str) -> (Value, Value) {
+    let (intent, bounds) = (&job.intent, job.intent.bounds);
+    let resources = intent.resources.clone().unwrap_or_default();
+    let secret = |field: &str| {
+        job.secrets().find(|bound| field.starts_with(&format!("{}.", bound.id)) || *bound.variable == *field)
+    };
+    let variable = |bound: Option<&BoundSecret>| {
+        let wanted = bound.map(|bound| json!({"name": bound.secret.id, "version": bound.secret.version()}));
+        json!([wanted, bound.and_then(|bound| live.env.get(&*bound.variable)?.last())])
+    };
+    let mut pair = match path.split_once('.').unwrap_or((path, "")) {
+        ("image", _) => json!([intent.image, live.image]),
+        ("command", _) => json!([intent.command.as_slice(), live.command]),
+        ("args", _) => json!([intent.args, live.args]),
+        ("env", name) => json!([intent.env.get(name), live.env.get(name).and_then(|values| values.last())]),
+        ("execution", "tasks") => json!([bounds.tasks, live.tasks]),
+        ("execution", "parallelism") => json!([bounds.parallelism, live.parallelism]),
+        ("execution", "retries") => json!([bounds.retries, live.retries]),
+        ("execution", _) => {
+            json!([bounds.timeout_seconds, live.timeout.map(|timeout| timeout.as_secs_f64())])
+        }
+        ("resources", "cpu") => json!([resources.cpu, live.cpu]),
+        ("resources", "memory") => json!([resources.memory, live.memory]),
+        ("serviceIdentity", _) => json!([job.service_account, live.service_account]),
+        ("cloudSqlInstanceConnectionName", _) => json!([job.cloud_sql.as_slice(), live.cloud_sql]),
+        ("network", _) => json!([job.network, live.vpc]),
+        ("connectionSecret", _) => variable(Some(&job.connection_secret)),
+        ("secrets" | "additionalSecrets", field) => variable(secret(field)),
+        ("environment", _) => json!([job.environment_label(), labels.get(ENVIRONMENT_LABEL)]),
+        ("sourceRevision", _) => json!([intent.source_revision, labels.get(REVISION_LABEL)]),
+        // An addition, which no intent can declare.
+        _ => json!([null, "set"]),
+    };
+    (pair[0].take(), pair[1].take())
 }
 
 fn variables(job: &BoundJob, live: &JobConfig) -> Vec<String> {

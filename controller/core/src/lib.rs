@@ -17,6 +17,7 @@ pub mod parity;
 pub mod profile;
 pub mod read;
 pub mod release;
+pub mod schedule;
 pub mod status;
 pub mod units;
 pub mod yaml;

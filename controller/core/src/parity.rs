@@ -8,6 +8,7 @@ use crate::{
     Problem, compare,
     evidence::{Job, Malformed, survey::IgnoredFields},
     json,
+    names::Place,
     read::{self, ReadError, Reply},
     release::{BoundJob, ENVIRONMENT_LABEL, REVISION_LABEL},
 };
@@ -19,6 +20,9 @@ pub enum Mode {
     /// The provenance labels too.
     Owned,
 }
+
+/// Inherited IAM cannot be seen from a resource's own policy.
+pub const AUTHORIZATION: &str = "not-independently-verified";
 
 /// The result of one check: a match, or what stands in its way.
 pub type Parity = Result<(), Problem>;
@@ -33,7 +37,7 @@ pub fn state(parity: &Parity) -> IntentState {
 }
 
 /// Reads the Job's reply. An error ends the check, with no need to read the policy.
-pub fn deployed_job(job: &BoundJob, reply: Reply) -> Result<Job, Problem> {
+pub fn deployed_job(place: &Place, name: &str, reply: Reply) -> Result<Job, Problem> {
     let body = reply.map_err(|error| match error {
         ReadError::NotFound => JobNotFound,
         ReadError::TooLarge => JobReplyMalformed,
@@ -41,10 +45,7 @@ pub fn deployed_job(job: &BoundJob, reply: Reply) -> Result<Job, Problem> {
     })?;
     let reply = read::admit(&body).map_err(|why| JobReplyMalformed.at(why.to_string()))?;
     let live = Job::read(&reply).map_err(|Malformed(path)| JobReplyMalformed.at(path))?;
-    if !job.place.is_project(&live.name.project)
-        || live.name.region != *job.place.region
-        || live.name.job != *job.name
-    {
+    if !place.is_project(&live.name.project) || live.name.region != *place.region || live.name.job != name {
         return Err(JobReplyMalformed.at("name"));
     }
     if live.deleted { Err(JobNotFound.into()) } else { Ok(live) }

@@ -26,13 +26,14 @@ pub struct Profile {
     pub secrets: BTreeMap<LogicalId, Secret>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Network {
     pub route: Route,
     pub egress: Egress,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
 pub enum Route {
     Direct { network: NetworkPath, subnetwork: SubnetworkPath, tags: BTreeSet<ResourceName> },
     Connector(ConnectorPath),

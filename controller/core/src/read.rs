@@ -25,6 +25,8 @@ pub struct Request {
 pub enum Host {
     CloudRun(String),
     Registry(String),
+    /// Another of Google's APIs, which holds a service's foundations.
+    Api(String),
 }
 
 impl Request {
@@ -56,6 +58,11 @@ impl Request {
 
     pub fn job_policy(place: &Place, job: &ResourceName) -> Self {
         Self::v2(place, &format!("jobs/{job}{GET_POLICY}"), "iam_policy")
+    }
+
+    /// A read that tells whether executions may be read: it gets 404 if so, and 403 if not.
+    pub fn absent_execution(place: &Place, job: &ResourceName) -> Self {
+        Self::v2(place, &format!("jobs/{job}/executions/runwitness-doctor"), "execution")
     }
 
     pub(crate) fn execution(place: &Place, name: &ExecutionName) -> Self {

@@ -31,7 +31,10 @@ pub fn cross_check(files: &Files) -> Result<Release, Problem> {
     let (intent_hash, terraform_hash) = (text("intentSha256")?, text("terraformSha256")?);
     for (name, hash) in [(INTENT_FILE, intent_hash), (TERRAFORM_FILE, terraform_hash)] {
         if sha256_hex(files[name].as_bytes()) != hash {
-            return Err(BundleInconsistent.at(name));
+            // Git's autocrlf does this to a bundle that was committed.
+            let cause =
+                if files[name].contains("\r\n") { ": its line endings were changed to CRLF" } else { "" };
+            return Err(BundleInconsistent.at(format!("{name}{cause}")));
         }
     }
 

@@ -13,7 +13,7 @@ use std::{
     time::Duration,
 };
 
-use serde::de::DeserializeOwned;
+use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use self::survey::Survey;
@@ -44,7 +44,8 @@ pub struct JobConfig {
     pub additions: BTreeSet<String>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
 pub enum EnvValue {
     Plain(String),
     /// The secret's short or full name, with any v1 alias resolved.
@@ -54,14 +55,14 @@ pub enum EnvValue {
     },
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Vpc {
     pub interface: Option<Interface>,
     pub connector: Option<String>,
     pub egress: Option<Egress>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, serde::Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, serde::Deserialize)]
 #[serde(default)]
 pub struct Interface {
     pub network: String,

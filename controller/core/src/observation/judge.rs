@@ -45,7 +45,7 @@ impl Verdict {
         matches!(self.problem.diagnostic, Running | EvidenceStale | AwaitingCreation) || self.is_failed_read()
     }
 
-    pub(super) fn is_failed_read(&self) -> bool {
+    pub fn is_failed_read(&self) -> bool {
         matches!(self.problem.diagnostic, ExecutionReadThrottled | ExecutionReadFailed | TokenUnavailable)
     }
 }
@@ -119,6 +119,11 @@ impl Reading {
 
     fn unknown(problem: Problem) -> Self {
         Self { verdict: Verdict::unknown(problem), uid: None, if_child: None }
+    }
+
+    /// The verdict of this reading alone.
+    pub fn into_verdict(self) -> Verdict {
+        self.verdict
     }
 
     /// The manifest to read, if it could change the verdict.

@@ -1,6 +1,4 @@
-//! The status of an intent, and when its Job is checked next.
-
-use std::time::Duration;
+//! The status of an intent.
 
 use jiff::Timestamp;
 use runwitness_crds::{
@@ -9,7 +7,7 @@ use runwitness_crds::{
 
 use super::{Gate, Note, PARITY_MATCHED, RENDERED, Report};
 use crate::{
-    Diagnostic::{self, *},
+    Diagnostic::*,
     Problem, Problems,
     parity::{self, Parity},
     units,
@@ -65,11 +63,11 @@ pub fn rendered(
     digest: &str,
     check: Check,
 ) -> Report {
-    status.authorization = Some("not-independently-verified".into());
+    status.authorization = Some(parity::AUTHORIZATION.into());
     let with_rendered = |report: Report| report.with(RENDERED, ConditionStatus::True, Note::rendered());
     if spec.suspend {
         clear_parity(status, IntentState::Rendered);
-        return with_rendered(Report::new(Gate::Suspended, &Suspended.into()));
+        return with_rendered(Report::new(Gate::Suspended, Suspended));
     }
     if spec.parity == ParityMode::None {
         clear_parity(status, IntentState::Rendered);
@@ -85,7 +83,7 @@ pub fn rendered(
         (Check::Standing, Some(stored)) => stored,
         _ => {
             clear_parity(status, IntentState::Rendered);
-            Note::from(&CheckPending.into())
+            CheckPending.into()
         }
     };
     let (matched, gate) = match status.state {
@@ -137,34 +135,12 @@ fn record(
     note
 }
 
-/// A match outlives failed or deferred reads for this many intervals, so that one 503 flips no gate.
-const MISSED_INTERVALS: u32 = 3;
-
-pub fn match_expiry(last_answer: Timestamp, interval: Duration) -> Timestamp {
-    units::after(last_answer, interval.saturating_mul(MISSED_INTERVALS))
-}
-
-/// Whether a check ended with no answer from Google, as against an unwelcome answer.
-pub fn is_missed(diagnostic: Diagnostic) -> bool {
-    matches!(diagnostic, ReadFailed | ReadThrottled | ReadTimedOut | NoCredentials)
-}
-
-/// The wait before the next check, after `misses` checks in a row that did not match. `jitter` is in 0..1.
-pub fn recheck_after(interval: Duration, misses: u32, jitter: f64) -> Duration {
-    let wait = match misses.checked_sub(1) {
-        None => interval,
-        Some(doublings) => Duration::from_secs(10 << doublings.min(24)).min(interval),
+/// The report of a rendered `DeploymentIntent`, given the members that are not Ready.
+pub fn joined(unready: Vec<String>) -> Report {
+    let report = if unready.is_empty() {
+        Report::new(Gate::Ready, Note::rendered())
+    } else {
+        Report::new(Gate::Waiting, &MemberNotReady.at_all(unready))
     };
-    wait.mul_f64(0.95 + jitter.clamp(0.0, 1.0) / 10.0)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn rechecks_back_off_from_ten_seconds_to_the_interval() {
-        let seconds = |misses| recheck_after(Duration::from_secs(600), misses, 0.5).as_secs_f64().round();
-        assert_eq!([0, 1, 2, 3, 7, u32::MAX].map(seconds), [600.0, 10.0, 20.0, 40.0, 600.0, 600.0]);
-    }
+    report.with(RENDERED, ConditionStatus::True, Note::rendered())
 }

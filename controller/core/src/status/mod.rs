@@ -4,9 +4,10 @@ pub mod intent;
 pub mod observation;
 
 use jiff::Timestamp;
-use runwitness_crds::{CommonStatus, Condition, ConditionStatus, Input};
+use runwitness_crds::{BundleStatus, CommonStatus, Condition, ConditionStatus, Input};
+use serde::Deserialize;
 
-use crate::{Problem, units};
+use crate::{Diagnostic, Problem, units};
 
 pub const READY: &str = "Ready";
 pub const RECONCILING: &str = "Reconciling";
@@ -60,6 +61,12 @@ impl From<&Problem> for Note {
             message: problem.to_string(),
             code: Some(diagnostic.code().into()),
         }
+    }
+}
+
+impl From<Diagnostic> for Note {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self::from(&Problem::from(diagnostic))
     }
 }
 
@@ -126,19 +133,26 @@ impl Report {
     }
 }
 
-/// Whether a status describes the live objects. Editing a profile does not raise an intent's generation.
-///
-/// `live` gives the UID and generation that an input has now.
-pub fn is_current(
-    status: &CommonStatus,
-    generation: i64,
-    inputs: &[Input],
-    live: impl Fn(&Input) -> Option<(String, i64)>,
-) -> bool {
-    status.observed_generation == Some(generation)
-        && inputs.iter().all(|input| {
-            live(input).is_some_and(|(uid, generation)| uid == input.uid && generation == input.generation)
-        })
+/// Whether a status describes the `live` objects. Editing a profile does not raise an intent's generation.
+pub fn is_current(status: &CommonStatus, generation: i64, inputs: &[Input], live: &[Input]) -> bool {
+    status.observed_generation == Some(generation) && inputs.iter().all(|input| live.contains(input))
+}
+
+/// What the statuses of all kinds have in common.
+#[derive(Default, Deserialize)]
+pub struct Summary {
+    pub state: Option<String>,
+    #[serde(flatten)]
+    pub common: CommonStatus,
+    #[serde(flatten)]
+    pub bundles: BundleStatus,
+}
+
+impl Summary {
+    /// The condition that explains the state. With `readyWhen: Rendered`, Ready says nothing of drift.
+    pub fn headline(&self) -> Option<&Condition> {
+        self.common.condition(PARITY_MATCHED).or_else(|| self.common.condition(READY))
+    }
 }
 
 /// Whether `requestedAt` holds a value that the status has not echoed.

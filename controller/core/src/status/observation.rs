@@ -59,7 +59,12 @@ fn finished_verdict(status: &Status) -> Option<PreviousVerdict> {
 
 /// The report that a resumed status already holds, or that of a first read still to come.
 pub fn standing(status: &Status) -> Report {
-    let note = Note::stored(&status.common, READY).unwrap_or_else(|| Note::from(&CheckPending.into()));
+    let note = match status.state {
+        Some(ExecutionState::Succeeded) => Succeeded.into(),
+        Some(ExecutionState::Failed) => Failed.into(),
+        Some(ExecutionState::Cancelled) => Cancelled.into(),
+        _ => Note::stored(&status.common, READY).unwrap_or_else(|| CheckPending.into()),
+    };
     Report { answers_request: status.finished_at.is_some(), ..Report::new(gate(status), note) }
 }
 

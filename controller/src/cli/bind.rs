@@ -1,0 +1,72 @@
+//! `bind`: names the execution, in fields that Git does not hold.
+
+use http::Method;
+use runwitness_core::{
+    Diagnostic::{InvalidRequest, InvalidSourceRevision},
+    names::ExecutionName,
+};
+use runwitness_crds::{API_VERSION, Kind};
+use serde::de::IgnoredAny;
+use serde_json::json;
+
+use super::{
+    Exit, Outcome, Output,
+    follow::{FollowArgs, Look, kind_and_name},
+    options::object_name,
+};
+
+/// Argo CD and Flux leave the fields of another manager alone.
+const MANAGER: &str = "runwitness-bind";
+const KIND: Kind = Kind::ExecutionObservation;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The observation's name
+    #[arg(value_name = "OBSERVATION", value_parser = observation)]
+    name: String,
+    /// projects/PROJECT/locations/REGION/jobs/JOB/executions/NAME
+    #[arg(long, value_name = "NAME")]
+    execution: String,
+    #[command(flatten)]
+    follow: FollowArgs,
+}
+
+fn observation(text: &str) -> Result<String, &'static str> {
+    match kind_and_name(text) {
+        Ok((KIND, name)) => Ok(name),
+        _ => object_name(text),
+    }
+}
+
+pub async fn run(args: &Args, out: &Output) -> Outcome {
+    let execution = ExecutionName::parse(&args.execution).ok_or_else(|| {
+        InvalidRequest.at("--execution: expected projects/P/locations/R/jobs/J/executions/E")
+    })?;
+    let revision = args
+        .follow
+        .source_revision
+        .as_ref()
+        .ok_or_else(|| InvalidSourceRevision.at("--source-revision is required"))?;
+    let name = &args.name;
+    let object = (KIND, name.clone());
+    let bound = args.follow.until(&object, out, async |cluster, object| {
+        let patch = json!({
+            "apiVersion": API_VERSION,
+            "kind": KIND.name(),
+            // If the object has moved on to another release meanwhile, this fails.
+            "metadata": {"name": name, "uid": object.uid, "resourceVersion": object.version.to_string()},
+            "spec": {"executionResourceName": execution, "executionSourceRevision": revision},
+        });
+        let path = format!("{}?fieldManager={MANAGER}&force=true", object.key.path());
+        cluster
+            .send::<IgnoredAny>(Method::PATCH, &path, "application/apply-patch+yaml", Some(&patch))
+            .await
+            .map(Look::Done)
+    });
+    bound.await?;
+    out.result(
+        format_args!("{}/{name}: bound to {}\n", KIND.name(), execution.short()),
+        json!({"name": name, "executionResourceName": execution, "sourceRevision": revision}),
+    )?;
+    Ok(Exit::Yes)
+}

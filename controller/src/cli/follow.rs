@@ -1,0 +1,104 @@
+//! Follows an object until it is at the release that a pipeline is working on. Every read is uncached.
+
+use std::{cell::RefCell, time::Duration};
+
+use runwitness_core::{
+    Diagnostic::{InvalidOption, WaitTimedOut},
+    Problem,
+    diagnostic::shown,
+    status::{Summary, is_requested},
+};
+use runwitness_crds::Kind;
+use tokio::time::{sleep, timeout};
+
+use super::{
+    Output,
+    options::{self, ClusterArgs},
+};
+use crate::cluster::{ApiError, Cluster, Key, Object};
+
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+
+/// `KIND/NAME`, with any spelling of the kind that kubectl accepts.
+pub fn kind_and_name(text: &str) -> Result<(Kind, String), &'static str> {
+    let (kind, name) = text.split_once('/').ok_or("expected KIND/NAME")?;
+    Ok((Kind::from_alias(kind).ok_or("expected a runwitness.dev kind")?, options::object_name(name)?))
+}
+
+#[derive(clap::Args)]
+pub struct FollowArgs {
+    /// Wait until the object is at this revision. Without it, a pipeline that outruns the sync gets the last release
+    #[arg(long, value_name = "SHA")]
+    pub source_revision: Option<String>,
+    /// How long to wait
+    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = options::duration)]
+    timeout: Duration,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+/// What one look at the object came to.
+pub enum Look<T> {
+    Done(T),
+    /// A word for what is awaited.
+    NotYet(String),
+}
+
+impl FollowArgs {
+    /// Calls `look` on the object, whenever it is at the revision, until that is done or the time is up.
+    pub async fn until<T>(
+        &self,
+        (kind, name): &(Kind, String),
+        out: &Output,
+        mut look: impl AsyncFnMut(&Cluster, &Object) -> Result<Look<T>, ApiError>,
+    ) -> Result<T, Problem> {
+        let revision = self.source_revision.as_deref().map(options::source_revision).transpose()?;
+        if revision.is_some() && !kind.has_source_revision() {
+            return Err(InvalidOption.at("--source-revision: this kind has none"));
+        }
+        let (cluster, namespace) = self.cluster.connect().await?;
+        let key = Key::new(*kind, &namespace, name);
+        let awaited = RefCell::new(Ok("no answer".to_owned()));
+        let follow = async {
+            let mut pause = Duration::from_millis(50);
+            loop {
+                let at_revision = |object: &Object| {
+                    revision.as_ref().is_none_or(|it| object.untyped_spec()["sourceRevision"] == **it)
+                };
+                let looked = match cluster.object(&key).await {
+                    Ok(Some(object)) if at_revision(&object) => look(&cluster, &object).await,
+                    Ok(Some(_)) => Ok(Look::NotYet("at another revision".into())),
+                    Ok(None) => Ok(Look::NotYet("absent".into())),
+                    Err(error) => Err(error),
+                };
+                *awaited.borrow_mut() = match looked {
+                    Ok(Look::Done(result)) => return Ok(result),
+                    Err(error @ ApiError::Refused(_)) => return Err(error.into()),
+                    Ok(Look::NotYet(word)) => Ok(word),
+                    Err(error) => Err(error),
+                };
+                out.progress(format_args!(
+                    "{name}: {}",
+                    awaited.borrow().clone().unwrap_or_else(|error| error.to_string())
+                ));
+                sleep(pause).await;
+                pause = (pause * 2).min(LONGEST_PAUSE);
+            }
+        };
+        let ended = timeout(self.timeout, follow).await;
+        ended.map_err(|_| awaited.into_inner().map_or_else(Problem::from, |word| WaitTimedOut.at(word)))?
+    }
+}
+
+/// The object's status, if it describes the live objects and answers any request for a check.
+pub async fn current_status(cluster: &Cluster, object: &Object) -> Result<Option<Summary>, ApiError> {
+    let status: Summary = object.status();
+    let current = !is_requested(&status.common, object.requested_at.as_deref())
+        && cluster.has_current_status(object, &status.common, &status.bundles.inputs).await?;
+    Ok(current.then_some(status))
+}
+
+pub fn not_yet<T>(status: Option<&Summary>) -> Look<T> {
+    let reason = status.and_then(Summary::headline).map(|condition| shown(&condition.reason));
+    Look::NotYet(reason.unwrap_or("not reconciled").to_owned())
+}

@@ -1,0 +1,77 @@
+//! `explain`, `crds` and `completions`: what the binary knows by itself.
+
+use runwitness_core::{
+    Diagnostic::{self, InvalidOption},
+    diagnostic::{self, Entry},
+    yaml,
+};
+use runwitness_crds::{Kind, definition};
+use serde_json::{Value, json};
+
+use super::{Exit, Outcome, Output};
+
+#[derive(clap::Args)]
+pub struct Explain {
+    /// A code such as ASDEPLOY177, or a reason such as Drifted. Without one, the whole table is printed
+    code: Option<String>,
+}
+
+impl Explain {
+    pub fn run(&self, out: &Output) -> Outcome {
+        let asked = |entry: &Entry| {
+            let names = [entry.code, entry.reason, entry.code.trim_start_matches("ASDEPLOY")];
+            self.code.as_ref().is_none_or(|code| names.iter().any(|name| name.eq_ignore_ascii_case(code)))
+        };
+        let entries: Vec<_> =
+            Diagnostic::ALL.iter().map(|diagnostic| diagnostic.entry()).filter(asked).collect();
+        if entries.is_empty() {
+            return Err(InvalidOption.at("CODE: there is no such code").into());
+        }
+        let paragraph = |Entry { code, reason, problem, cause, fix, limit }: &Entry| {
+            format!(
+                "{code} {reason}\n{problem}.\n  Cause:    {cause}.\n  Fix:      {fix}.\n  Recovery: {limit}.\n"
+            )
+        };
+        let object = |Entry { code, reason, problem, cause, fix, limit }: &Entry| json!({"code": code, "reason": reason, "problem": problem, "cause": cause, "fix": fix, "recovery": limit});
+        let text = if self.code.is_some() {
+            entries.iter().map(paragraph).collect::<Vec<_>>().join("\n")
+        } else {
+            diagnostic::manual()
+        };
+        out.result(text, json!({"diagnostics": entries.iter().map(object).collect::<Value>()}))?;
+        Ok(Exit::Yes)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Crds {
+    /// Print only this kind's
+    #[arg(value_parser = |text: &str| Kind::from_alias(text).ok_or("expected a runwitness.dev kind"))]
+    kind: Option<Kind>,
+}
+
+impl Crds {
+    pub fn run(&self, out: &Output) -> Outcome {
+        let wanted = Kind::ALL.into_iter().filter(|kind| self.kind.is_none_or(|only| only == *kind));
+        let definitions: Vec<_> = wanted.map(definition).collect();
+        let text = definitions.iter().map(yaml::write).collect::<Vec<_>>().join("---\n");
+        out.result(text, json!({"manifests": definitions}))?;
+        Ok(Exit::Yes)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Completions {
+    /// The shell
+    shell: clap_complete::Shell,
+}
+
+impl Completions {
+    pub fn run(&self, out: &Output) -> Outcome {
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut super::command(), "runwitness", &mut script);
+        let script = String::from_utf8_lossy(&script);
+        out.result(&script, json!({"script": script}))?;
+        Ok(Exit::Yes)
+    }
+}

@@ -1,0 +1,154 @@
+//! The command line: a module for each command.
+
+mod adopt;
+mod bind;
+mod doctor;
+mod export;
+mod follow;
+mod info;
+mod observe;
+mod options;
+mod output;
+mod render;
+mod run;
+mod validate;
+mod verify;
+mod wait;
+
+use std::process::ExitCode;
+
+use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand, builder::BoolishValueParser};
+use runwitness_core::Diagnostic::{Internal, Interrupted};
+use tokio::signal::unix::{SignalKind, signal};
+
+use self::output::{Exit, Failure, Outcome, Output};
+
+/// Proves that one Cloud Run execution ran the reviewed configuration and succeeded. It never writes to the cloud.
+#[derive(Parser)]
+#[command(name = "runwitness", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print one versioned JSON object
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the controller
+    Run(run::Args),
+    /// Check manifests offline, and report every problem
+    Validate(validate::Args),
+    /// Render one bundle of the jobs given, without a cluster
+    Render(render::Args),
+    /// Write an object's current bundle from the cluster to a folder
+    Export(export::Args),
+    /// Name the execution that an observation is to follow
+    Bind(bind::Args),
+    /// Compare each job of a bundle with the deployed Job
+    #[command(after_help = "Exit: 0 match; 1 drift, missing or public; 2 unknown; 130 interrupted")]
+    Verify(verify::Args),
+    /// Follow one execution to a verdict, without a cluster
+    #[command(after_help = VERDICT_EXITS)]
+    ObserveExecution(observe::Args),
+    /// Follow an object until it is Ready or Stalled
+    #[command(after_help = VERDICT_EXITS)]
+    Wait(wait::Args),
+    /// Print the profile and the intent that match an existing Job
+    Adopt(adopt::Args),
+    /// Check the CRDs, RBAC, credentials and read access
+    Doctor(doctor::Args),
+    /// Explain a diagnostic code
+    Explain(info::Explain),
+    /// Print the CustomResourceDefinitions
+    Crds(info::Crds),
+    /// Print a shell's completion script
+    Completions(info::Completions),
+}
+
+const VERDICT_EXITS: &str =
+    "Exit: 0 succeeded; 1 failed or cancelled; 2 unknown; 3 still running; 130 interrupted";
+
+fn command() -> clap::Command {
+    Cli::command().mut_args(with_variable).mut_subcommands(|command| command.mut_args(with_variable))
+}
+
+/// Gives a flag its `RUNWITNESS_*` variable.
+fn with_variable(arg: Arg) -> Arg {
+    let Some(long) = arg.get_long() else { return arg };
+    let variable = format!("RUNWITNESS_{}", long.to_uppercase().replace('-', "_"));
+    let arg = arg.env(variable).hide_env_values(true);
+    if matches!(arg.get_action(), ArgAction::SetTrue) {
+        arg.value_parser(BoolishValueParser::new())
+    } else {
+        arg
+    }
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit());
+    let out = Output::new(cli.json);
+    let outcome = match cli.command {
+        Command::Run(args) => block_on(run::run(args)),
+        Command::Validate(args) => validate::run(&args, &out),
+        Command::Render(args) => render::run(&args, &out),
+        Command::Export(args) => block_on(interruptible(export::run(&args, &out))),
+        Command::Bind(args) => block_on(interruptible(bind::run(&args, &out))),
+        Command::Verify(args) => block_on(interruptible(verify::run(&args, &out))),
+        Command::ObserveExecution(args) => observe::run(&args, &out),
+        Command::Wait(args) => block_on(interruptible(wait::run(&args, &out))),
+        Command::Adopt(args) => adopt::run(&args, &out),
+        Command::Doctor(args) => block_on(interruptible(doctor::run(&args, &out))),
+        Command::Explain(args) => args.run(&out),
+        Command::Crds(args) => args.run(&out),
+        Command::Completions(args) => args.run(&out),
+    };
+    ExitCode::from(outcome.unwrap_or_else(|failure| out.fail(&failure)) as u8)
+}
+
+fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    // Two libraries would otherwise each choose a provider of their own.
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|_| Internal)?;
+    let result = runtime.block_on(work);
+    // A name look-up that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    result
+}
+
+/// Ready at the first SIGINT or SIGTERM.
+fn stop_signal() -> Result<impl Future<Output = ()>, Failure> {
+    let listen = |kind| signal(kind).map_err(|_| Internal);
+    let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+/// A signal drops the work, which ends any process that it started.
+async fn interruptible<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    let stop = stop_signal()?;
+    tokio::select! {
+        () = stop => Err(Interrupted.into()),
+        result = work => result,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_flag_has_its_variable_and_its_help() {
+        let mut command = super::command();
+        command.build();
+        let flags = command.get_subcommands().flat_map(clap::Command::get_arguments);
+        let flags: Vec<_> = flags.filter(|flag| flag.get_long().is_some_and(|long| long != "help")).collect();
+        assert!(flags.len() > 50);
+        for flag in flags {
+            assert!(flag.get_env().is_some() && flag.get_help().is_some(), "{flag}");
+        }
+    }
+}

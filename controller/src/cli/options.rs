@@ -1,0 +1,203 @@
+//! The options that several commands share.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use clap::ValueEnum;
+use runwitness_cloudrun::{
+    Budget, CLOUD_PLATFORM_SCOPE, Client, Credentials, Endpoint, Meter, Purpose, Settings,
+};
+use runwitness_core::{
+    Diagnostic::{InvalidOption, InvalidSourceRevision},
+    Problem,
+    access::AccessPolicy,
+    bundle::{self, Bundle, Files, folder::Target},
+    evidence::survey::IgnoredFields,
+    names::{ObjectName, SourceRevision},
+    release::Release,
+    units,
+};
+use serde_json::json;
+
+use super::{Exit, Outcome, Output};
+use crate::{
+    cluster::Cluster,
+    disk,
+    google::{Google, Reader},
+};
+
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
+    units::duration(text).filter(|span| !span.is_zero()).ok_or("expected a duration such as 90s or 10m")
+}
+
+pub fn object_name(text: &str) -> Result<String, &'static str> {
+    ObjectName::parse(text).map(|name| name.to_string()).ok_or("expected a Kubernetes name")
+}
+
+pub fn source_revision(text: &str) -> Result<SourceRevision, Problem> {
+    SourceRevision::parse(text).ok_or_else(|| InvalidSourceRevision.at("--source-revision"))
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum CredentialSource {
+    /// Application Default Credentials
+    Adc,
+    /// gcloud auth print-access-token
+    Gcloud,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Reading Google")]
+pub struct GoogleArgs {
+    /// Where access tokens come from
+    #[arg(long, value_name = "SOURCE", default_value = "adc")]
+    credentials: CredentialSource,
+    /// Read the access token from this file instead
+    #[arg(long, value_name = "PATH")]
+    access_token_file: Option<PathBuf>,
+    /// The scope of Cloud Run reads, such as https://www.googleapis.com/auth/run.readonly
+    #[arg(long, value_name = "SCOPE", default_value = CLOUD_PLATFORM_SCOPE)]
+    oauth_scope: String,
+    /// The budget for each project and region; 0 is unlimited
+    #[arg(long, value_name = "N", default_value_t = 1000)]
+    reads_per_minute: u32,
+    /// The limit of one read
+    #[arg(long, value_name = "DURATION", default_value = "20s", value_parser = duration)]
+    read_timeout: Duration,
+    /// Accept a field of Google's that this version does not know
+    #[arg(long, value_name = "PATH", value_delimiter = ',')]
+    ignore_evidence_field: Vec<String>,
+    /// Replaces every Cloud Run host
+    #[arg(long, value_name = "URL")]
+    cloud_run_endpoint: Option<Endpoint>,
+    /// Replaces Google's container registries
+    #[arg(long, value_name = "URL")]
+    registry_endpoint: Option<Endpoint>,
+    /// Replaces the hosts of Google's other APIs: the token service, and a service's foundations
+    #[arg(long, value_name = "URL")]
+    google_api_endpoint: Option<Endpoint>,
+}
+
+impl GoogleArgs {
+    pub fn connect(
+        &self,
+        policy: AccessPolicy,
+        budget: fn(u32) -> Budget,
+        meter: Arc<dyn Meter>,
+    ) -> Result<Arc<Google>, Problem> {
+        let credentials = match (&self.access_token_file, self.credentials) {
+            (None, CredentialSource::Adc) => Credentials::ApplicationDefault,
+            (None, CredentialSource::Gcloud) => Credentials::Gcloud,
+            (Some(path), CredentialSource::Adc) => Credentials::File(path.clone()),
+            (Some(_), CredentialSource::Gcloud) => {
+                return Err(InvalidOption.at("give --credentials or --access-token-file"));
+            }
+        };
+        let settings = Settings {
+            credentials,
+            cloud_run_scope: self.oauth_scope.clone(),
+            cloud_run_endpoint: self.cloud_run_endpoint.clone(),
+            registry_endpoint: self.registry_endpoint.clone(),
+            api_endpoint: self.google_api_endpoint.clone(),
+            read_timeout: self.read_timeout,
+        };
+        let client = Client::new(settings, budget(self.reads_per_minute), meter);
+        Ok(Arc::new(Google { client, policy, ignored: IgnoredFields::new(&self.ignore_evidence_field)? }))
+    }
+
+    /// Google as a command reads it: with the user's own identity, in any project.
+    pub fn reader(&self) -> Result<Reader, Problem> {
+        let google = self.connect(AccessPolicy::allow_all(), Budget::full, Arc::new(()))?;
+        Ok(Reader { google, namespace: "".into(), purpose: Purpose::Change })
+    }
+}
+
+#[derive(clap::Args)]
+pub struct ClusterArgs {
+    /// The namespace [default: the kubeconfig's]
+    #[arg(long, short, value_parser = object_name)]
+    namespace: Option<String>,
+    /// The kubeconfig context
+    #[arg(long)]
+    context: Option<String>,
+}
+
+impl ClusterArgs {
+    pub async fn connect(&self) -> Result<(Cluster, String), Problem> {
+        let cluster = Cluster::connect(self.context.clone(), Duration::from_secs(20)).await?;
+        let namespace = self.namespace.clone().unwrap_or_else(|| cluster.default_namespace().to_owned());
+        Ok((cluster, namespace))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct TrustedRoot {
+    /// Look for symbolic links only below this folder
+    #[arg(long, value_name = "DIR")]
+    trusted_root: Option<PathBuf>,
+}
+
+impl TrustedRoot {
+    pub fn get(&self) -> Option<&Path> {
+        self.trusted_root.as_deref()
+    }
+}
+
+#[derive(clap::Args)]
+pub struct BundleSource {
+    /// The folder that render or export wrote
+    #[arg(long, value_name = "DIR")]
+    bundle_dir: PathBuf,
+    #[command(flatten)]
+    root: TrustedRoot,
+}
+
+impl BundleSource {
+    pub fn load(&self) -> Result<Release, Problem> {
+        disk::load_bundle(&self.bundle_dir, self.root.get())
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Format {
+    /// The bundle itself
+    Bundle,
+    /// For each job, the file that gcloud run jobs replace takes
+    CloudRunYaml,
+}
+
+#[derive(clap::Args)]
+pub struct Destination {
+    /// The folder to write. It is replaced as a whole
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// What to write
+    #[arg(long, default_value = "bundle")]
+    format: Format,
+    #[command(flatten)]
+    pub root: TrustedRoot,
+}
+
+impl Destination {
+    pub fn write_jobs(&self, release: &Release, out: &Output) -> Outcome {
+        let Bundle { files, digest, .. } = Bundle::render(release);
+        match self.format {
+            Format::Bundle => self.write(Target::Jobs, &files, &digest, out),
+            Format::CloudRunYaml => {
+                self.write(Target::CloudRunYaml, &bundle::cloud_run_yaml(release), &digest, out)
+            }
+        }
+    }
+
+    fn write(&self, target: Target, files: &Files, digest: &str, out: &Output) -> Outcome {
+        disk::write_bundle(&self.out, self.root.get(), target, files)?;
+        out.result(
+            format_args!("{digest}\n"),
+            json!({"digest": digest, "artifacts": bundle::hashes(files)}),
+        )?;
+        Ok(Exit::Yes)
+    }
+}

@@ -1,0 +1,104 @@
+//! `run`: the controller.
+
+use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+
+use runwitness_cloudrun::Budget;
+use runwitness_core::{
+    Diagnostic::{Internal, InvalidOption},
+    Problem,
+    access::AccessPolicy,
+    json::MAX_FILE_BYTES,
+};
+use tokio::net::TcpListener;
+use tracing::level_filters::LevelFilter;
+
+use super::{
+    Exit, Outcome,
+    options::{GoogleArgs, duration, object_name},
+    stop_signal,
+};
+use crate::{
+    cluster::Cluster,
+    disk,
+    runtime::{self, Context, Election, watch::Scope},
+    telemetry::{self, metrics::Metrics},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where /metrics, /healthz and /readyz are served
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080")]
+    http_address: SocketAddr,
+    /// Watch only these namespaces, which needs no cluster-wide role
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = object_name)]
+    watch_namespace: Vec<String>,
+    /// Handle only the objects that match, as one shard of several
+    #[arg(long, value_name = "SELECTOR")]
+    watch_label_selector: Option<String>,
+    /// A YAML list of {namespaces, projects, impersonate}. Other projects are not read
+    #[arg(long, value_name = "FILE")]
+    access_policy: Option<PathBuf>,
+    /// Reconcile only while holding a Lease, so that several replicas can run
+    #[arg(long)]
+    leader_elect: bool,
+    /// The Lease's namespace [default: the controller's own]
+    #[arg(long, value_name = "NAME", value_parser = object_name)]
+    lease_namespace: Option<String>,
+    /// How long after a leader's last renewal another replica takes over
+    #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = duration)]
+    lease_duration: Duration,
+    /// The limit of one API request, and of the silence of a watch
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = duration)]
+    api_timeout: Duration,
+    /// Leave out the series that each object has
+    #[arg(long)]
+    no_object_metrics: bool,
+    /// off, error, warn, info or debug
+    #[arg(long, value_name = "LEVEL", default_value = "info")]
+    log_level: LevelFilter,
+    /// The form of the logs
+    #[arg(long, value_name = "FORMAT", default_value = "json", value_parser = ["json", "text"])]
+    log_format: String,
+    /// The kubeconfig context
+    #[arg(long)]
+    context: Option<String>,
+    #[command(flatten)]
+    google: GoogleArgs,
+}
+
+pub async fn run(args: Args) -> Outcome {
+    telemetry::init_logs(args.log_level, args.log_format == "json");
+    let stop = stop_signal()?;
+    let metrics = Arc::new(Metrics::new(!args.no_object_metrics).map_err(|_| Internal)?);
+    let google = args.google.connect(access_policy(&args)?, Budget::empty, metrics.clone())?;
+    let cluster = Cluster::connect(args.context, args.api_timeout).await?;
+    let scope = Scope {
+        namespaces: args.watch_namespace,
+        selector: args.watch_label_selector.filter(|selector| !selector.is_empty()),
+        // Kubernetes clients keep a watch under five minutes.
+        timeout_seconds: args.api_timeout.as_secs().clamp(1, 290) as u32,
+    };
+    if args.lease_duration.subsec_nanos() != 0 {
+        return Err(InvalidOption.at("--lease-duration: expected whole seconds").into());
+    }
+    let lease_namespace = args.lease_namespace.as_deref().unwrap_or(cluster.default_namespace());
+    let election = args.leader_elect.then(|| Election::new(lease_namespace, &scope, args.lease_duration));
+
+    let unusable = |error: std::io::Error| InvalidOption.at(format!("--http-address: {}", error.kind()));
+    let listener = TcpListener::bind(args.http_address).await.map_err(unusable)?;
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), address = %listener.local_addr().map_err(unusable)?, "started");
+    let context = Arc::new(Context::new(cluster, google, metrics, &scope));
+    tokio::spawn(telemetry::http::serve(listener, context.clone()));
+
+    runtime::run(&context, &scope, election, stop).await?;
+    tracing::info!("stopped");
+    Ok(Exit::Yes)
+}
+
+fn access_policy(args: &Args) -> Result<AccessPolicy, Problem> {
+    let Some(path) = &args.access_policy else { return Ok(AccessPolicy::allow_all()) };
+    let bytes = disk::read(path, MAX_FILE_BYTES);
+    AccessPolicy::parse(
+        &bytes.map_err(|error| InvalidOption.at(format!("--access-policy: {}", error.kind())))?,
+    )
+}

@@ -1,0 +1,156 @@
+//! Files: bounded reads, and bundle folders that are replaced whole or not at all.
+
+use std::{
+    fs::{self, File},
+    io::{self, Read, Write},
+    path::{Component, Path, PathBuf},
+};
+
+use runwitness_core::{
+    Diagnostic::*,
+    Problem,
+    bundle::{
+        self, FILE_NAMES, Files,
+        folder::{self, MARKER, Target},
+    },
+    diagnostic::shown,
+    json::MAX_FILE_BYTES,
+    profile::Profile,
+    release::Release,
+};
+use rustix::{
+    fs::{CWD, RenameFlags, renameat_with},
+    io::Errno,
+};
+
+/// Reads a file, or standard input for `-`. It stops one byte past the limit, for core to refuse.
+pub fn read(path: &Path, max_bytes: usize) -> io::Result<Vec<u8>> {
+    let source: Box<dyn Read> = if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+    let mut bytes = Vec::new();
+    source.take(max_bytes as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// The absolute path, if no part of it below `trusted_root` is a symbolic link or leads out of it.
+fn physical(path: &Path, trusted_root: Option<&Path>) -> Option<PathBuf> {
+    let root = trusted_root.unwrap_or(Path::new("/"));
+    let (path, real_root) = (std::path::absolute(path).ok()?, root.canonicalize().ok()?);
+    let below =
+        path.strip_prefix(std::path::absolute(root).ok()?).or_else(|_| path.strip_prefix(&real_root)).ok()?;
+    below.components().try_fold(real_root.clone(), |mut reached, part| {
+        match part {
+            Component::ParentDir => drop(reached.pop()),
+            _ => reached.push(part),
+        }
+        (reached.starts_with(&real_root) && !reached.is_symlink()).then_some(reached)
+    })
+}
+
+pub fn load_profile(path: &Path, trusted_root: Option<&Path>) -> Result<Profile, runwitness_core::Problems> {
+    let path = physical(path, trusted_root).ok_or(ProfilePathUnsafe)?;
+    Profile::from_json(
+        &read(&path, MAX_FILE_BYTES).map_err(|error| ProfileMissing.at(error.kind().to_string()))?,
+    )
+}
+
+/// The names in a folder, which must all be plain files.
+fn entries(folder: &Path, odd_entry: impl Fn(&str) -> Problem) -> Result<Vec<String>, Problem> {
+    let unreadable = |error: io::Error| odd_entry(&error.kind().to_string());
+    let mut names = Vec::new();
+    for entry in fs::read_dir(folder).map_err(unreadable)? {
+        let entry = entry.map_err(unreadable)?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if entry.path().is_symlink() {
+            return Err(SymlinkInPath.at(shown(&name)));
+        }
+        // A trailing slash keeps a folder or a pipe from passing for one of our files.
+        names.push(if entry.path().is_file() { name } else { format!("{name}/") });
+    }
+    names.sort();
+    folder::check_distinct(names.iter().map(String::as_str))?;
+    Ok(names)
+}
+
+fn marker(folder: &Path, names: &[String]) -> Option<String> {
+    let bytes =
+        names.iter().find(|name| *name == MARKER).and_then(|name| read(&folder.join(name), 256).ok())?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// Loads a bundle of jobs, and cross-checks it.
+pub fn load_bundle(path: &Path, trusted_root: Option<&Path>) -> Result<Release, Problem> {
+    let folder = physical(path, trusted_root).ok_or(SymlinkInPath)?;
+    let names = entries(&folder, |why| WrongFileSet.at(why))?;
+    if marker(&folder, &names).is_some_and(|target| target.trim() != Target::Jobs.name()) {
+        return Err(OtherTarget.into());
+    }
+    if let Some(extra) = names.iter().find(|name| *name != MARKER && !FILE_NAMES.contains(&name.as_str())) {
+        return Err(WrongFileSet.at(shown(extra)));
+    }
+    let load = |name: &str| {
+        let bytes =
+            read(&folder.join(name), MAX_FILE_BYTES).ok().filter(|bytes| bytes.len() <= MAX_FILE_BYTES);
+        let text = String::from_utf8(bytes.ok_or_else(|| WrongFileSet.at(name))?);
+        Ok((name.to_owned(), text.map_err(|_| BundleInconsistent.at(format!("{name}: not UTF-8 text")))?))
+    };
+    bundle::cross_check(&FILE_NAMES.into_iter().map(load).collect::<Result<_, Problem>>()?)
+}
+
+/// Writes `files` beside the folder, then swaps the two.
+pub fn write_bundle(
+    path: &Path,
+    trusted_root: Option<&Path>,
+    target: Target,
+    files: &Files,
+) -> Result<(), Problem> {
+    folder::check_files(files)?;
+    let folder = physical(path, trusted_root).ok_or(SymlinkInPath)?;
+    let holds_us = std::env::current_dir().is_ok_and(|here| here.starts_with(&folder));
+    let replaceable = path.file_name().is_some() && !holds_us && (folder.is_dir() || !folder.exists());
+    let (parent, name) = folder.parent().zip(folder.file_name()).filter(|_| replaceable).ok_or(UnsafePath)?;
+    let beside = |role: &str| parent.join(format!(".{}.runwitness-{role}", name.to_string_lossy()));
+    let (staging, previous) = (beside("staging"), beside("previous"));
+    let failed = |error: io::Error| OutputFailed.at(error.kind().to_string());
+
+    fs::create_dir_all(parent).map_err(failed)?;
+    let lock = File::open(parent).map_err(failed)?;
+    lock.lock().map_err(failed)?;
+    recover(&folder, &staging, &previous).map_err(failed)?;
+    if folder.exists() {
+        let names = entries(&folder, |why| OutputFailed.at(why))?;
+        folder::check_replaceable(target, &names, marker(&folder, &names).as_deref())?;
+    }
+    let swapped = stage(&staging, target, files).and_then(|()| swap(&folder, &staging, &previous));
+    let tidied = recover(&folder, &staging, &previous);
+    swapped.and(tidied).and_then(|()| lock.sync_all()).map_err(failed)
+}
+
+fn stage(staging: &Path, target: Target, files: &Files) -> io::Result<()> {
+    fs::create_dir(staging)?;
+    let marker = format!("{}\n", target.name());
+    for (name, text) in files.iter().map(|(name, text)| (name.as_str(), text)).chain([(MARKER, &marker)]) {
+        let mut file = File::create_new(staging.join(name))?;
+        file.write_all(text.as_bytes())?;
+        file.sync_all()?;
+    }
+    File::open(staging)?.sync_all()
+}
+
+fn swap(folder: &Path, staging: &Path, previous: &Path) -> io::Result<()> {
+    if folder.exists() {
+        match renameat_with(CWD, staging, CWD, folder, RenameFlags::EXCHANGE) {
+            // Network file systems cannot exchange. There the folder is absent for a moment, but never mixed.
+            Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => fs::rename(folder, previous)?,
+            exchanged => return Ok(exchanged?),
+        }
+    }
+    fs::rename(staging, folder)
+}
+
+/// Clears up after a write, however far it got.
+fn recover(folder: &Path, staging: &Path, previous: &Path) -> io::Result<()> {
+    if previous.exists() && !folder.exists() {
+        fs::rename(previous, folder)?;
+    }
+    [staging, previous].into_iter().filter(|leftover| leftover.exists()).try_for_each(fs::remove_dir_all)
+}

@@ -1,0 +1,67 @@
+//! The sequences of reads behind each decision. The controller and the commands share them.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use runwitness_cloudrun::{Answer, Client, Purpose};
+use runwitness_core::{
+    access::AccessPolicy,
+    evidence::{Job, survey::IgnoredFields},
+    observation::{Reading, Target},
+    parity::{self, Mode, Parity},
+    read::{ReadError, Reply, Request},
+    release::BoundJob,
+};
+
+pub struct Google {
+    pub client: Client,
+    pub policy: AccessPolicy,
+    pub ignored: IgnoredFields,
+}
+
+/// Google, as one namespace may read it. Every read passes the access policy here.
+#[derive(Clone)]
+pub struct Reader {
+    pub google: Arc<Google>,
+    pub namespace: Arc<str>,
+    pub purpose: Purpose,
+}
+
+impl Reader {
+    async fn ask(&self, request: &Request) -> Answer {
+        match self.google.policy.identity(&self.namespace, &request.project) {
+            Some(identity) => self.google.client.get(request, identity, self.purpose).await,
+            None => Answer { reply: Err(ReadError::NotAllowed), sent_at: Timestamp::now() },
+        }
+    }
+
+    pub async fn get(&self, request: &Request) -> Reply {
+        self.ask(request).await.reply
+    }
+
+    /// The result, and the deployed Job if it could be read.
+    pub async fn parity(&self, job: &BoundJob, mode: Mode) -> (Parity, Option<Box<Job>>) {
+        let live = match parity::deployed_job(
+            &job.place,
+            &job.name,
+            self.get(&Request::job(&job.place, &job.name)).await,
+        ) {
+            Ok(live) => Box::new(live),
+            Err(problem) => return (Err(problem), None),
+        };
+        let policy = self.get(&Request::job_policy(&job.place, &job.name)).await;
+        (parity::judge(job, mode, &live, policy, &self.google.ignored), Some(live))
+    }
+
+    /// One reading of an execution, and when it was asked for. `index` stands in for the registry.
+    pub async fn execution(&self, target: &Target, index: Option<&Reply>) -> (Reading, Timestamp) {
+        let Answer { reply, sent_at } = self.ask(&target.request()).await;
+        let reading = Reading::of_reply(target, reply, &self.google.ignored);
+        let reading = match (index, reading.wanted_manifest(target)) {
+            (Some(index), _) => reading.with_manifest(target, index),
+            (None, Some(request)) => reading.with_manifest(target, &self.get(&request).await),
+            (None, None) => reading,
+        };
+        (reading, sent_at)
+    }
+}

@@ -1,0 +1,28 @@
+//! `BindingProfile`: valid or not.
+
+use runwitness_core::{
+    Problem,
+    profile::Profile,
+    status::{Gate, Note, Report},
+};
+use runwitness_crds::{BindingProfileSpec, BindingProfileStatus as Status, ProfileState};
+
+use super::{Pass, Reconcile};
+use crate::cluster::ApiError;
+
+impl Reconcile for BindingProfileSpec {
+    type Memory = ();
+
+    async fn reconcile(self, _: &mut Pass<'_>, status: &mut Status, _: &mut ()) -> Result<Report, ApiError> {
+        if let Err(problems) = Profile::validate(&self) {
+            return Ok(Self::unreadable(status, problems.first().clone()));
+        }
+        status.state = Some(ProfileState::Valid);
+        Ok(Report::new(Gate::Ready, Note::fine("Valid", "The profile is valid.")))
+    }
+
+    fn unreadable(status: &mut Status, problem: Problem) -> Report {
+        status.state = Some(ProfileState::Invalid);
+        Report::new(Gate::Stalled, &problem)
+    }
+}

@@ -1,0 +1,43 @@
+//! The one status writer.
+
+use std::sync::Arc;
+
+use runwitness_core::status::{Report, STALLED, Summary};
+use runwitness_crds::{CommonStatus, ConditionStatus};
+use serde::Serialize;
+
+use super::Pass;
+use crate::cluster::ApiError;
+
+/// Derives the conditions, and writes the status if it changed. An Event marks a change of state.
+pub async fn write<Status>(
+    pass: &mut Pass<'_>,
+    previous: &Status,
+    status: &mut Status,
+    report: Report,
+) -> Result<(), ApiError>
+where
+    Status: Serialize + PartialEq + AsRef<CommonStatus> + AsMut<CommonStatus>,
+{
+    let Pass { context, object, now, .. } = pass;
+    *status.as_mut() =
+        report.into_status(previous.as_ref(), object.generation, object.requested_at.as_deref(), *now);
+    if status == previous {
+        return Ok(());
+    }
+    let written = Arc::new(context.cluster.write_status(object, status).await?);
+
+    let (before, after): (Summary, Summary) = (object.status(), written.status());
+    let reason = |summary: &Summary| summary.headline().map(|condition| condition.reason.clone());
+    if let Some(headline) =
+        after.headline().filter(|_| before.state != after.state || reason(&before) != reason(&after))
+    {
+        let failing = headline.status == ConditionStatus::False && headline.reason != "AwaitingApply";
+        context.events.publish(object, headline, failing || after.common.is_true(STALLED));
+        let code = after.common.diagnostic_code.as_deref();
+        tracing::info!(object = %object.key, state = after.state, reason = headline.reason, code, "changed");
+    }
+    context.cache.written(written.clone());
+    *object = written;
+    Ok(())
+}

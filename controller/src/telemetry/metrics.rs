@@ -1,0 +1,158 @@
+//! The metrics. Per-object series are computed from the cache at each scrape, so none outlives its object.
+
+use std::time::Duration;
+
+use prometheus::{
+    Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, Opts, Registry, TextEncoder,
+    core::Collector,
+};
+use runwitness_cloudrun::{Meter, Purpose};
+use runwitness_core::{
+    diagnostic::shown,
+    status::{READY, Summary},
+};
+use runwitness_crds::Kind;
+
+use crate::runtime::{
+    cache::{Cache, Entry},
+    watch::Health,
+};
+
+const SHORT_BUCKETS: [f64; 12] = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 30.0];
+const DELAY_BUCKETS: [f64; 10] = [0.5, 1.0, 2.5, 5.0, 5.5, 10.0, 30.0, 60.0, 300.0, 1800.0];
+
+pub struct Metrics {
+    registry: Registry,
+    per_object: bool,
+    pub verdicts: IntCounterVec,
+    pub verdict_delay: Histogram,
+    pub reconciles: IntCounterVec,
+    pub reconcile_duration: HistogramVec,
+    pub leader: IntGauge,
+    pub watch_errors: IntCounter,
+    watches_healthy: IntGauge,
+    requests: IntCounterVec,
+    request_duration: HistogramVec,
+    deferred: IntCounterVec,
+}
+
+impl Metrics {
+    pub fn new(per_object: bool) -> prometheus::Result<Self> {
+        fn add<C: Collector + Clone + 'static>(
+            to: &Registry,
+            made: prometheus::Result<C>,
+        ) -> prometheus::Result<C> {
+            let metric = made?;
+            to.register(Box::new(metric.clone()))?;
+            Ok(metric)
+        }
+        let registry = Registry::new_custom(Some("runwitness".into()), None)?;
+        let counter = |name, help, labels| add(&registry, IntCounterVec::new(Opts::new(name, help), labels));
+        let gauge = |name, help| add(&registry, IntGauge::new(name, help));
+        let timer = |name, help, label| {
+            add(
+                &registry,
+                HistogramVec::new(HistogramOpts::new(name, help).buckets(SHORT_BUCKETS.into()), &[label]),
+            )
+        };
+        let build = Opts::new("build_info", "Always 1.").const_label("version", env!("CARGO_PKG_VERSION"));
+        add(&registry, IntGauge::with_opts(build))?.set(1);
+        let delay =
+            HistogramOpts::new("verdict_delay_seconds", "From an execution's end to its verdict in status.");
+
+        let metrics = Self {
+            per_object,
+            verdicts: counter("verdicts_total", "Observations that finished.", &["state", "code"])?,
+            verdict_delay: add(&registry, Histogram::with_opts(delay.buckets(DELAY_BUCKETS.into())))?,
+            reconciles: counter("reconcile_total", "Reconciles.", &["kind", "result"])?,
+            reconcile_duration: timer("reconcile_duration_seconds", "The time of a reconcile.", "kind")?,
+            leader: gauge("leader", "1 on the replica that reconciles.")?,
+            watch_errors: add(
+                &registry,
+                IntCounter::new("watch_errors_total", "Lists and watches that failed."),
+            )?,
+            watches_healthy: gauge(
+                "watches_healthy",
+                "0 before the first sync, and in a lasting API outage.",
+            )?,
+            requests: counter("google_requests_total", "Reads sent to Google.", &["resource", "status"])?,
+            request_duration: timer("google_request_duration_seconds", "The time of a read.", "resource")?,
+            deferred: counter("reads_deferred_total", "Reads that waited for the budget.", &["purpose"])?,
+            registry,
+        };
+        // A series that starts at 1 shows no increase, so the first failure would raise no alert.
+        for (state, code) in
+            [("Succeeded", "ASDEPLOY183"), ("Failed", "ASDEPLOY184"), ("Cancelled", "ASDEPLOY185")]
+        {
+            metrics.verdicts.with_label_values(&[state, code]);
+        }
+        for purpose in ["observation", "parity"] {
+            metrics.deferred.with_label_values(&[purpose]);
+        }
+        Ok(metrics)
+    }
+
+    pub fn render(&self, cache: &Cache, health: &Health) -> String {
+        self.watches_healthy.set(health.is_ready().into());
+        let mut page = TextEncoder::new().encode_to_string(&self.registry.gather()).unwrap_or_default();
+        // Only the leader reports objects, so that each has one series.
+        if self.per_object && self.leader.get() == 1 {
+            let entries = Kind::ALL.into_iter().flat_map(|kind| cache.all(kind, None));
+            write_objects(
+                &entries.filter(|entry| cache.is_ours(&entry.object.key)).collect::<Vec<_>>(),
+                &mut page,
+            );
+        }
+        page
+    }
+}
+
+fn write_objects(entries: &[Entry], page: &mut String) {
+    // Kubernetes allows no character in these that would need escaping.
+    let identity = |Entry { object, .. }: &Entry| {
+        let key = &object.key;
+        format!(r#"kind="{}",resource_namespace="{}",name="{}""#, key.kind.name(), key.namespace, key.name)
+    };
+    let label = |text: Option<&str>| text.map_or("", shown).to_owned();
+
+    *page += "# HELP runwitness_resource_info 1 for each object.\n# TYPE runwitness_resource_info gauge\n";
+    for entry in entries {
+        let status: Summary = entry.object.status();
+        let ready = status
+            .common
+            .condition(READY)
+            .filter(|ready| ready.observed_generation == entry.object.generation);
+        *page += &format!(
+            "runwitness_resource_info{{{},state=\"{}\",ready=\"{}\",reason=\"{}\",code=\"{}\"}} 1\n",
+            identity(entry),
+            label(status.state.as_deref()),
+            ready.map_or_else(|| "Unknown".into(), |ready| format!("{:?}", ready.status)),
+            label(status.headline().map(|condition| condition.reason.as_str())),
+            label(status.common.diagnostic_code.as_deref()),
+        );
+    }
+    *page += "# HELP runwitness_last_check_timestamp_seconds When Google last answered about the object.\n\
+        # TYPE runwitness_last_check_timestamp_seconds gauge\n";
+    for entry in entries {
+        if let Some(at) = entry.last_check {
+            *page += &format!(
+                "runwitness_last_check_timestamp_seconds{{{}}} {}\n",
+                identity(entry),
+                at.as_second()
+            );
+        }
+    }
+}
+
+impl Meter for Metrics {
+    fn request(&self, resource: &'static str, status: Option<u16>, took: Duration) {
+        let status = status.map_or_else(|| "error".into(), |status| status.to_string());
+        self.requests.with_label_values(&[resource, &status]).inc();
+        self.request_duration.with_label_values(&[resource]).observe(took.as_secs_f64());
+    }
+
+    fn deferred(&self, purpose: Purpose) {
+        let purpose = if purpose == Purpose::Observation { "observation" } else { "parity" };
+        self.deferred.with_label_values(&[purpose]).inc();
+    }
+}

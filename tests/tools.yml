@@ -1,0 +1,19 @@
+# The real programs that the tests, the demo and the benchmarks run. `make tools` installs them in .tools.
+channels: [conda-forge]
+dependencies:
+  - actionlint
+  - argocd-cli=3.4.3
+  - cargo-deny
+  - curl
+  - etcd=3.4.16
+  - google-cloud-sdk=588.0.0
+  - jq
+  - kubernetes-client=1.34.3
+  - kubernetes-helm=4.2.0
+  - kubernetes-server=1.34.3
+  - kustomize=5.8.1
+  - opentofu=1.11.5
+  - prometheus=2.34.0
+  - redis-server
+  - shellcheck
+  - terraform-provider-google=7.33.0
