@@ -1,0 +1,54 @@
+# TOOLS=own uses the programs on PATH instead of installing them.
+TOOLS ?= .tools/installed
+TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
+VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+ARCHIVE = runwitness-$(VERSION)-$(shell rustc --print host-tuple)
+
+# The tools' folder holds a Python and a curl of its own, so it comes last.
+export PATH := $(PATH):$(CURDIR)/.tools/bin
+export RUNWITNESS_BIN := $(TARGET)/debug/runwitness
+
+.PHONY: test demo bench lint generate dist test-install build tools own
+
+test: build tools
+	rm -f $(TARGET)/codes-seen
+	CODES_SEEN=$(TARGET)/codes-seen cargo test --locked --workspace --no-fail-fast -- --test-threads=4 $(if $(REFERENCE_DIR),--include-ignored)
+	$(TARGET)/debug/testbed codes $(TARGET)/codes-seen
+
+demo: build tools
+	$(TARGET)/debug/testbed demo $(if $(KEEP),--keep)
+
+# ONLY=NAME runs one benchmark.
+bench: tools
+	cargo build --locked --workspace --release
+	RUNWITNESS_BIN=$(TARGET)/release/runwitness $(TARGET)/release/testbed bench $(ONLY)
+
+lint: build tools
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo deny --log-level error check licenses bans sources
+	scripts/generate.sh --check
+	shellcheck .ci/run scripts/*.sh examples/*.sh
+	actionlint
+	helm lint --strict --quiet charts/runwitness
+
+generate: build tools
+	scripts/generate.sh
+
+dist:
+	cargo build --locked --workspace --release
+	rm -rf dist/$(ARCHIVE) && mkdir -p dist/$(ARCHIVE)
+	cp -R $(TARGET)/release/runwitness LICENSE README.md docs examples dist/$(ARCHIVE)
+	cd dist && tar -czf $(ARCHIVE).tar.gz $(ARCHIVE) && rm -r $(ARCHIVE) && sha256sum $(ARCHIVE).tar.gz >$(ARCHIVE).tar.gz.sha256
+
+test-install: dist
+	scripts/test-install.sh dist/$(ARCHIVE).tar.gz
+
+build:
+	cargo build --locked --workspace
+
+tools: $(TOOLS)
+own:
+
+.tools/installed: tests/tools.yml
+	scripts/install-tools.sh

@@ -1,0 +1,7 @@
+apiVersion: v2
+name: runwitness
+description: Proves that one Cloud Run execution ran the reviewed configuration and succeeded
+type: application
+version: 0.1.0
+appVersion: 0.1.0
+kubeVersion: ">=1.33.0-0"
