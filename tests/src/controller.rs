@@ -1,0 +1,91 @@
+//! A running `runwitness run`.
+
+use std::{
+    ops::{Deref, DerefMut},
+    path::PathBuf,
+    process::Command,
+};
+
+use serde_json::Value;
+
+use crate::{checks, process::Daemon, read, runtime, text};
+
+pub struct Controller {
+    daemon: Daemon,
+    pub address: String,
+}
+
+impl Controller {
+    /// Starts it, and waits until it serves its probes.
+    pub fn start(command: &mut Command, log: PathBuf) -> Self {
+        let mut daemon = Daemon::start(command, log);
+        let started = daemon.until("its first log line", |it| serde_json::from_str::<Value>(it.log().lines().next()?).ok());
+        Self { daemon, address: text(&started["address"]).into() }
+    }
+
+    /// The status code and the body. The code is 0 if it does not answer.
+    pub fn get(&self, path: &str) -> (u16, String) {
+        http_get(&format!("http://{}{path}", self.address))
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.get("/readyz").0 == 200
+    }
+
+    pub fn metrics(&self) -> String {
+        let page = self.get("/metrics").1;
+        checks::no_leak("the metrics", &page);
+        page
+    }
+
+    /// The sum of the series whose line holds each of these parts.
+    pub fn metric(&self, parts: &[&str]) -> f64 {
+        let page = self.metrics();
+        let series = page.lines().filter(|line| !line.starts_with('#') && parts.iter().all(|part| line.contains(part)));
+        series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+    }
+
+    /// The log records with this message.
+    pub fn records(&self, message: &str) -> Vec<Value> {
+        let log = self.log();
+        let records = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        records.filter(|record| record["message"] == message).collect()
+    }
+
+    /// `VmRSS` or `VmHWM`, in MiB.
+    pub fn memory(&self, field: &str) -> f64 {
+        let status = read(format!("/proc/{}/status", self.id()));
+        let line = status.lines().find(|line| line.starts_with(field)).unwrap();
+        line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
+    }
+}
+
+pub fn http_get(url: &str) -> (u16, String) {
+    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(std::time::Duration::from_secs(30));
+    runtime().block_on(async {
+        let Ok(reply) = client.build().unwrap().get(url).send().await else { return (0, String::new()) };
+        (reply.status().as_u16(), reply.text().await.unwrap_or_default())
+    })
+}
+
+impl Deref for Controller {
+    type Target = Daemon;
+
+    fn deref(&self) -> &Daemon {
+        &self.daemon
+    }
+}
+
+impl DerefMut for Controller {
+    fn deref_mut(&mut self) -> &mut Daemon {
+        &mut self.daemon
+    }
+}
+
+impl Drop for Controller {
+    fn drop(&mut self) {
+        if !std::thread::panicking() && self.ended().is_none() {
+            self.metrics();
+        }
+    }
+}

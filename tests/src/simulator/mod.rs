@@ -1,0 +1,231 @@
+//! A stand-in for Google that answers as the public recordings do. It shares no code with the product.
+
+mod jobs;
+mod services;
+mod tokens;
+pub mod v1;
+mod wire;
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    net::SocketAddr,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+pub use jobs::Outcome;
+use parking_lot::{Mutex, MutexGuard};
+use serde_json::{Value, json};
+pub use wire::{Call, Fault};
+use wire::{Reply, error};
+
+/// What runwitness reads with.
+pub const WITNESS_TOKEN: &str = "LEAKMARK-token";
+/// What OpenTofu, gcloud and curl write with.
+pub const PIPELINE_TOKEN: &str = "pipeline-token";
+
+#[derive(Default)]
+pub struct State {
+    /// Jobs, executions, services and revisions in their v2 form, by full name.
+    pub resources: BTreeMap<String, Value>,
+    pub policies: HashMap<String, Value>,
+    /// Fixed bodies by path, for recordings, the registry and a service's foundations.
+    pub canned: HashMap<String, String>,
+    pub calls: Vec<Call>,
+    pub latency: Duration,
+    /// Reads a minute for each project. Unset, it is Google's 3,000.
+    pub quota: Option<usize>,
+    /// How, and how soon, each new execution ends. Unset, it runs until it is told.
+    pub script: Option<(Outcome, Duration)>,
+    /// The linux/amd64 child that Cloud Run shows for each multi-platform image.
+    pub children: HashMap<String, String>,
+    /// The images whose revisions fail.
+    pub broken_images: BTreeSet<String>,
+    /// Each traffic table that has served, in order.
+    pub served: Vec<Value>,
+    pub tokens: tokens::Tokens,
+    faults: Vec<(String, Fault, usize)>,
+    reads: HashMap<String, (Instant, usize)>,
+    endings: Vec<(Instant, String, Outcome)>,
+    settling: Vec<(Instant, String)>,
+    serial: u64,
+}
+
+pub struct Simulator {
+    pub address: SocketAddr,
+    state: Arc<Mutex<State>>,
+    server: tokio::task::AbortHandle,
+}
+
+impl Simulator {
+    pub fn start() -> Self {
+        let state = Arc::<Mutex<State>>::default();
+        let shared = state.clone();
+        let (address, server) = crate::serve(move |request| wire::answer(shared.clone(), request));
+        Self { address, state, server }
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        let mut state = self.state.lock();
+        state.advance();
+        state
+    }
+
+    /// Fails the next `times` reads of runwitness whose path holds `part`.
+    pub fn fail(&self, part: &str, fault: Fault, times: usize) {
+        self.state().faults.push((part.into(), fault, times));
+    }
+
+    pub fn heal(&self) {
+        self.state().faults.clear();
+    }
+
+    pub fn can(&self, path: &str, body: impl ToString) {
+        self.state().canned.insert(path.into(), body.to_string());
+    }
+
+    /// The requests of runwitness whose path holds `part`.
+    pub fn reads(&self, part: &str) -> Vec<Call> {
+        self.state().calls.iter().filter(|call| call.is_witness() && call.path.contains(part)).cloned().collect()
+    }
+
+    #[track_caller]
+    pub fn resource(&self, name: &str) -> Value {
+        self.state().resources[name].clone()
+    }
+
+    /// Changes a resource behind the pipeline's back, as the console would.
+    #[track_caller]
+    pub fn edit(&self, name: &str, pointer: &str, value: impl Into<Value>) {
+        crate::Edit::set(self.state().resources.get_mut(name).unwrap(), pointer, value);
+    }
+}
+
+impl Drop for Simulator {
+    fn drop(&mut self) {
+        self.server.abort();
+    }
+}
+
+impl State {
+    /// Lets time pass: executions end, and services settle.
+    fn advance(&mut self) {
+        let now = Instant::now();
+        for (_, name, outcome) in self.endings.extract_if(.., |(due, ..)| *due <= now).collect::<Vec<_>>() {
+            self.finish(&name, outcome);
+        }
+        for (_, name) in self.settling.extract_if(.., |(due, _)| *due <= now).collect::<Vec<_>>() {
+            self.settle(&name);
+        }
+    }
+
+    fn route(&mut self, call: &Call, body: &str) -> Reply {
+        if let Some(reply) = self.tokens.serve(call, body) {
+            return reply;
+        }
+        if !self.tokens.accepts(&call.token) {
+            return error(401);
+        }
+        if let Some(body) = self.canned.get(&call.path) {
+            return (200, body.clone());
+        }
+        let body: Value = serde_json::from_str(body).unwrap_or_default();
+        let path = call.path.replace(crate::fixtures::PROJECT_NUMBER, crate::fixtures::PROJECT);
+        let (path, verb) = path.split_once(':').unwrap_or((&path, ""));
+        let segments: Vec<_> = path.split('/').skip(1).collect();
+        let result = match segments[..] {
+            ["v2", "projects", project, ..] | ["apis", _, "v1", "namespaces", project, ..]
+                if call.method == "GET" && !self.within_quota(project) =>
+            {
+                Err(429)
+            }
+            ["v2", "projects", _, "locations", _, ..] => self.v2(call, &segments[1..], verb, body),
+            ["apis", "run.googleapis.com", "v1", "namespaces", project, ref rest @ ..] => {
+                self.v1(call, project, rest, verb, &body)
+            }
+            _ => Err(404),
+        };
+        result.map_or_else(error, |body| (200, body.to_string()))
+    }
+
+    fn v2(&mut self, call: &Call, segments: &[&str], verb: &str, body: Value) -> Result<Value, u16> {
+        let name = segments.join("/");
+        let created = |key| format!("{name}/{}", call.parameter(key));
+        let operation = |response: Value| json!({"name": format!("{}/operations/done", segments[..4].join("/")), "done": true, "response": response});
+        match (call.method.as_str(), &segments[4..], verb) {
+            ("GET", ["jobs", _], "getIamPolicy") if !self.resources.contains_key(&name) => Err(404),
+            ("GET", _, "getIamPolicy") => Ok(self.policies.get(&name).cloned().unwrap_or(json!({"etag": "ACAB"}))),
+            ("GET", ["operations", id], "") => self.service_operation(&segments[..4].join("/"), id),
+            ("GET", _, "") => self.resources.get(&name).cloned().ok_or(404),
+            ("POST", ["jobs"], "") if self.resources.contains_key(&created("jobId")) => Err(409),
+            ("POST", ["jobs"], "") => Ok(operation(self.deploy(&created("jobId"), body))),
+            ("PATCH", ["jobs", _], "") => Ok(operation(self.deploy(&name, body))),
+            ("DELETE", ["jobs", _], "") => self.resources.remove(&name).map(operation).ok_or(404),
+            ("POST", ["services"], "") => self.create_service(&created("serviceId"), body),
+            ("PATCH", ["services", _], "") => self.patch_service(&name, &call.parameter("updateMask"), body),
+            _ => Err(400),
+        }
+    }
+
+    fn within_quota(&mut self, project: &str) -> bool {
+        let (since, count) = self.reads.entry(project.into()).or_insert((Instant::now(), 0));
+        if since.elapsed() >= Duration::from_secs(60) {
+            (*since, *count) = (Instant::now(), 0);
+        }
+        *count += 1;
+        *count <= self.quota.unwrap_or(3000)
+    }
+
+    /// The fields that Google gives every resource, raised by one generation if it exists.
+    fn stamp(&mut self, name: &str, resource: &mut Value) {
+        self.serial += 1;
+        let earlier = self.resources.get(name).cloned().unwrap_or_default();
+        let generation = crate::text(&earlier["generation"]).parse().unwrap_or(0) + 1;
+        let kept = |key: &str, new: String| earlier.get(key).cloned().unwrap_or(new.into());
+        resource["name"] = name.into();
+        resource["uid"] = kept("uid", format!("00000000-0000-4000-8000-{:012}", self.serial));
+        resource["createTime"] = kept("createTime", now());
+        resource["updateTime"] = now().into();
+        resource["generation"] = generation.to_string().into();
+        resource["observedGeneration"] = generation.to_string().into();
+        resource["launchStage"] = "GA".into();
+        resource["creator"] = "pipeline@demo-project.iam.gserviceaccount.com".into();
+        resource["etag"] = format!("\"{}\"", self.serial).into();
+    }
+}
+
+fn now() -> String {
+    format!("{:.6}", jiff::Timestamp::now())
+}
+
+fn condition(type_: &str, state: &str) -> Value {
+    json!({"type": type_, "state": format!("CONDITION_{state}"), "message": "LEAKMARK from Google", "lastTransitionTime": now()})
+}
+
+/// Fills in what a client left out.
+fn default(object: &mut Value, key: &str, value: impl Into<Value>) {
+    if object[key].is_null() {
+        object[key] = value.into();
+    }
+}
+
+/// Drops zero values, as Google does. `maxRetries` is a oneof, and an argument may be empty.
+fn omit_zeros(value: &mut Value) {
+    match value {
+        Value::Object(members) => {
+            members.values_mut().for_each(omit_zeros);
+            let zeros = [json!(null), json!(false), json!(0), json!(""), json!([]), json!({})];
+            members.retain(|key, member| key == "maxRetries" && *member == 0 || !zeros.contains(member));
+        }
+        Value::Array(items) => items.iter_mut().for_each(omit_zeros),
+        _ => {}
+    }
+}
+
+fn short(name: &str) -> &str {
+    name.rsplit('/').next().unwrap()
+}
