@@ -18,21 +18,21 @@ pub struct ArgoCd<'a> {
 impl<'a> ArgoCd<'a> {
     /// Syncs the shipped Application from the Git repository in the desk's folder `git`.
     pub fn start(world: &'a World) -> Self {
-        let (plane, shipped) = (&world.plane, |file| yaml(&read(repository("config/argocd").join(file))).remove(0));
+        let (plane, shipped) =
+            (&world.plane, |file| yaml(&read(repository("config/argocd").join(file))).remove(0));
         plane.create_namespace(NAMESPACE);
         for kind in ["Application", "AppProject"] {
             plane.admin.apply("", &open_definition("argoproj.io", "v1alpha1", kind));
         }
         plane.await_definitions();
-        let object = |api: &str, kind: &str, name: &str| {
-            json!({"apiVersion": api, "kind": kind, "metadata": {"name": name, "labels": {"app.kubernetes.io/part-of": "argocd"}}})
-        };
+        let object = |api: &str, kind: &str, name: &str| json!({"apiVersion": api, "kind": kind, "metadata": {"name": name, "labels": {"app.kubernetes.io/part-of": "argocd"}}});
         let anywhere = json!({"sourceRepos": ["*"], "destinations": [{"server": "*", "namespace": "*"}]});
         for object in [
             object("v1", "ConfigMap", "argocd-cm").with("/data", shipped("argocd-cm.yaml")["data"].take()),
             object("v1", "Secret", "argocd-secret").with("/stringData/server.secretkey", "synthetic"),
             object("argoproj.io/v1alpha1", "AppProject", "default").with("/spec", anywhere),
-            shipped("application.yaml").with("/spec/source/repoURL", format!("file://{}", world.path("git").display())),
+            shipped("application.yaml")
+                .with("/spec/source/repoURL", format!("file://{}", world.path("git").display())),
         ] {
             plane.admin.apply(NAMESPACE, &object);
         }
@@ -44,12 +44,18 @@ impl<'a> ArgoCd<'a> {
             command.env("ARGOCD_BINARY_NAME", name).env("KUBECONFIG", world.path("argocd-kubeconfig"));
             world.spawn(command.envs([("ARGOCD_FAKE_IN_CLUSTER", "true"), ("ARGOCD_GPG_ENABLED", "false")]))
         };
-        let listen = format!("--address 127.0.0.1 --port {repositories} --metrics-address 127.0.0.1 --metrics-port {}", free_port());
+        let listen = format!(
+            "--address 127.0.0.1 --port {repositories} --metrics-address 127.0.0.1 --metrics-port {}",
+            free_port()
+        );
         let processes = [
             world.spawn(&mut world.command(&format!("redis-server --bind 127.0.0.1 --port {redis}"))),
             component("argocd-repo-server", listen),
             // It takes no address for its metrics. With a port that cannot be bound it listens nowhere.
-            component("argocd-application-controller", format!("--repo-server 127.0.0.1:{repositories} --metrics-port -1")),
+            component(
+                "argocd-application-controller",
+                format!("--repo-server 127.0.0.1:{repositories} --metrics-port -1"),
+            ),
         ];
         Self { world, _processes: processes }
     }

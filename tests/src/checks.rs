@@ -34,26 +34,48 @@ pub fn condition_rules(object: &Value, earlier: Option<&Value>) {
     let is = |type_: &str, value: &str| condition(status, type_)["status"] == value;
     let has = |type_: &str| !condition(status, type_).is_null();
 
-    rule(status["observedGeneration"] == *generation, "a status is stamped with the generation that it landed on");
+    rule(
+        status["observedGeneration"] == *generation,
+        "a status is stamped with the generation that it landed on",
+    );
     rule(has("Ready"), "Ready is always written");
     rule(!(has("Reconciling") && has("Stalled")), "Reconciling and Stalled exclude each other");
-    rule(!has("Stalled") || is("Stalled", "True") && is("Ready", "False"), "Stalled is true, with Ready false");
-    rule(!has("Reconciling") || is("Reconciling", "True") && !is("Ready", "True"), "Reconciling is true, and not Ready");
+    rule(
+        !has("Stalled") || is("Stalled", "True") && is("Ready", "False"),
+        "Stalled is true, with Ready false",
+    );
+    rule(
+        !has("Reconciling") || is("Reconciling", "True") && !is("Ready", "True"),
+        "Reconciling is true, and not Ready",
+    );
     for each in items(&status["conditions"]) {
         let reason = text(&each["reason"]);
         let camel_case = reason.starts_with(char::is_uppercase) && reason.chars().all(char::is_alphanumeric);
-        rule(camel_case && each["observedGeneration"] == *generation, "a condition has a reason and the generation");
-        let before = earlier.map_or(&Value::Null, |earlier| condition(&earlier["status"], text(&each["type"])));
+        rule(
+            camel_case && each["observedGeneration"] == *generation,
+            "a condition has a reason and the generation",
+        );
+        let before =
+            earlier.map_or(&Value::Null, |earlier| condition(&earlier["status"], text(&each["type"])));
         let same_subject = earlier.is_some_and(|it| it["status"]["subjectDigest"] == status["subjectDigest"]);
         let kept = before["lastTransitionTime"] == each["lastTransitionTime"];
-        rule(kept || before["status"] != each["status"] || !same_subject, "a transition time moves only with the status");
+        rule(
+            kept || before["status"] != each["status"] || !same_subject,
+            "a transition time moves only with the status",
+        );
     }
     if !is("Ready", "True") {
         let code = text(&status["diagnosticCode"]);
-        rule(!code.is_empty() && text(&condition(status, "Ready")["message"]).starts_with(code), "the code is given");
+        rule(
+            !code.is_empty() && text(&condition(status, "Ready")["message"]).starts_with(code),
+            "the code is given",
+        );
     } else if object["kind"] == "ExecutionObservation" {
         let proven = status["state"] == "Succeeded" && status["configurationMatched"] == true;
-        rule(proven && status["sourceRevision"] == object["spec"]["sourceRevision"], "Ready needs a proven success");
+        rule(
+            proven && status["sourceRevision"] == object["spec"]["sourceRevision"],
+            "Ready needs a proven success",
+        );
     }
     no_leak("a status", &status.to_string());
     note_codes(&status.to_string());

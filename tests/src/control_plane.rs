@@ -54,13 +54,27 @@ impl ControlPlane {
     pub fn empty() -> Arc<Self> {
         let folder = Scratch::default();
         let ports = Ports { etcd: free_port(), api: free_port() };
-        let (clients, peers) = (format!("http://127.0.0.1:{}", ports.etcd), format!("http://127.0.0.1:{}", free_port()));
+        let (clients, peers) =
+            (format!("http://127.0.0.1:{}", ports.etcd), format!("http://127.0.0.1:{}", free_port()));
         let mut etcd = hermetic("etcd", &folder.path);
-        etcd.args(["--listen-client-urls", &clients, "--advertise-client-urls", &clients, "--listen-peer-urls", &peers]);
-        etcd.args(["--initial-advertise-peer-urls", &peers, "--initial-cluster", &format!("default={peers}")]);
+        etcd.args([
+            "--listen-client-urls",
+            &clients,
+            "--advertise-client-urls",
+            &clients,
+            "--listen-peer-urls",
+            &peers,
+        ]);
+        etcd.args([
+            "--initial-advertise-peer-urls",
+            &peers,
+            "--initial-cluster",
+            &format!("default={peers}"),
+        ]);
         let etcd = Daemon::start(etcd.env("ETCD_UNSUPPORTED_ARCH", "arm64"), folder.path.join("etcd.log"));
 
-        fs::write(folder.path.join("tokens.csv"), format!("{ADMIN_TOKEN},admin,admin,system:masters\n")).unwrap();
+        fs::write(folder.path.join("tokens.csv"), format!("{ADMIN_TOKEN},admin,admin,system:masters\n"))
+            .unwrap();
         let (api_server, admin) = start_api_server(&folder, ports);
         let (api_server, helpers) = (Mutex::new(Some(api_server)), Mutex::new(vec![etcd]));
         let plane = Self { admin, ports, api_server, helpers, folder };
@@ -78,9 +92,14 @@ impl ControlPlane {
 
     pub fn start_controller_manager(&self) {
         let mut command = hermetic("kube-controller-manager", &self.folder.path);
-        command.args(["--controllers=garbagecollector,resourcequota,clusterrole-aggregation", "--secure-port=0"]);
+        command.args([
+            "--controllers=garbagecollector,resourcequota,clusterrole-aggregation",
+            "--secure-port=0",
+        ]);
         command.args(["--leader-elect=false", "--kubeconfig"]).arg(self.admin_config());
-        self.helpers.lock().push(Daemon::start(&mut command, self.folder.path.join("controller-manager.log")));
+        self.helpers
+            .lock()
+            .push(Daemon::start(&mut command, self.folder.path.join("controller-manager.log")));
     }
 
     fn admin_config(&self) -> PathBuf {
@@ -106,21 +125,36 @@ impl ControlPlane {
     /// Installs or upgrades the chart.
     pub fn helm(&self, verb: &str, extra: &[&str]) -> Ran {
         let chart = repository("charts/runwitness");
-        let args = [verb, "runwitness", chart.to_str().unwrap(), "--namespace", SYSTEM_NAMESPACE, "--create-namespace"];
+        let args = [
+            verb,
+            "runwitness",
+            chart.to_str().unwrap(),
+            "--namespace",
+            SYSTEM_NAMESPACE,
+            "--create-namespace",
+        ];
         self.run("helm", &[&args, extra].concat())
     }
 
     pub fn await_definitions(&self) {
         let established = |definition: &Value| {
-            items(&definition["status"]["conditions"]).iter().any(|it| it["type"] == "Established" && it["status"] == "True")
+            items(&definition["status"]["conditions"])
+                .iter()
+                .any(|it| it["type"] == "Established" && it["status"] == "True")
         };
-        until("the CRDs", || self.admin.list(&object_path("", "CustomResourceDefinition")).iter().all(established));
+        until("the CRDs", || {
+            self.admin.list(&object_path("", "CustomResourceDefinition")).iter().all(established)
+        });
     }
 
     /// A token of the service account that the install gave the controller.
     pub fn controller_token(&self) -> String {
         let path = object_path(SYSTEM_NAMESPACE, "ServiceAccount/runwitness/token");
-        text(&self.admin.expect(Method::POST, &path, &json!({"spec": {"expirationSeconds": 86400}}))["status"]["token"]).into()
+        text(
+            &self.admin.expect(Method::POST, &path, &json!({"spec": {"expirationSeconds": 86400}}))["status"]
+                ["token"],
+        )
+        .into()
     }
 
     pub fn create_namespace(&self, name: &str) {
@@ -133,8 +167,18 @@ fn start_api_server(folder: &Scratch, Ports { etcd, api }: Ports) -> (Daemon, Ku
     let key = "apiserver.key";
     let mut command = hermetic("kube-apiserver", &folder.path);
     command.args([format!("--etcd-servers=http://127.0.0.1:{etcd}"), format!("--secure-port={api}")]);
-    command.args(["--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none"]);
-    command.args(["--cert-dir=.", "--service-account-key-file", key, "--service-account-signing-key-file", key]);
+    command.args([
+        "--bind-address=127.0.0.1",
+        "--advertise-address=127.0.0.1",
+        "--endpoint-reconciler-type=none",
+    ]);
+    command.args([
+        "--cert-dir=.",
+        "--service-account-key-file",
+        key,
+        "--service-account-signing-key-file",
+        key,
+    ]);
     command.args(["--service-account-issuer=https://127.0.0.1", "--service-cluster-ip-range=10.0.0.0/24"]);
     command.args(["--token-auth-file=tokens.csv", "--authorization-mode=RBAC"]);
     // Nothing here makes the default service account that a Pod would need.

@@ -19,7 +19,8 @@ impl Controller {
     /// Starts it, and waits until it serves its probes.
     pub fn start(command: &mut Command, log: PathBuf) -> Self {
         let mut daemon = Daemon::start(command, log);
-        let started = daemon.until("its first log line", |it| serde_json::from_str::<Value>(it.log().lines().next()?).ok());
+        let started = daemon
+            .until("its first log line", |it| serde_json::from_str::<Value>(it.log().lines().next()?).ok());
         Self { daemon, address: text(&started["address"]).into() }
     }
 
@@ -41,7 +42,9 @@ impl Controller {
     /// The sum of the series whose line holds each of these parts.
     pub fn metric(&self, parts: &[&str]) -> f64 {
         let page = self.metrics();
-        let series = page.lines().filter(|line| !line.starts_with('#') && parts.iter().all(|part| line.contains(part)));
+        let series = page
+            .lines()
+            .filter(|line| !line.starts_with('#') && parts.iter().all(|part| line.contains(part)));
         series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
     }
 
@@ -61,7 +64,8 @@ impl Controller {
 }
 
 pub fn http_get(url: &str) -> (u16, String) {
-    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(std::time::Duration::from_secs(30));
+    let client =
+        reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(std::time::Duration::from_secs(30));
     runtime().block_on(async {
         let Ok(reply) = client.build().unwrap().get(url).send().await else { return (0, String::new()) };
         (reply.status().as_u16(), reply.text().await.unwrap_or_default())

@@ -31,7 +31,10 @@ impl Default for Desk {
         desk.write("witness-token", WITNESS_TOKEN);
         desk.write("pipeline-token", PIPELINE_TOKEN);
         let mirror = desk.path("mirror");
-        desk.write("tofurc", format!("provider_installation {{\n  filesystem_mirror {{\n    path = {mirror:?}\n  }}\n}}\n"));
+        desk.write(
+            "tofurc",
+            format!("provider_installation {{\n  filesystem_mirror {{\n    path = {mirror:?}\n  }}\n}}\n"),
+        );
         let link = mirror.join("registry.opentofu.org").join(PROVIDER);
         fs::create_dir_all(link.parent().unwrap()).unwrap();
         let installed = repository(".tools/plugins/registry.terraform.io").join(PROVIDER);
@@ -86,6 +89,8 @@ impl Desk {
             ("GOOGLE_CLOUD_RUN_V2_CUSTOM_ENDPOINT", &format!("{url}/v2/")),
             // gcloud puts the region before the host's name, so it reaches the simulator as its proxy.
             ("CLOUDSDK_API_ENDPOINT_OVERRIDES_RUN", "http://run.localhost/"),
+            ("CLOUDSDK_API_ENDPOINT_OVERRIDES_SERVICEUSAGE", &format!("{url}/")),
+            ("CLOUDSDK_API_ENDPOINT_OVERRIDES_CLOUDRESOURCEMANAGER", &format!("{url}/")),
             ("CLOUDSDK_CORE_PROJECT", crate::fixtures::PROJECT),
             ("CLOUDSDK_RUN_REGION", crate::fixtures::REGION),
             ("CLOUDSDK_CORE_CHECK_GCE_METADATA", "false"),
@@ -163,7 +168,11 @@ impl Ran {
     pub fn of(command: &mut Command) -> Self {
         let output = command.output().unwrap();
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        let ran = Self { code: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) };
+        let ran = Self {
+            code: output.status.code().unwrap_or(-1),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        };
         if command.get_program().to_string_lossy().ends_with("runwitness") {
             checks::no_leak("standard error", &ran.stderr);
             checks::note_codes(&ran.stderr);
@@ -181,7 +190,11 @@ impl Ran {
     pub fn exits(self, code: i32, part: &str) -> Self {
         let Self { stdout, stderr, .. } = &self;
         let found = stdout.contains(part) || stderr.contains(part);
-        assert!(self.code == code && found, "expected {code} and {part:?}, got {}:\n{stdout}\n{stderr}", self.code);
+        assert!(
+            self.code == code && found,
+            "expected {code} and {part:?}, got {}:\n{stdout}\n{stderr}",
+            self.code
+        );
         self
     }
 

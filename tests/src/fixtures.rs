@@ -42,7 +42,10 @@ pub fn profile() -> Value {
 }
 
 pub fn intent() -> Value {
-    sample("migration.yaml").remove(0).with("/spec/args/-", "LEAKMARK-arg").with("/spec/env/MODE", "LEAKMARK-env")
+    sample("migration.yaml")
+        .remove(0)
+        .with("/spec/args/-", "LEAKMARK-arg")
+        .with("/spec/env/MODE", "LEAKMARK-env")
 }
 
 pub fn observation() -> Value {
@@ -103,7 +106,9 @@ impl Fleet {
                 fleet.profiles.push(profile.clone().with("/metadata/name", &*profile_name));
             }
             fleet.profiles[group].set(&format!("/spec/jobs/{name}"), &*name);
-            fleet.intents.push(intent.clone().with("/metadata/name", &*name).with("/spec/profileRef/name", profile_name));
+            fleet.intents.push(
+                intent.clone().with("/metadata/name", &*name).with("/spec/profileRef/name", profile_name),
+            );
             fleet.jobs.push(format!("projects/{project}/locations/{REGION}/jobs/{name}"));
         }
         fleet

@@ -15,7 +15,11 @@ pub struct Kube {
 impl Kube {
     pub fn new(url: String, token: &str, authority: &[u8]) -> Self {
         let roots = Certificate::from_pem_bundle(authority).unwrap();
-        Self { url, token: token.into(), client: Client::builder().no_proxy().tls_certs_only(roots).build().unwrap() }
+        Self {
+            url,
+            token: token.into(),
+            client: Client::builder().no_proxy().tls_certs_only(roots).build().unwrap(),
+        }
     }
 
     /// The status code and the body. The code is 0 if the server is away.
@@ -34,7 +38,12 @@ impl Kube {
             Method::PATCH => "application/merge-patch+json",
             _ => "application/json",
         };
-        runtime().block_on(self.send(method, path, media, if body.is_null() { String::new() } else { body.to_string() }))
+        runtime().block_on(self.send(
+            method,
+            path,
+            media,
+            if body.is_null() { String::new() } else { body.to_string() },
+        ))
     }
 
     #[track_caller]
@@ -56,7 +65,10 @@ impl Kube {
 
     #[track_caller]
     pub fn apply(&self, namespace: &str, object: &Value) -> Value {
-        let path = object_path(namespace, &format!("{}/{}", text(&object["kind"]), text(&object["metadata"]["name"])));
+        let path = object_path(
+            namespace,
+            &format!("{}/{}", text(&object["kind"]), text(&object["metadata"]["name"])),
+        );
         self.expect(Method::PATCH, &format!("{path}?fieldManager=test&force=true"), object)
     }
 }
@@ -75,7 +87,9 @@ pub fn object_path(namespace: &str, object: &str) -> String {
     };
     let api = match kind {
         "Namespace" => return format!("/api/v1/namespaces{name}"),
-        "CustomResourceDefinition" => return format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions{name}"),
+        "CustomResourceDefinition" => {
+            return format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions{name}");
+        }
         "ConfigMap" | "Secret" | "Event" | "ServiceAccount" | "ResourceQuota" | "Pod" => "api/v1",
         "Deployment" => "apis/apps/v1",
         "Lease" => "apis/coordination.k8s.io/v1",

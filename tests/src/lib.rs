@@ -40,7 +40,8 @@ pub fn read(path: impl AsRef<Path>) -> String {
 }
 
 pub fn runtime() -> &'static tokio::runtime::Runtime {
-    static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
+    static RUNTIME: LazyLock<tokio::runtime::Runtime> =
+        LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
     &RUNTIME
 }
 
@@ -52,8 +53,14 @@ pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
         if let Some(found) = look() {
             return found;
         }
-        assert!(start.elapsed() < Duration::from_secs(120), "gave up waiting for {what}");
-        std::thread::sleep((start.elapsed() / 10).clamp(Duration::from_millis(10), Duration::from_millis(200)));
+        assert!(
+            start.elapsed()
+                < Duration::from_secs(std::env::var("PATIENCE").map_or(120, |s| s.parse().unwrap())),
+            "gave up waiting for {what}"
+        );
+        std::thread::sleep(
+            (start.elapsed() / 10).clamp(Duration::from_millis(10), Duration::from_millis(200)),
+        );
     }
 }
 
@@ -76,5 +83,8 @@ fn serve<F: Future<Output = axum::response::Response> + Send + 'static>(
     let listener = runtime().block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
     let address = listener.local_addr().unwrap();
     let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-    (address, runtime().spawn(axum::serve(listener, handler.into_make_service()).into_future()).abort_handle())
+    (
+        address,
+        runtime().spawn(axum::serve(listener, handler.into_make_service()).into_future()).abort_handle(),
+    )
 }

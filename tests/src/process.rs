@@ -42,7 +42,8 @@ pub fn hermetic(program: &str, home: &Path) -> Command {
 pub fn free_port() -> u16 {
     static NEXT: LazyLock<AtomicU16> = LazyLock::new(|| AtomicU16::new(fastrand::u16(20_000..31_000)));
     eventually("a free port", || {
-        Some(NEXT.fetch_add(1, Ordering::Relaxed)).filter(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
+        Some(NEXT.fetch_add(1, Ordering::Relaxed))
+            .filter(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
     })
 }
 

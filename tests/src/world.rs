@@ -15,7 +15,9 @@ use parking_lot::Mutex;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::{ControlPlane, Controller, Desk, checks, eventually, items, object_path, proxy::Proxy, read, text};
+use crate::{
+    ControlPlane, Controller, Desk, checks, eventually, items, object_path, proxy::Proxy, read, text,
+};
 
 pub struct World {
     pub plane: Arc<ControlPlane>,
@@ -114,8 +116,10 @@ impl World {
             let mut found = self.get(object)?;
             let (status, metadata) = (found["status"].take(), &found["metadata"]);
             let request = &metadata["annotations"]["runwitness.dev/requestedAt"];
-            let answered = request.is_null() || status["lastHandledReconcileAt"] == *request || what != "checked";
-            (status["observedGeneration"] == metadata["generation"] && answered && wanted(&status)).then_some(status)
+            let answered =
+                request.is_null() || status["lastHandledReconcileAt"] == *request || what != "checked";
+            (status["observedGeneration"] == metadata["generation"] && answered && wanted(&status))
+                .then_some(status)
         })
     }
 
@@ -129,7 +133,10 @@ impl World {
     }
 
     pub fn request_check(&self, object: &str) {
-        self.patch(object, json!({"metadata": {"annotations": {"runwitness.dev/requestedAt": unique("now")}}}));
+        self.patch(
+            object,
+            json!({"metadata": {"annotations": {"runwitness.dev/requestedAt": unique("now")}}}),
+        );
     }
 
     /// Asks for a check, and returns the status that answers it.
@@ -156,7 +163,8 @@ impl World {
 
     fn stored(&self, part: &str) -> Vec<Value> {
         let writes: Vec<_> = self.proxies.lock().iter().flat_map(|proxy| proxy.writes()).collect();
-        let mut stored: Vec<_> = writes.into_iter().filter(|it| it.path.contains(part)).map(|it| it.stored).collect();
+        let mut stored: Vec<_> =
+            writes.into_iter().filter(|it| it.path.contains(part)).map(|it| it.stored).collect();
         stored.sort_by_key(|object| text(&object["metadata"]["resourceVersion"]).parse::<u64>().unwrap());
         stored
     }
@@ -177,10 +185,15 @@ impl Deref for World {
 /// The shared checks. The desk's own, that only GETs were sent, follows.
 impl Drop for World {
     fn drop(&mut self) {
-        let (logs, statuses) = (self.logs.lock().iter().map(read).collect::<String>(), self.stored("/status?"));
+        let (logs, statuses) =
+            (self.logs.lock().iter().map(read).collect::<String>(), self.stored("/status?"));
         if std::thread::panicking() {
             logs.lines().rev().take(30).collect::<Vec<_>>().iter().rev().for_each(|line| eprintln!("{line}"));
-            return statuses.iter().rev().take(2).for_each(|object| eprintln!("written: {}", object["status"]));
+            return statuses
+                .iter()
+                .rev()
+                .take(2)
+                .for_each(|object| eprintln!("written: {}", object["status"]));
         }
         checks::no_leak("a log", &logs);
         self.stored("/events").iter().for_each(|event| checks::no_leak("an Event", &event.to_string()));

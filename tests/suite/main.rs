@@ -1,16 +1,89 @@
-use runwitness_testbed::{fixtures::*, simulator::*, *};
-#[test]
-fn smoke() {
-    let world = World::default();
-    let _c = world.controller("");
-    world.apply(&[observation(), intent(), profile()]);
-    world.reaches("mji/migrate", "Missing");
-    world.run("runwitness export mji/migrate --out bundle").ok();
-    world.tofu_apply();
-    assert_eq!(world.check("mji/migrate")["state"], "Matched");
-    let e = world.google.execute(JOB);
-    world.bind("exo/migrate", &e);
-    world.reaches("exo/migrate", "Running");
-    world.google.finish(&e, Outcome::Succeeded);
-    world.reaches("exo/migrate", "Succeeded");
+//! Every test that needs the testbed. Google is simulated, and every other program is the real one.
+//!
+//! The ignored tests read recordings and Google's discovery documents from `REFERENCE_DIR`.
+
+mod admission;
+mod adoption;
+mod bundles;
+mod commands;
+mod deployments;
+mod evidence;
+mod failover;
+mod faults;
+mod folders;
+mod gitops;
+mod install;
+mod intents;
+mod monitoring;
+mod observations;
+mod observe_command;
+mod parity;
+mod pipelines;
+mod recorded;
+mod tenancy;
+
+mod prelude {
+    pub use std::time::Duration;
+
+    pub use reqwest::Method;
+    pub use runwitness_testbed::{
+        fixtures::*,
+        process::Signal,
+        simulator::{Fault, Outcome},
+        *,
+    };
+
+    pub const INTENT: &str = "mji/migrate";
+    pub const OBSERVATION: &str = "exo/migrate";
+    pub const ALWAYS: usize = usize::MAX;
+
+    /// A desk with the sample's bundle rendered, and its Job deployed.
+    pub fn deployed_desk() -> Desk {
+        let desk = Desk::default();
+        desk.render(&[profile(), intent()]);
+        desk.google.deploy(JOB, job());
+        desk
+    }
+
+    /// A world with the samples applied and the Job deployed. No controller runs yet.
+    pub fn deployed_world() -> World {
+        let world = World::default();
+        world.google.deploy(JOB, job());
+        world.apply(&[profile(), intent(), observation()]);
+        world
+    }
+
+    /// Starts an execution and binds it, and waits until it is seen to run.
+    pub fn running(world: &World) -> String {
+        let execution = world.google.execute(JOB);
+        world.bind(OBSERVATION, &execution);
+        world.reaches(OBSERVATION, "Running");
+        execution
+    }
+
+    pub fn is_ready(status: &Value) -> bool {
+        condition(status, "Ready")["status"] == "True"
+    }
+
+    pub fn is_stalled(status: &Value) -> bool {
+        condition(status, "Stalled")["status"] == "True"
+    }
+
+    pub fn config_map_of(status: &Value) -> String {
+        format!("ConfigMap/{}", text(&status["bundle"]["configMapName"]))
+    }
+
+    pub fn reference(path: &str) -> std::path::PathBuf {
+        std::path::Path::new(&std::env::var_os("REFERENCE_DIR").expect("REFERENCE_DIR is set")).join(path)
+    }
+
+    pub fn recording(name: &str) -> Value {
+        serde_json::from_str(&read(reference(&format!("recorded/{name}.json")))).unwrap()
+    }
+
+    /// The same cases on every run.
+    pub fn seeded(cases: u32) -> proptest::test_runner::Config {
+        let rng_seed = proptest::test_runner::RngSeed::Fixed(20_261_024);
+        proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+    }
 }

@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use runwitness_core::status::{Report, STALLED, Summary};
+use runwitness_core::{
+    Diagnostic::ObjectUnreadable,
+    status::{READY, Report, STALLED, Summary},
+};
 use runwitness_crds::{CommonStatus, ConditionStatus};
 use serde::Serialize;
 
@@ -25,7 +28,16 @@ where
     if status == previous {
         return Ok(());
     }
-    let written = Arc::new(context.cluster.write_status(object, status).await?);
+    let written = context.cluster.write_status(object, status).await;
+    // The API server refuses every write to an object whose stored types its rules cannot read.
+    let unreadable =
+        status.as_ref().condition(READY).filter(|ready| ready.reason == ObjectUnreadable.reason());
+    if let (Err(ApiError::Refused(422)), Some(ready)) = (&written, unreadable) {
+        context.events.publish(object, ready, true);
+        tracing::warn!(object = %object.key, code = ObjectUnreadable.code(), "the status cannot be written");
+        return Ok(());
+    }
+    let written = Arc::new(written?);
 
     let (before, after): (Summary, Summary) = (object.status(), written.status());
     let reason = |summary: &Summary| summary.headline().map(|condition| condition.reason.clone());

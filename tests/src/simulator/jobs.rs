@@ -85,7 +85,8 @@ impl State {
         let name = format!("{job}/executions/{}-{suffix}", short(job));
         self.stamp(&name, &mut execution);
         self.resources.insert(name.clone(), execution);
-        self.endings.extend(self.script.map(|(outcome, after)| (Instant::now() + after, name.clone(), outcome)));
+        self.endings
+            .extend(self.script.map(|(outcome, after)| (Instant::now() + after, name.clone(), outcome)));
         Some(name)
     }
 

@@ -90,7 +90,12 @@ impl Simulator {
 
     /// The requests of runwitness whose path holds `part`.
     pub fn reads(&self, part: &str) -> Vec<Call> {
-        self.state().calls.iter().filter(|call| call.is_witness() && call.path.contains(part)).cloned().collect()
+        self.state()
+            .calls
+            .iter()
+            .filter(|call| call.is_witness() && call.path.contains(part))
+            .cloned()
+            .collect()
     }
 
     #[track_caller]
@@ -147,6 +152,11 @@ impl State {
             ["apis", "run.googleapis.com", "v1", "namespaces", project, ref rest @ ..] => {
                 self.v1(call, project, rest, verb, &body)
             }
+            // gcloud looks these up before it writes a Job.
+            ["v1", "projects", project] => {
+                Ok(json!({"projectId": project, "projectNumber": crate::fixtures::PROJECT_NUMBER}))
+            }
+            ["v1", "projects", _, "services", api] if !api.is_empty() => Ok(json!({"state": "ENABLED"})),
             _ => Err(404),
         };
         result.map_or_else(error, |body| (200, body.to_string()))
@@ -158,7 +168,9 @@ impl State {
         let operation = |response: Value| json!({"name": format!("{}/operations/done", segments[..4].join("/")), "done": true, "response": response});
         match (call.method.as_str(), &segments[4..], verb) {
             ("GET", ["jobs", _], "getIamPolicy") if !self.resources.contains_key(&name) => Err(404),
-            ("GET", _, "getIamPolicy") => Ok(self.policies.get(&name).cloned().unwrap_or(json!({"etag": "ACAB"}))),
+            ("GET", _, "getIamPolicy") => {
+                Ok(self.policies.get(&name).cloned().unwrap_or(json!({"etag": "ACAB"})))
+            }
             ("GET", ["operations", id], "") => self.service_operation(&segments[..4].join("/"), id),
             ("GET", _, "") => self.resources.get(&name).cloned().ok_or(404),
             ("POST", ["jobs"], "") if self.resources.contains_key(&created("jobId")) => Err(409),

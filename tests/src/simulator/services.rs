@@ -23,7 +23,12 @@ impl Simulator {
     /// The short names of a service's revisions.
     pub fn revisions(&self, service: &str) -> Vec<String> {
         let prefix = format!("{service}/revisions/");
-        self.state().resources.keys().filter_map(|name| name.strip_prefix(&prefix)).map(str::to_owned).collect()
+        self.state()
+            .resources
+            .keys()
+            .filter_map(|name| name.strip_prefix(&prefix))
+            .map(str::to_owned)
+            .collect()
     }
 }
 
@@ -57,8 +62,10 @@ impl State {
         default(&mut service, "traffic", json!([{"type": LATEST, "percent": 100}]));
         let traffic = items(&service["traffic"]);
         let mut tags = std::collections::BTreeSet::new();
-        let tags_differ = traffic.iter().filter_map(|target| target["tag"].as_str()).all(|tag| tags.insert(tag));
-        if traffic.iter().filter_map(|target| target["percent"].as_u64()).sum::<u64>() != 100 || !tags_differ {
+        let tags_differ =
+            traffic.iter().filter_map(|target| target["tag"].as_str()).all(|tag| tags.insert(tag));
+        if traffic.iter().filter_map(|target| target["percent"].as_u64()).sum::<u64>() != 100 || !tags_differ
+        {
             return Err(400);
         }
         add_defaults(&mut service["template"]);
@@ -94,7 +101,8 @@ impl State {
             }
         }
         self.stamp(&name, &mut revision);
-        self.resources.insert(name.clone(), revision.with("/conditions/-", condition("Ready", "RECONCILING")));
+        self.resources
+            .insert(name.clone(), revision.with("/conditions/-", condition("Ready", "RECONCILING")));
         Ok(name)
     }
 
@@ -117,9 +125,13 @@ impl State {
             service["latestReadyRevision"] = service["latestCreatedRevision"].clone();
         }
         let status = |target: &Value| {
-            let revision = if target["type"] == LATEST { &service["latestReadyRevision"] } else { &target["revision"] };
-            let uri = target["tag"].as_str().map(|tag| format!("https://{tag}---{}-k3x9q-uc.a.run.app", short(name)));
-            is_ready(text(revision)).then(|| target.clone().with("/revision", short(text(revision))).with("/uri", uri))
+            let revision =
+                if target["type"] == LATEST { &service["latestReadyRevision"] } else { &target["revision"] };
+            let uri = target["tag"]
+                .as_str()
+                .map(|tag| format!("https://{tag}---{}-k3x9q-uc.a.run.app", short(name)));
+            is_ready(text(revision))
+                .then(|| target.clone().with("/revision", short(text(revision))).with("/uri", uri))
         };
         let statuses: Option<Value> = items(&service["traffic"]).iter().map(status).collect();
         service["terminalCondition"] = match newest_is_ready && statuses.is_some() {
@@ -139,7 +151,9 @@ impl State {
         let operation = json!({"name": format!("{place}/operations/{id}")});
         Ok(match text(&service["terminalCondition"]["state"]) {
             "CONDITION_SUCCEEDED" => operation.with("/done", true).with("/response", service.clone()),
-            "CONDITION_FAILED" => operation.with("/done", true).with("/error", json!({"code": 9, "message": "Not ready."})),
+            "CONDITION_FAILED" => {
+                operation.with("/done", true).with("/error", json!({"code": 9, "message": "Not ready."}))
+            }
             _ => operation,
         })
     }
@@ -150,7 +164,11 @@ fn add_defaults(template: &mut Value) {
     default(template, "maxInstanceRequestConcurrency", 80);
     default(template, "serviceAccount", format!("{PROJECT_NUMBER}-compute@developer.gserviceaccount.com"));
     for (index, container) in template["containers"].as_array_mut().into_iter().flatten().enumerate() {
-        default(container, "resources", json!({"limits": {"cpu": "1000m", "memory": "512Mi"}, "cpuIdle": true}));
+        default(
+            container,
+            "resources",
+            json!({"limits": {"cpu": "1000m", "memory": "512Mi"}, "cpuIdle": true}),
+        );
         if index == 0 {
             default(container, "ports", json!([{"containerPort": 8080}]));
             default(&mut container["ports"][0], "name", "http1");

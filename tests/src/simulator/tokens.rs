@@ -31,7 +31,9 @@ impl Tokens {
             }
             let expiry = jiff::Timestamp::now() + Duration::from_secs(lifetime);
             json!({"accessToken": self.issue(format!("{} {body}", call.path)), "expireTime": format!("{expiry:.0}")})
-        } else if call.path.starts_with("/computeMetadata/") && call.path.ends_with("/token") || call.path == "/v1/token" {
+        } else if call.path.starts_with("/computeMetadata/") && call.path.ends_with("/token")
+            || call.path == "/v1/token"
+        {
             json!({
                 "access_token": self.issue(format!("{} {}{body}", call.path, call.parameter("scopes"))),
                 "expires_in": lifetime,

@@ -12,20 +12,33 @@ use crate::{
 const LOCATION: &str = "cloud.googleapis.com/location";
 
 impl State {
-    pub(super) fn v1(&mut self, call: &Call, project: &str, path: &[&str], verb: &str, body: &Value) -> Result<Value, u16> {
+    pub(super) fn v1(
+        &mut self,
+        call: &Call,
+        project: &str,
+        path: &[&str],
+        verb: &str,
+        body: &Value,
+    ) -> Result<Value, u16> {
         let region = call.host.split_once("-run.").map_or(REGION, |(region, _)| region);
         let jobs = format!("projects/{project}/locations/{region}/jobs");
         match (call.method.as_str(), path, verb) {
             ("GET", ["jobs", name], "") => self.resources.get(&format!("{jobs}/{name}")).map(job).ok_or(404),
             ("GET", ["executions", name], "") => {
-                let is_it = |full: &str| full.starts_with(&jobs) && full.ends_with(&format!("/executions/{name}"));
-                self.resources.iter().find(|(full, _)| is_it(full)).map(|(_, found)| execution(found)).ok_or(404)
+                let is_it =
+                    |full: &str| full.starts_with(&jobs) && full.ends_with(&format!("/executions/{name}"));
+                self.resources
+                    .iter()
+                    .find(|(full, _)| is_it(full))
+                    .map(|(_, found)| execution(found))
+                    .ok_or(404)
             }
             ("POST", ["jobs"], "") | ("PUT", ["jobs", _], "") => {
                 Ok(job(&self.deploy(&format!("{jobs}/{}", text(&body["metadata"]["name"])), job_as_v2(body))))
             }
             ("POST", ["jobs", name], "run") => {
-                let started = self.execute(&format!("{jobs}/{name}"), &body["overrides"]["containerOverrides"][0]);
+                let started =
+                    self.execute(&format!("{jobs}/{name}"), &body["overrides"]["containerOverrides"][0]);
                 Ok(execution(&self.resources[&started.ok_or(404_u16)?]))
             }
             _ => Err(400),
@@ -45,10 +58,19 @@ pub fn execution(v2: &Value) -> Value {
         "observedGeneration": number(&v2["observedGeneration"]),
         "conditions": items(&v2["conditions"]).iter().map(condition).collect::<Value>(),
     });
-    for key in ["startTime", "completionTime", "runningCount", "succeededCount", "failedCount", "cancelledCount", "logUri"] {
+    for key in [
+        "startTime",
+        "completionTime",
+        "runningCount",
+        "succeededCount",
+        "failedCount",
+        "cancelledCount",
+        "logUri",
+    ] {
         status[key] = v2[key].clone();
     }
-    let owner = json!({"apiVersion": "serving.knative.dev/v1", "kind": "Job", "name": v2["job"], "controller": true});
+    let owner =
+        json!({"apiVersion": "serving.knative.dev/v1", "kind": "Job", "name": v2["job"], "controller": true});
     resource("Execution", v2, spec, status)
         .with("/metadata/annotations", annotations)
         .with("/metadata/labels/run.googleapis.com~1job", v2["job"].clone())
@@ -78,7 +100,10 @@ fn condition(v2: &Value) -> Value {
         "CONDITION_FAILED" => "False",
         _ => "Unknown",
     };
-    let reason: String = text(&v2["executionReason"]).split_terminator('_').map(|word| word[..1].to_owned() + &word[1..].to_lowercase()).collect();
+    let reason: String = text(&v2["executionReason"])
+        .split_terminator('_')
+        .map(|word| word[..1].to_owned() + &word[1..].to_lowercase())
+        .collect();
     json!({"type": v2["type"], "status": status, "reason": reason, "message": v2["message"]})
 }
 
@@ -99,7 +124,9 @@ fn execution_spec(template: &Value) -> (Value, Value) {
         json!({"name": v2["name"], "value": v2["value"], "valueFrom": {"secretKeyRef": {"name": secret["secret"], "key": secret["version"]}}})
     };
     let container = |v2: &Value| {
-        v2.clone().without("/volumeMounts").with("/env", items(&v2["env"]).iter().map(variable).collect::<Value>())
+        v2.clone()
+            .without("/volumeMounts")
+            .with("/env", items(&v2["env"]).iter().map(variable).collect::<Value>())
     };
     let task = json!({
         "containers": items(&task["containers"]).iter().map(container).collect::<Value>(),
@@ -107,18 +134,23 @@ fn execution_spec(template: &Value) -> (Value, Value) {
         "timeoutSeconds": text(&task["timeout"]).trim_end_matches('s'),
         "serviceAccountName": task["serviceAccount"],
     });
-    (annotations, json!({"taskCount": template["taskCount"], "parallelism": template["parallelism"], "template": {"spec": task}}))
+    (
+        annotations,
+        json!({"taskCount": template["taskCount"], "parallelism": template["parallelism"], "template": {"spec": task}}),
+    )
 }
 
 fn job_as_v2(v1: &Value) -> Value {
     let template = &v1["spec"]["template"];
-    let annotation = |name: &str| text(&template["metadata"]["annotations"][format!("run.googleapis.com/{name}")]);
+    let annotation =
+        |name: &str| text(&template["metadata"]["annotations"][format!("run.googleapis.com/{name}")]);
     let task = &template["spec"]["template"]["spec"];
     let variable = |v1: &Value| match v1.pointer("/valueFrom/secretKeyRef") {
         Some(secret) => secret_variable(text(&v1["name"]), text(&secret["name"]), text(&secret["key"])),
         None => v1.clone(),
     };
-    let container = |v1: &Value| v1.clone().with("/env", items(&v1["env"]).iter().map(variable).collect::<Value>());
+    let container =
+        |v1: &Value| v1.clone().with("/env", items(&v1["env"]).iter().map(variable).collect::<Value>());
     let instances: Vec<_> = annotation("cloudsql-instances").split_terminator(',').collect();
     let task = json!({
         "containers": items(&task["containers"]).iter().map(container).collect::<Value>(),

@@ -37,7 +37,10 @@ impl Call {
 
     pub fn parameter(&self, name: &str) -> String {
         let url = reqwest::Url::parse(&format!("http://localhost/?{}", self.query)).unwrap();
-        url.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned()).unwrap_or_default()
+        url.query_pairs()
+            .find(|(key, _)| key == name)
+            .map(|(_, value)| value.into_owned())
+            .unwrap_or_default()
     }
 }
 
@@ -82,7 +85,8 @@ pub async fn answer(state: Arc<Mutex<State>>, request: Request) -> Response {
     if head.method == "CONNECT" {
         return Response::builder().status(403).body(Body::empty()).unwrap();
     }
-    let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default().to_owned();
+    let header =
+        |name| head.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default().to_owned();
     let call = Call {
         method: head.method.to_string(),
         host: header("host"),
@@ -141,7 +145,8 @@ pub async fn answer(state: Arc<Mutex<State>>, request: Request) -> Response {
 impl State {
     fn take_fault(&mut self, call: &Call) -> Option<Fault> {
         let applies = |part: &str| call.token != super::PIPELINE_TOKEN && call.path.contains(part);
-        let (_, fault, times) = self.faults.iter_mut().find(|(part, _, times)| *times > 0 && applies(part))?;
+        let (_, fault, times) =
+            self.faults.iter_mut().find(|(part, _, times)| *times > 0 && applies(part))?;
         *times -= 1;
         Some(*fault)
     }

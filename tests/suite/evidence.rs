@@ -1,0 +1,200 @@
+//! Seeded properties of the verdict, on synthetic replies.
+
+use std::sync::LazyLock;
+
+use proptest::{prelude::*, sample::select};
+use runwitness_core::{
+    evidence::survey::IgnoredFields,
+    manifest::Manifests,
+    names::ExecutionName,
+    observation::{Reading, Target, Verdict},
+    release::BoundJob,
+};
+use runwitness_crds::{EvidencePolicy, ExecutionState};
+use runwitness_testbed::simulator::{Simulator, v1};
+
+use crate::{parity, prelude::*};
+
+const TASKS: u64 = 3;
+
+pub fn bound_job(manifests: &[Value]) -> BoundJob {
+    let mut loaded = Manifests::default();
+    manifests.iter().for_each(|manifest| loaded.add_file("", manifest.to_string().as_bytes()));
+    loaded.release(None).unwrap().first().clone()
+}
+
+/// A job of three tasks, and the v2 reply of an execution of it that succeeded.
+static SUCCESS: LazyLock<(BoundJob, Value)> = LazyLock::new(|| {
+    let google = Simulator::start();
+    google.deploy(JOB, job().with("/template/taskCount", TASKS));
+    let reply = google.resource(&google.executed(JOB, Outcome::Succeeded));
+    (bound_job(&[profile(), intent().with("/spec/execution/tasks", TASKS)]), reply)
+});
+
+fn judge(reply: &Value, policy: EvidencePolicy) -> Verdict {
+    let name = ExecutionName::parse(text(&SUCCESS.1["name"])).unwrap();
+    let target = Target::new(SUCCESS.0.clone(), name, policy).unwrap();
+    Reading::of_reply(&target, Ok(reply.to_string().into()), &IgnoredFields::default()).into_verdict()
+}
+
+fn state(reply: &Value) -> ExecutionState {
+    judge(reply, EvidencePolicy::Standard).state()
+}
+
+/// Each scalar of a document, by its pointer.
+pub fn leaves(value: &Value) -> Vec<(String, Value)> {
+    let below = |key: String, inner| {
+        leaves(inner).into_iter().map(move |(rest, leaf)| (format!("/{key}{rest}"), leaf))
+    };
+    match value {
+        Value::Object(members) => {
+            members.iter().flat_map(|(key, inner)| below(key.replace('/', "~1"), inner)).collect()
+        }
+        Value::Array(items) => {
+            items.iter().enumerate().flat_map(|(index, inner)| below(index.to_string(), inner)).collect()
+        }
+        scalar => vec![(String::new(), scalar.clone())],
+    }
+}
+
+/// The succeeded reply with up to three parts of its progress or identity changed.
+fn replies() -> impl Strategy<Value = Value> {
+    let counters = ["/succeededCount", "/failedCount", "/cancelledCount", "/runningCount", "/retriedCount"];
+    let mut edits: Vec<_> =
+        counters.iter().flat_map(|pointer| (0..=TASKS + 1).map(|count| (*pointer, json!(count)))).collect();
+    let mut add =
+        |pointer, values: Value| edits.extend(items(&values).iter().map(|value| (pointer, value.clone())));
+    add("/succeededCount", json!([null]));
+    add(
+        "/conditions/1/state",
+        json!(["CONDITION_FAILED", "CONDITION_FAILED", "CONDITION_RECONCILING", "CONDITION_PENDING"]),
+    );
+    add(
+        "/conditions/1/executionReason",
+        json!(["NON_ZERO_EXIT_CODE", "CANCELLED", "CANCELLING", "INVENTED"]),
+    );
+    add("/conditions/1/type", json!(["Retry"]));
+    add("/conditions/0/state", json!(["CONDITION_RECONCILING"]));
+    add("/completionTime", json!([null, "2026-10-24", "yesterday"]));
+    add("/generation", json!(["2"]));
+    add("/observedGeneration", json!([null, "2"]));
+    add("/job", json!(["other"]));
+    add("/template/containers/0/args", json!([["--dry-run"]]));
+    add("/template/maxRetries", json!([null]));
+    prop::collection::vec(select(edits), 0..4).prop_map(|edits| {
+        edits.into_iter().fold(SUCCESS.1.clone(), |reply, (pointer, value)| reply.with(pointer, value))
+    })
+}
+
+fn shuffled(value: &Value, key: &str, random: &mut fastrand::Rng) -> Value {
+    match value {
+        Value::Object(members) => {
+            let mut members: Vec<_> =
+                members.iter().map(|(key, inner)| (key, shuffled(inner, key, random))).collect();
+            random.shuffle(&mut members);
+            members.into_iter().collect()
+        }
+        Value::Array(items) => {
+            let mut items: Vec<_> = items.iter().map(|item| shuffled(item, "", random)).collect();
+            if ["env", "conditions"].contains(&key) {
+                random.shuffle(&mut items);
+            }
+            items.into()
+        }
+        scalar => scalar.clone(),
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(2000))]
+
+    #[test]
+    fn succeeded_is_exactly_the_case_with_every_proof(reply in replies(), reconciling in prop::bool::weighted(0.1)) {
+        let reply = reply.with("/reconciling", reconciling);
+        let count = |key: &str| reply[key].as_u64().unwrap_or(0);
+        let completed = &reply["conditions"][1];
+        let proven = completed["type"] == "Completed" && completed["state"] == "CONDITION_SUCCEEDED"
+            && completed["executionReason"].is_null()
+            && count("succeededCount") == TASKS
+            && count("failedCount") + count("cancelledCount") + count("runningCount") == 0
+            && !reconciling
+            && reply["generation"] == reply["observedGeneration"]
+            && ["completionTime", "job", "template"].iter().all(|key| reply[key] == SUCCESS.1[key]);
+        prop_assert_eq!(state(&reply) == ExecutionState::Succeeded, proven);
+    }
+
+    #[test]
+    fn the_v1_and_v2_forms_agree(reply in replies()) {
+        let older = v1::execution(&reply);
+        prop_assert_eq!(judge(&older, EvidencePolicy::Standard), judge(&reply, EvidencePolicy::Standard));
+        let strictly = judge(&older, EvidencePolicy::Strict).state();
+        prop_assert_eq!(strictly == ExecutionState::Succeeded, state(&reply) == ExecutionState::Succeeded);
+    }
+
+    #[test]
+    fn key_and_env_order_change_nothing(reply in replies(), seed: u64) {
+        let reordered = shuffled(&reply, "", &mut fastrand::Rng::with_seed(seed));
+        prop_assert_eq!(judge(&reordered, EvidencePolicy::Standard), judge(&reply, EvidencePolicy::Standard));
+    }
+
+    #[test]
+    fn changing_any_compared_value_ends_the_success(as_v1: bool, leaf: prop::sample::Index, extra in "[a-z1-9]{1,3}") {
+        const COMPARED: [&str; 9] = [
+            "/template", "/taskCount", "/parallelism", "/name", "/job", "/spec", "/metadata/name", "/metadata/labels", "/metadata/annotations",
+        ];
+        let reply = if as_v1 { v1::execution(&SUCCESS.1) } else { SUCCESS.1.clone() };
+        prop_assert_eq!(state(&reply), ExecutionState::Succeeded);
+        let mut compared = leaves(&reply);
+        compared.retain(|(pointer, _)| COMPARED.iter().any(|start| pointer.starts_with(start)));
+        let (pointer, value) = leaf.get(&compared);
+        let changed = value.as_u64().map_or_else(|| json!(format!("{extra}{}", text(value))), |number| json!(number + extra.len() as u64));
+        prop_assert_eq!(state(&reply.with(pointer, changed)), ExecutionState::Unknown, "{}", pointer);
+    }
+}
+
+#[test]
+fn each_changed_field_of_an_execution_is_named() {
+    for (pointer, value, field) in parity::changes() {
+        let pointer = parity::expand(pointer).replacen("/template", "", 1);
+        let verdict = judge(&SUCCESS.1.clone().with(&pointer, value), EvidencePolicy::Standard);
+        assert_eq!(
+            (verdict.problem.diagnostic.code(), verdict.problem.fields),
+            ("ASDEPLOY177", vec![field.to_owned()])
+        );
+    }
+}
+
+#[test]
+fn counters_alone_decide_nothing() {
+    let ended = |reason: (&str, &str), [succeeded, failed, cancelled]: [u64; 3]| {
+        let completed = json!({"type": "Completed", "state": "CONDITION_FAILED", reason.0: reason.1});
+        let reply = SUCCESS.1.clone().with("/conditions/1", completed).with("/succeededCount", succeeded);
+        judge(
+            &reply.with("/failedCount", failed).with("/cancelledCount", cancelled),
+            EvidencePolicy::Standard,
+        )
+        .problem
+        .diagnostic
+        .code()
+    };
+    assert_eq!(ended(("executionReason", "CANCELLED"), [1, 0, 2]), "ASDEPLOY185");
+    assert_eq!(ended(("executionReason", "NON_ZERO_EXIT_CODE"), [0, 1, 2]), "ASDEPLOY184");
+    assert_eq!(ended(("executionReason", "NON_ZERO_EXIT_CODE"), [3, 0, 0]), "ASDEPLOY174");
+    assert_eq!(ended(("reason", "CONTAINER_MISSING"), [0, 3, 0]), "ASDEPLOY175");
+    assert_eq!(ended(("reason", "CANCELLED"), [0, 0, 3]), "ASDEPLOY175");
+}
+
+#[test]
+fn a_v1_secret_alias_is_resolved_before_it_is_compared() {
+    let aliased = |target: &str| {
+        let annotation =
+            format!("orders-connection-staging:projects/{target}/secrets/orders-connection-staging");
+        state(
+            &v1::execution(&SUCCESS.1).with("/metadata/annotations/run.googleapis.com~1secrets", annotation),
+        )
+    };
+    assert_eq!(
+        [aliased(PROJECT_NUMBER), aliased("999")],
+        [ExecutionState::Succeeded, ExecutionState::Unknown]
+    );
+}

@@ -1,0 +1,173 @@
+//! The gates: real Argo CD, `helm --wait` and `kubectl wait`.
+
+use runwitness_testbed::argo_cd::ArgoCd;
+
+use crate::prelude::*;
+
+fn git(world: &World, args: &str) {
+    world.run(&format!("git -C git -c user.name=test -c user.email=test@example.com {args}")).ok();
+}
+
+/// One commit that moves the shipped example to a revision.
+fn commit(world: &World, revision: &str) {
+    for file in ["profile.yaml", "migration.yaml", "workload.yaml"] {
+        world.write(
+            &format!("git/{file}"),
+            read(repository("config/argocd/example").join(file)).replace(REVISION, revision),
+        );
+    }
+    git(world, "add .");
+    git(world, "commit --message release");
+}
+
+#[test]
+fn argo_cd_holds_each_release_until_its_own_migration_is_proven() {
+    let world = World::on(ControlPlane::with_chart(), "orders");
+    let _controller = world.controller("");
+    let unmarked = job().without(&format!("{CONTAINER}/args/1")).without(&format!("{CONTAINER}/env/1"));
+    world.google.deploy(JOB, unmarked);
+    world.run("git init --initial-branch main git").ok();
+    commit(&world, REVISION);
+    let argo = ArgoCd::start(&world);
+
+    let deployed = || {
+        Some(text(&world.get("Deployment/orders")?["spec"]["template"]["metadata"]["annotations"]["source-revision"]).to_owned())
+    };
+    let bind = |revision: &str, execution: &str| {
+        world
+            .run(&format!(
+                "runwitness bind migrate --source-revision {revision} --execution {execution} --timeout 2m"
+            ))
+            .ok();
+    };
+    let held_at = |revision: Option<&str>| {
+        until("the sync to wait", || {
+            text(&argo.status()["operationState"]["message"]).contains("waiting for healthy state")
+        });
+        // Longer than Argo CD's pause between waves.
+        pause(4.0);
+        assert_eq!(deployed().as_deref(), revision);
+    };
+    let completes = |revision: &str| {
+        until("the workload", || deployed().as_deref() == Some(revision));
+        until("the sync", || {
+            argo.status()["operationState"]["phase"] == "Succeeded"
+                && argo.status()["sync"]["status"] == "Synced"
+        });
+    };
+
+    let first = world.google.execute(JOB);
+    bind(REVISION, &first);
+    held_at(None);
+    world.google.finish(&first, Outcome::Succeeded);
+    completes(REVISION);
+
+    commit(&world, NEXT_REVISION);
+    argo.refresh();
+    world.reaches(OBSERVATION, "WaitingForExecution");
+    held_at(Some(REVISION));
+    bind(NEXT_REVISION, &world.google.executed(JOB, Outcome::Failed));
+    until("Degraded", || argo.status()["health"]["status"] == "Degraded");
+    assert_eq!(deployed().as_deref(), Some(REVISION));
+    bind(NEXT_REVISION, &world.google.executed(JOB, Outcome::Succeeded));
+    completes(NEXT_REVISION);
+
+    git(&world, "revert --no-edit HEAD");
+    argo.refresh();
+    let reverted = world.reaches(OBSERVATION, "WaitingForExecution");
+    let earlier =
+        items(&reverted["previous"]).iter().find(|verdict| verdict["sourceRevision"] == REVISION).unwrap();
+    bind(REVISION, text(&earlier["executionResourceName"]));
+    completes(REVISION);
+
+    argo.refresh();
+    pause(2.0);
+    assert_eq!((argo.status()["sync"]["status"].take(), world.config_maps().len()), (json!("Synced"), 2));
+    assert_eq!(world.status(OBSERVATION)["executionResourceName"], first);
+}
+
+#[test]
+fn argo_cds_own_evaluator_calls_only_a_current_stall_degraded() {
+    let world = deployed_world();
+    let scripts = yaml(&read(repository("config/argocd/argocd-cm.yaml"))).remove(0);
+    world.write(
+        "argocd-cm.json",
+        scripts
+            .with("/apiVersion", "v1")
+            .with("/kind", "ConfigMap")
+            .with("/metadata/name", "argocd-cm")
+            .to_string(),
+    );
+    let health = |object: &str, expected: &str| {
+        world.write("object.json", world.get(object).unwrap().to_string());
+        world
+            .run(
+                "argocd admin settings resource-overrides health object.json --argocd-cm-path argocd-cm.json",
+            )
+            .exits(0, &format!("STATUS: {expected}"));
+    };
+    health(INTENT, "Progressing");
+    let controller = world.controller("");
+    world.reaches(INTENT, "Matched");
+    health(INTENT, "Healthy");
+    for (spec, word, expected) in [
+        (json!({"args": []}), "Drifted", "Progressing"),
+        (json!({"suspend": true}), "Suspended", "Suspended"),
+        (json!({"environment": "other"}), "Invalid", "Degraded"),
+    ] {
+        world.edit(INTENT, spec);
+        world.reaches(INTENT, word);
+        health(INTENT, expected);
+    }
+    drop(controller);
+    world.edit(INTENT, json!({"environment": "staging"}));
+    health(INTENT, "Progressing");
+}
+
+#[test]
+fn helm_and_kubectl_never_pass_early() {
+    let world = World::default();
+    world.google.deploy(JOB, job());
+    world.write("chart/Chart.yaml", "apiVersion: v2\nname: orders\nversion: 1.0.0\n");
+    let release = |execution: &str, retries: u8| {
+        let manifests = [
+            profile(),
+            intent().with("/spec/execution/retries", retries),
+            observation().with("/spec/executionResourceName", execution),
+        ];
+        world.write_manifests("chart/templates/all.yaml", &manifests);
+    };
+    let helm =
+        |timeout| world.run(&format!("helm upgrade --install orders chart --wait --timeout {timeout}"));
+    let kubectl = |object, timeout| {
+        world.run(&format!("kubectl wait {object} --for condition=Ready --timeout {timeout}"))
+    };
+    let held = |objects: &[&'static str]| {
+        helm("3s").exits(1, "not ready");
+        objects.iter().for_each(|object| drop(kubectl(*object, "1s").exits(1, "timed out")));
+    };
+    let passes = || drop((helm("2m").ok(), kubectl(INTENT, "2m").ok(), kubectl(OBSERVATION, "2m").ok()));
+
+    release(&world.google.executed(JOB, Outcome::Succeeded), 0);
+    held(&[INTENT, OBSERVATION]);
+    let controller = world.controller("");
+    passes();
+
+    // Just after an edit, the status still says Ready.
+    drop(controller);
+    world.google.edit(JOB, "/template/template/maxRetries", 1);
+    release(&world.google.executed(JOB, Outcome::Succeeded), 1);
+    held(&[INTENT, OBSERVATION]);
+    assert!(is_ready(&world.status(INTENT)));
+    world.google.fail("", Fault::Hang, ALWAYS);
+    let controller = world.controller("--read-timeout 1h");
+    world.reaches(INTENT, "CheckPending");
+    held(&[INTENT, OBSERVATION]);
+    drop(controller);
+    world.google.heal();
+    let _controller = world.controller("");
+    passes();
+
+    release(&world.google.executed(JOB, Outcome::Failed), 1);
+    helm("10m").exits(1, "Failed");
+}
