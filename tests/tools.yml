@@ -3,6 +3,7 @@ channels: [conda-forge]
 dependencies:
   - actionlint
   - argocd-cli=3.4.3
+  - bubblewrap
   - cargo-deny
   - curl
   - etcd=3.4.16

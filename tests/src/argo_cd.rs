@@ -12,7 +12,7 @@ const NAMESPACE: &str = "argocd";
 
 pub struct ArgoCd<'a> {
     world: &'a World,
-    _processes: [Daemon; 3],
+    processes: [Daemon; 3],
 }
 
 impl<'a> ArgoCd<'a> {
@@ -51,13 +51,12 @@ impl<'a> ArgoCd<'a> {
         let processes = [
             world.spawn(&mut world.command(&format!("redis-server --bind 127.0.0.1 --port {redis}"))),
             component("argocd-repo-server", listen),
-            // It takes no address for its metrics. With a port that cannot be bound it listens nowhere.
             component(
                 "argocd-application-controller",
-                format!("--repo-server 127.0.0.1:{repositories} --metrics-port -1"),
+                format!("--repo-server 127.0.0.1:{repositories} --metrics-port {}", free_port()),
             ),
         ];
-        Self { world, _processes: processes }
+        Self { world, processes }
     }
 
     fn path() -> String {
@@ -72,6 +71,17 @@ impl<'a> ArgoCd<'a> {
     pub fn refresh(&self) {
         let patch = json!({"metadata": {"annotations": {"argocd.argoproj.io/refresh": "normal"}}});
         self.world.plane.admin.expect(reqwest::Method::PATCH, &Self::path(), &patch);
+    }
+}
+
+impl Drop for ArgoCd<'_> {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("{}", self.status());
+            self.processes
+                .iter()
+                .for_each(|it| it.log().lines().rev().take(5).for_each(|line| eprintln!("{line}")));
+        }
     }
 }
 

@@ -47,6 +47,20 @@ pub fn free_port() -> u16 {
     })
 }
 
+/// Runs the current test again in a network namespace of its own, where loopback is the only interface.
+pub fn with_only_loopback(test: fn()) {
+    const INSIDE: &str = "TESTBED_ONLY_LOOPBACK";
+    if env::var_os(INSIDE).is_some() {
+        return test();
+    }
+    let mut command = Command::new(find("bwrap"));
+    command
+        .args(["--unshare-net", "--die-with-parent", "--dev-bind", "/", "/"])
+        .arg(env::current_exe().unwrap());
+    command.args(["--exact", std::thread::current().name().unwrap()]).env(INSIDE, "1");
+    crate::Ran::of(&mut command).exits(0, "1 passed");
+}
+
 /// Runs a shell command if this process ends before the guard is dropped. Its pipe closes however we end.
 struct OnExit(Child);
 

@@ -22,6 +22,11 @@ fn commit(world: &World, revision: &str) {
 
 #[test]
 fn argo_cd_holds_each_release_until_its_own_migration_is_proven() {
+    // Argo CD's controller serves its metrics on every address that it has.
+    process::with_only_loopback(releases_through_argo_cd);
+}
+
+fn releases_through_argo_cd() {
     let world = World::on(ControlPlane::with_chart(), "orders");
     let _controller = world.controller("");
     let unmarked = job().without(&format!("{CONTAINER}/args/1")).without(&format!("{CONTAINER}/env/1"));

@@ -1,6 +1,6 @@
 //! Installing with Helm and with Kustomize. There is no kubelet, so the binary runs with the Pod's arguments.
 
-use runwitness_crds::{Kind, definition};
+use runwitness_crds::{GROUP, Kind, definition};
 use runwitness_testbed::argo_cd::open_definition;
 
 use crate::prelude::*;
@@ -57,9 +57,16 @@ fn meets_the_restricted_level(plane: &ControlPlane) {
     assert_eq!(admit(pod), 201);
 }
 
+/// `what` is a verb, a resource, and a namespace unless it is about all of them.
 fn can(plane: &ControlPlane, who: &str, what: &str) -> bool {
-    let args: Vec<_> = ["auth", "can-i", "--as", who].into_iter().chain(what.split(' ')).collect();
-    plane.run("kubectl", &args).stdout.trim() == "yes"
+    let words: Vec<_> = what.split(' ').collect();
+    let (resource, subresource) = words[1].split_once('/').unwrap_or((words[1], ""));
+    let (group, resource) = Kind::from_alias(resource).map_or(("", resource), |kind| (GROUP, kind.plural()));
+    let asked = json!({"verb": words[0], "group": group, "resource": resource, "subresource": subresource, "namespace": words.get(2)});
+    let review = json!({"spec": {"user": who, "resourceAttributes": asked}});
+    plane.admin.expect(Method::POST, "/apis/authorization.k8s.io/v1/subjectaccessreviews", &review)["status"]
+        ["allowed"]
+        == true
 }
 
 #[test]
@@ -68,9 +75,9 @@ fn helm_installs_upgrades_and_uninstalls_and_the_crds_stay() {
     let plane = &world.plane;
     meets_the_restricted_level(plane);
     proves_a_migration(&world);
-    assert!(can(plane, ACCOUNT, "patch mji --subresource status"));
+    assert!(can(plane, ACCOUNT, "patch mji/status"));
     for forbidden in
-        ["get secrets -A", "list secrets -n runwitness-system", "patch mji", "delete exo", "create pods"]
+        ["get secrets", "list secrets runwitness-system", "patch mji", "delete exo", "create pods"]
     {
         assert!(!can(plane, ACCOUNT, forbidden), "{forbidden}");
     }
@@ -131,7 +138,7 @@ fn a_namespaced_install_has_only_roles_and_obeys_its_access_policy() {
     world.plane.helm("install", &["--set", "watchNamespaces={orders}", "--set-json", policy]).ok();
     world.plane.await_definitions();
     assert!(!world.run("kubectl get clusterroles,clusterrolebindings").ok().stdout.contains("runwitness"));
-    assert!(!can(&world.plane, ACCOUNT, "list configmaps -n default"));
+    assert!(!can(&world.plane, ACCOUNT, "list configmaps default"));
     world.apply(&Fleet::new("other-project", 1).manifests());
     proves_a_migration(&world);
     world.reaches("mji/other-project-0", "RW102");
@@ -148,7 +155,7 @@ fn view_and_edit_aggregate_and_profiles_need_their_own_role() {
     ] {
         world.run(&format!("kubectl create rolebinding {user} --clusterrole {role} --user {user}")).ok();
     }
-    let may = |user, what| can(&world.plane, user, &format!("{what} -n {}", world.namespace));
+    let may = |user, what| can(&world.plane, user, &format!("{what} {}", world.namespace));
     until("the aggregation", || {
         may("viewer", "list exo") && may("editor", "create mji") && may("editor", "get bprof")
     });
@@ -156,7 +163,7 @@ fn view_and_edit_aggregate_and_profiles_need_their_own_role() {
     for (user, what) in [
         ("viewer", "patch exo"),
         ("editor", "update bprof"),
-        ("editor", "patch exo --subresource status"),
+        ("editor", "patch exo/status"),
         ("ci", "patch mji"),
     ] {
         assert!(!may(user, what), "{user} {what}");

@@ -1,0 +1,36 @@
+//! Any bytes, as a reply or a saved one: no reader panics, and a success always has a matching configuration.
+
+#![no_main]
+
+use std::sync::LazyLock;
+
+use runwitness_core::{
+    evidence::Job,
+    manifest::Manifests,
+    names::ExecutionName,
+    observation::{Reading, Target},
+    parity::{self, Mode},
+    read,
+    release::BoundJob,
+};
+use runwitness_crds::{EvidencePolicy, ExecutionState};
+
+const EXECUTION: &str = "projects/demo-project/locations/us-central1/jobs/schema-preparation-staging/executions/e";
+
+static JOB: LazyLock<BoundJob> = LazyLock::new(|| {
+    let mut manifests = Manifests::default();
+    manifests.add_file("", include_bytes!("../../tests/fixtures/example/manifests.yaml"));
+    manifests.release(None).unwrap().first().clone()
+});
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let (document, ignored) = (read::admit_saved(bytes), Default::default());
+    for policy in [EvidencePolicy::Standard, EvidencePolicy::Strict] {
+        let target = Target::new(JOB.clone(), ExecutionName::parse(EXECUTION).unwrap(), policy).unwrap();
+        let verdict = Reading::of_document(&target, document.clone(), &ignored).into_verdict();
+        assert!(verdict.state() != ExecutionState::Succeeded || verdict.configuration_matched);
+    }
+    if let Some(live) = document.ok().and_then(|document| Job::read(&document).ok()) {
+        let _ = parity::judge(&JOB, Mode::Owned, &live, Ok(bytes.to_vec()), &ignored);
+    }
+});

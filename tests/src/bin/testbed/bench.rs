@@ -1,0 +1,89 @@
+//! The benchmarks of `docs/performance.md`. Each pair runs side by side, against one simulator.
+
+use std::time::Instant;
+
+use runwitness_testbed::{fixtures::*, simulator::Outcome, *};
+
+use crate::fleet_bench;
+
+/// Prints each figure beside its target, and remembers a miss.
+#[derive(Default)]
+pub struct Report {
+    missed: bool,
+}
+
+impl Report {
+    pub fn row(&mut self, work: &str, measured: String, target: &str, met: bool) {
+        println!("| {work} | {measured} | {target} | {} |", if met { "met" } else { "MISSED" });
+        self.missed |= !met;
+    }
+}
+
+pub fn run(only: Option<&str>) -> bool {
+    type Benchmark = fn(&mut Report);
+    let all: [(&str, Benchmark); 6] = [
+        ("verify", verify),
+        ("observe", observe),
+        ("idle", fleet_bench::idle),
+        ("thousand", fleet_bench::thousand),
+        ("ten-thousand", fleet_bench::ten_thousand),
+        ("churn", fleet_bench::churn),
+    ];
+    let chosen: Vec<_> = all.iter().filter(|(name, _)| only.is_none_or(|only| only == *name)).collect();
+    if chosen.is_empty() {
+        eprintln!("the benchmarks are: {}", all.map(|(name, _)| name).join(", "));
+        return false;
+    }
+    let mut report = Report::default();
+    chosen.iter().for_each(|(_, benchmark)| benchmark(&mut report));
+    !report.missed
+}
+
+pub fn seconds(work: impl FnOnce()) -> f64 {
+    let start = Instant::now();
+    work();
+    start.elapsed().as_secs_f64()
+}
+
+/// The median times of two commands, run in turns.
+fn side_by_side(desk: &Desk, ours: &str, theirs: &str) -> [f64; 2] {
+    let rounds = [(); 5].map(|()| [ours, theirs].map(|line| seconds(|| drop(desk.run(line).ok()))));
+    [0, 1].map(|side| {
+        let mut times = rounds.map(|round| round[side]);
+        times.sort_by(f64::total_cmp);
+        times[2]
+    })
+}
+
+fn faster(report: &mut Report, work: &str, [ours, theirs]: [f64; 2], factor: f64) {
+    let measured = format!("{:.0} ms beside {theirs:.2} s: {:.0}× faster", ours * 1000.0, theirs / ours);
+    report.row(work, measured, &format!("{factor}×"), theirs / ours >= factor);
+}
+
+fn verify(report: &mut Report) {
+    let desk = Desk::default();
+    desk.google.state().quota = Some(usize::MAX);
+    desk.render(&Fleet::new(PROJECT, 200).manifests());
+    desk.tofu_apply();
+    let ours = "runwitness verify --bundle-dir bundle --parity owned --reads-per-minute 0";
+    faster(
+        report,
+        "verify of 200 jobs",
+        side_by_side(&desk, ours, "tofu -chdir=root plan -refresh-only"),
+        50.0,
+    );
+}
+
+fn observe(report: &mut Report) {
+    let desk = Desk::default();
+    desk.render(&[profile(), intent()]);
+    desk.google.deploy(JOB, job());
+    let execution = desk.google.executed(JOB, Outcome::Succeeded);
+    let ours =
+        format!("runwitness observe-execution --bundle-dir bundle --job migrate --execution {execution}");
+    let theirs = format!(
+        "gcloud run jobs executions describe {} --format json",
+        execution.rsplit('/').next().unwrap()
+    );
+    faster(report, "observe-execution", side_by_side(&desk, &ours, &theirs), 40.0);
+}

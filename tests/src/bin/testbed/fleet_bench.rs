@@ -1,0 +1,232 @@
+//! The controller's benchmarks. Each has a control plane of its own.
+
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
+use jiff::Timestamp;
+use reqwest::Method;
+use runwitness_testbed::{fixtures::*, simulator::*, *};
+
+use crate::bench::{Report, seconds};
+
+const IN_FLIGHT: usize = 16;
+const UNLIMITED: &str = "--reads-per-minute 0";
+
+fn world() -> World {
+    let world = World::on(ControlPlane::with_chart(), "fleet");
+    world.google.state().quota = Some(usize::MAX);
+    world
+}
+
+/// A controller as the chart runs it, but for the Lease: over TLS, on all namespaces, logging at info.
+fn start(world: &World, server: &str, flags: &str) -> Controller {
+    let mut command = world.controller_command(server, flags);
+    world.start(command.env_remove("RUNWITNESS_WATCH_NAMESPACE").env_remove("RUNWITNESS_LOG_LEVEL"))
+}
+
+async fn write(world: &World, method: Method, object: &str, media: &str, body: Value) {
+    let (status, reply) =
+        world.plane.admin.send(method, &object_path(&world.namespace, object), media, body.to_string()).await;
+    assert!(status / 100 == 2, "{status} {reply}");
+}
+
+fn create(world: &World, objects: impl IntoIterator<Item = Value>) {
+    runtime().block_on(stream::iter(objects).for_each_concurrent(IN_FLIGHT, async |object| {
+        write(world, Method::POST, text(&object["kind"]), "application/json", object.clone()).await;
+    }));
+}
+
+/// Creates intents whose Jobs match, 1,000 to a project.
+fn populate(world: &World, projects: std::ops::Range<usize>, interval: &str) -> Vec<String> {
+    let mut jobs = Vec::new();
+    for fleet in projects.map(|index| Fleet::new(&format!("project-{index}"), 1000)) {
+        fleet.jobs.iter().for_each(|name| world.google.deploy(name, job()));
+        create(world, fleet.profiles);
+        create(world, fleet.intents.into_iter().map(|intent| intent.with("/spec/interval", interval)));
+        jobs.extend(fleet.jobs);
+    }
+    jobs
+}
+
+/// Waits on the log, which is written after each status. Listing would load the API server.
+fn await_matched(controller: &Controller, count: usize) {
+    while controller.log().matches(r#""state":"Matched""#).count() < count {
+        pause(0.05 + count as f64 / 50_000.0);
+    }
+}
+
+fn await_reads(world: &World, count: usize) {
+    while world.google.state().calls.len() < count {
+        pause(0.2);
+    }
+}
+
+/// The same reads and writes as the controller's, with the bodies that it sent, and no work between them.
+fn bare_client(projects: usize, map: &Value, status: &Value) -> f64 {
+    let world = world();
+    let jobs = populate(&world, 0..projects, "10m");
+    let (google, url) = (reqwest::Client::builder().no_proxy().build().unwrap(), world.google.url());
+    let one = async |job: &String| {
+        for suffix in ["", ":getIamPolicy"] {
+            let reply = google.get(format!("{url}/v2/{job}{suffix}")).bearer_auth(WITNESS_TOKEN).send().await;
+            reply.unwrap().error_for_status().unwrap().bytes().await.unwrap();
+        }
+        let name = job.rsplit('/').next().unwrap();
+        write(
+            &world,
+            Method::POST,
+            "ConfigMap",
+            "application/json",
+            map.clone().with("/metadata/name", name),
+        )
+        .await;
+        let patch = json!([{"op": "add", "path": "/status", "value": status}]);
+        write(&world, Method::PATCH, &format!("mji/{name}/status"), "application/json-patch+json", patch)
+            .await;
+    };
+    seconds(|| runtime().block_on(stream::iter(&jobs).for_each_concurrent(IN_FLIGHT, one)))
+}
+
+/// Takes a fleet from the controller's start to all Ready, and gives what a bare client would have to write.
+fn to_all_ready(world: &World, count: usize) -> (Controller, f64, [Value; 2]) {
+    let mut controller = None;
+    let took =
+        seconds(|| await_matched(controller.insert(start(world, &world.plane.admin.url, UNLIMITED)), count));
+    let controller = controller.unwrap();
+    assert_eq!(controller.metric(&["resource_info", "MigrationJobIntent", r#"ready="True""#]), count as f64);
+    let status = world.status("mji/project-0-0");
+    let map = world.get(&format!("ConfigMap/{}", text(&status["bundle"]["configMapName"]))).unwrap();
+    (controller, took, [map.without("/metadata/resourceVersion").without("/metadata/managedFields"), status])
+}
+
+fn beside_bare_client(report: &mut Report, projects: usize, ours: f64, [map, status]: [Value; 2]) {
+    let bare = bare_client(projects, &map, &status);
+    let measured = format!("{ours:.1} s beside {bare:.1} s: {:.2}×", ours / bare);
+    report.row(&format!("{projects},000 intents to all Ready"), measured, "2×", ours <= 2.0 * bare);
+}
+
+/// Restarts the controller behind the proxy, and counts its writes over so many checks of every intent.
+fn quiet_restart(report: &mut Report, world: &World, intents: usize, rounds: usize) -> Controller {
+    world.google.state().calls.clear();
+    let controller = start(world, &world.proxy.url, UNLIMITED);
+    await_reads(world, 2 * intents * rounds);
+    pause(2.0);
+    let writes = world.proxy.writes().len();
+    report.row(
+        &format!("A restart and {rounds} × {intents} checks"),
+        format!("{writes} writes"),
+        "0",
+        writes == 0,
+    );
+    controller
+}
+
+pub fn thousand(report: &mut Report) {
+    let world = world();
+    populate(&world, 0..1, "20s");
+    let (_, took, bodies) = to_all_ready(&world, 1000);
+    quiet_restart(report, &world, 1000, 2);
+    drop(world);
+    beside_bare_client(report, 1, took, bodies);
+}
+
+pub fn ten_thousand(report: &mut Report) {
+    let world = world();
+    let jobs = populate(&world, 0..10, "10m");
+    let (first, took, bodies) = to_all_ready(&world, 10_000);
+    let peak = first.memory("VmHWM");
+    drop(first);
+    let restarted = quiet_restart(report, &world, 10_000, 1);
+    restarted.metrics();
+    let peak = peak.max(restarted.memory("VmHWM"));
+    drop(restarted);
+    let peak = peak.max(verdict_delay(report, &world, &jobs[..50]));
+    report.row("Peak memory at 10,000 intents", format!("{peak:.0} MiB"), "128 MiB", peak <= 128.0);
+
+    let sizes =
+        [world.get("mji/project-0-0").unwrap(), bodies[0].clone()].map(|object| object.to_string().len());
+    println!("(an intent is {} bytes of JSON, and its bundle {})", sizes[0], sizes[1]);
+    drop(world);
+    beside_bare_client(report, 10, took, bodies);
+}
+
+/// Ends executions, all of one project, while a restarted controller re-checks the fleet. Gives its peak memory.
+fn verdict_delay(report: &mut Report, world: &World, jobs: &[String]) -> f64 {
+    const POLL_SECONDS: f64 = 5.0;
+    let executions: Vec<_> = jobs.iter().map(|job| world.google.execute(job)).collect();
+    create(world, jobs.iter().zip(&executions).map(|(job, execution)| {
+        let name = job.rsplit('/').next().unwrap();
+        let spec = json!({"intentRef": {"name": name}, "sourceRevision": REVISION, "executionResourceName": execution});
+        manifest("ExecutionObservation", name, spec)
+    }));
+    world.google.state().latency = Duration::from_millis(100);
+    world.google.state().calls.clear();
+    let controller = start(world, &world.plane.admin.url, "");
+    until("every run to be seen", || controller.log().matches(r#""state":"Running""#).count() == jobs.len());
+    pause(POLL_SECONDS);
+
+    // The worst case: each ends just after a read of it.
+    let (mut running, mut seen) = (executions, world.google.state().calls.len());
+    while !running.is_empty() {
+        let fresh = world.google.state().calls[seen..].to_vec();
+        seen += fresh.len();
+        for ended in
+            running.extract_if(.., |name| fresh.iter().any(|call| call.path.ends_with(name.as_str())))
+        {
+            world.google.finish(&ended, Outcome::Succeeded);
+        }
+        pause(0.005);
+    }
+    let verdicts = eventually("the verdicts", || {
+        Some(controller.records("verdict")).filter(|all| all.len() == jobs.len())
+    });
+    assert!(world.google.state().calls.len() < 20_000, "the re-check must still be under way");
+    let time = |value: &Value| text(value).parse::<Timestamp>().unwrap();
+    let delay = |record: &Value| {
+        time(&record["timestamp"])
+            .duration_since(time(&world.google.resource(text(&record["execution"]))["completionTime"]))
+    };
+    let worst = verdicts.iter().map(delay).max().unwrap().as_secs_f64();
+    report.row(
+        "From an execution's end to its status",
+        format!("{worst:.2} s at worst"),
+        "5.5 s",
+        worst <= POLL_SECONDS + 0.5,
+    );
+    controller.metrics();
+    controller.memory("VmHWM")
+}
+
+pub fn idle(report: &mut Report) {
+    let world = world();
+    let settled = || {
+        let controller = start(&world, &world.plane.admin.url, "");
+        until("it to be ready", || controller.is_ready());
+        pause(3.0);
+        controller
+    };
+    let before = settled();
+    let alone = before.memory("VmHWM");
+    report.row("Memory when idle", format!("{alone:.1} MiB"), "25 MiB", alone <= 25.0);
+    let unrelated = |index| json!({"kind": "ConfigMap", "metadata": {"name": format!("other-{index}")}, "data": {"text": "x".repeat(4096)}});
+    create(&world, (0..5000).map(unrelated));
+    let growth = settled().memory("VmHWM").max(before.memory("VmHWM")) - alone;
+    report.row("5,000 unrelated ConfigMaps", format!("{growth:+.1} MiB"), "2 MiB", growth <= 2.0);
+}
+
+pub fn churn(report: &mut Report) {
+    let world = world();
+    let controller = start(&world, &world.plane.admin.url, UNLIMITED);
+    let round = |index: usize| {
+        populate(&world, index..index + 1, "10m");
+        await_matched(&controller, 1000 * (index + 1));
+        // The garbage collector would take a minute a round, at its default rate.
+        ["mji", "bprof", "ConfigMap"].iter().for_each(|kind| world.delete(kind));
+        until("the series to go", || !controller.metrics().contains("resource_namespace"));
+        pause(1.0);
+        controller.memory("VmRSS")
+    };
+    let memory: Vec<_> = (0..20).map(round).collect();
+    let measured = format!("{:.1} MiB, then {:.1} MiB; no series left", memory[0], memory[19]);
+    report.row("20,000 objects created and deleted", measured, "within 10%", memory[19] <= memory[0] * 1.1);
+}
