@@ -40,6 +40,8 @@ rules:
       - deploymentintents
       - executionobservations
       - migrationjobintents
+      - previewrevisions
+      - serviceintents
     verbs: [get, list, watch]
   - apiGroups: [runwitness.dev]
     resources:
@@ -47,6 +49,8 @@ rules:
       - deploymentintents/status
       - executionobservations/status
       - migrationjobintents/status
+      - previewrevisions/status
+      - serviceintents/status
     verbs: [patch]
   - apiGroups: [""]
     resources: [configmaps]
@@ -70,6 +74,8 @@ rules:
       - deploymentintents
       - executionobservations
       - migrationjobintents
+      - previewrevisions
+      - serviceintents
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -86,6 +92,8 @@ rules:
       - deploymentintents
       - executionobservations
       - migrationjobintents
+      - previewrevisions
+      - serviceintents
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
 ---
 # A profile chooses the project, identity and secrets that a job runs with, so this is not aggregated.
@@ -115,6 +123,8 @@ rules:
       - deploymentintents
       - executionobservations
       - migrationjobintents
+      - previewrevisions
+      - serviceintents
     verbs: [get, list, watch]
   # To bind an execution, and to ask for a check.
   - apiGroups: [runwitness.dev]

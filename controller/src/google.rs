@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures::future::join_all;
 use jiff::Timestamp;
 use runwitness_cloudrun::{Answer, Client, Purpose};
 use runwitness_core::{
@@ -11,6 +12,7 @@ use runwitness_core::{
     parity::{self, Mode, Parity},
     read::{ReadError, Reply, Request},
     release::BoundJob,
+    service::Recording,
 };
 
 pub struct Google {
@@ -37,6 +39,20 @@ impl Reader {
 
     pub async fn get(&self, request: &Request) -> Reply {
         self.ask(request).await.reply
+    }
+
+    /// Makes the reads that `decide` asks for, until it has all that it needs.
+    pub async fn recorded<T>(&self, decide: impl Fn(&Recording) -> T) -> T {
+        let mut recording = Recording::default();
+        loop {
+            let decided = decide(&recording);
+            let wanted = recording.take_wanted();
+            if wanted.is_empty() {
+                return decided;
+            }
+            let replies = join_all(wanted.iter().map(|request| self.get(request))).await;
+            wanted.into_iter().zip(replies).for_each(|(request, reply)| recording.add(request, reply));
+        }
     }
 
     /// The result, and the deployed Job if it could be read.

@@ -3,7 +3,10 @@
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use crate::{BindingProfile, DeploymentIntent, ExecutionObservation, Kind, MigrationJobIntent};
+use crate::{
+    BindingProfile, DeploymentIntent, ExecutionObservation, Kind, MigrationJobIntent, PreviewRevision,
+    ServiceIntent,
+};
 
 /// The definition of one kind, ready to apply.
 pub fn definition(kind: Kind) -> Value {
@@ -17,6 +20,8 @@ pub fn definition(kind: Kind) -> Value {
         Kind::ExecutionObservation => {
             (ExecutionObservation::crd(), &[STATE, ("Intent", ".spec.intentRef.name")])
         }
+        Kind::ServiceIntent => (ServiceIntent::crd(), &[STATE, ("Action", ".status.action"), URL, BUNDLE]),
+        Kind::PreviewRevision => (PreviewRevision::crd(), &[STATE, URL, BUNDLE]),
     };
     let mut crd = json!(derived);
     crd["spec"]["names"]["shortNames"] = json!([kind.short_name()]);
@@ -44,6 +49,7 @@ fn forbid_nulls(schema: &mut Value) {
 }
 
 const STATE: (&str, &str) = ("State", ".status.state");
+const URL: (&str, &str) = ("URL", ".status.url");
 const BUNDLE: (&str, &str) = ("Bundle", ".status.bundle.configMapName");
 
 fn printer_columns(own: &[(&str, &str)]) -> Value {

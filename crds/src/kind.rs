@@ -9,6 +9,8 @@ pub const VERSION: &str = "v1alpha1";
 pub const API_VERSION: &str = "runwitness.dev/v1alpha1";
 /// Changing this annotation asks for a check now.
 pub const REQUESTED_AT: &str = "runwitness.dev/requestedAt";
+/// On a production preview, this annotation names the revision that may be made.
+pub const APPROVED: &str = "runwitness.dev/approved";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Kind {
@@ -16,11 +18,19 @@ pub enum Kind {
     MigrationJobIntent,
     DeploymentIntent,
     ExecutionObservation,
+    ServiceIntent,
+    PreviewRevision,
 }
 
 impl Kind {
-    pub const ALL: [Self; 4] =
-        [Self::BindingProfile, Self::MigrationJobIntent, Self::DeploymentIntent, Self::ExecutionObservation];
+    pub const ALL: [Self; 6] = [
+        Self::BindingProfile,
+        Self::MigrationJobIntent,
+        Self::DeploymentIntent,
+        Self::ExecutionObservation,
+        Self::ServiceIntent,
+        Self::PreviewRevision,
+    ];
 
     fn names(self) -> (&'static str, &'static str, &'static str) {
         match self {
@@ -28,6 +38,8 @@ impl Kind {
             Self::MigrationJobIntent => ("MigrationJobIntent", "migrationjobintents", "mji"),
             Self::DeploymentIntent => ("DeploymentIntent", "deploymentintents", "dpi"),
             Self::ExecutionObservation => ("ExecutionObservation", "executionobservations", "exo"),
+            Self::ServiceIntent => ("ServiceIntent", "serviceintents", "svi"),
+            Self::PreviewRevision => ("PreviewRevision", "previewrevisions", "prv"),
         }
     }
 
@@ -44,7 +56,7 @@ impl Kind {
     }
 
     pub fn has_source_revision(self) -> bool {
-        self != Self::BindingProfile
+        !matches!(self, Self::BindingProfile | Self::PreviewRevision)
     }
 
     /// Finds a kind by its exact name, as a manifest or an owner reference gives it.

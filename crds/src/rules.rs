@@ -94,6 +94,10 @@ pub(crate) fn duration(code: &str, bounds: &str, message: &str) -> Rule {
     rule(code, format!("{} && [duration(self)].all(d, {bounds})", test("self", DURATION)), message)
 }
 
+pub(crate) fn within(low: i64, high: i64) -> Rule {
+    rule("RW201", format!("self >= {low} && self <= {high}"), &format!("must be from {low} to {high}"))
+}
+
 pub(crate) fn interval() -> Rule {
     duration("RW109", "d >= duration('10s')", "must be a duration of at least 10s")
 }

@@ -73,6 +73,38 @@ pub struct BundleStatus {
     pub inputs: Vec<Input>,
 }
 
+/// What a service and a preview report about their plan.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PlanStatus {
+    #[serde(flatten)]
+    pub bundles: BundleStatus,
+    /// create, update, no_change, conflict or unknown.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub action: Option<String>,
+    /// The revision that has, or will have, the declared configuration.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<String>,
+    /// The URL, exactly as Cloud Run gave it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+    /// The paths of the fields that the plan changes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub drifted_fields: Vec<String>,
+    /// A hash of what the plan was made for. When that changes, the plan is withdrawn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subject_digest: Option<String>,
+    /// The last generation that the cloud matched. Until that is the current one, drift is AwaitingApply.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_matched_generation: Option<i64>,
+    /// The time of the read that last changed the plan.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_at: Option<String>,
+    /// Always not-independently-verified: project and IAP policies cannot be read with a GET.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub authorization: Option<String>,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct BundleRef {

@@ -202,3 +202,8 @@ pub fn without_nulls(mut value: Value) -> Value {
 pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
+
+/// The text of a string that Google omits when it is empty.
+pub fn text_of(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}

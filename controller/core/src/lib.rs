@@ -18,6 +18,7 @@ pub mod profile;
 pub mod read;
 pub mod release;
 pub mod schedule;
+pub mod service;
 pub mod status;
 pub mod units;
 pub mod yaml;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use runwitness_crds::{API_VERSION, GROUP, Kind};
+use runwitness_crds::{API_VERSION, APPROVED, GROUP, Kind};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -16,17 +16,20 @@ use crate::{
     observation::Observation,
     profile::Profile,
     release::{Deployment, Release},
+    service::{Preview, Rollout, ServiceIntent},
     yaml,
 };
 
 /// Where an object came from.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Origin {
     pub file: String,
     /// `Kind/name`, or empty for a problem with the whole file.
     pub object: String,
     pub namespace: Option<String>,
     pub name: String,
+    /// The revision that a preview's annotation approves.
+    pub approved: Option<String>,
 }
 
 pub struct Located<T> {
@@ -39,8 +42,10 @@ pub struct Located<T> {
 pub struct Manifests {
     pub profiles: Vec<Located<Profile>>,
     pub intents: Vec<Located<JobIntent>>,
-    deployments: Vec<Located<Deployment>>,
-    observations: Vec<Located<Observation>>,
+    pub deployments: Vec<Located<Deployment>>,
+    pub observations: Vec<Located<Observation>>,
+    pub services: Vec<Located<ServiceIntent>>,
+    pub previews: Vec<Located<Preview>>,
     seen: BTreeSet<(Kind, Option<String>, String)>,
     pub problems: Vec<Located<Problem>>,
 }
@@ -61,8 +66,7 @@ impl Manifests {
     }
 
     pub fn add_file_problem(&mut self, file: &str, problem: Problem) {
-        let origin =
-            Origin { file: file.to_owned(), object: String::new(), namespace: None, name: String::new() };
+        let origin = Origin { file: file.to_owned(), ..Origin::default() };
         self.problems.push(Located { origin, value: problem });
     }
 
@@ -81,7 +85,8 @@ impl Manifests {
         let namespace = document["metadata"]["namespace"].as_str().map(str::to_owned);
         let object =
             format!("{}/{}", shown(&kind_name), ObjectName::parse(&name).as_deref().unwrap_or(shown(&name)));
-        let origin = Origin { file: file.to_owned(), object, namespace, name };
+        let approved = document["metadata"]["annotations"][APPROVED].as_str().map(str::to_owned);
+        let origin = Origin { file: file.to_owned(), object, namespace, name, approved };
         let added = match kind.filter(|_| api_version == API_VERSION) {
             Some(kind) => self.add_object(kind, &origin, document),
             None => Err(ObjectUnreadable.at("apiVersion or kind").into()),
@@ -117,6 +122,12 @@ impl Manifests {
             Kind::ExecutionObservation => {
                 self.observations.push(Located { value: Observation::validate(&spec(document)?)?, origin });
             }
+            Kind::ServiceIntent => {
+                self.services.push(Located { value: ServiceIntent::validate(&spec(document)?)?, origin })
+            }
+            Kind::PreviewRevision => self
+                .previews
+                .push(Located { value: Preview::validate(&origin.name, &spec(document)?)?, origin }),
         }
         Ok(())
     }
@@ -131,7 +142,7 @@ impl Manifests {
     pub fn cross_check(&mut self, profile: Option<&Profile>) {
         let mut found: Vec<(Origin, Problems)> = Vec::new();
         for Located { origin, value: intent } in &self.intents {
-            let profile = profile.or_else(|| find(&self.profiles, origin, &intent.profile));
+            let profile = profile.or_else(|| self.profile_of(origin, intent));
             let problems = profile.and_then(|profile| Release::bind(profile, vec![intent.clone()]).err());
             found.extend(problems.map(|problems| (origin.clone(), problems)));
         }
@@ -153,7 +164,32 @@ impl Manifests {
                 found.push((origin.clone(), DuplicateJob.at("jobRefs").into()));
             }
         }
+        for Located { origin, value: service } in &self.services {
+            let mut required =
+                service.requires.iter().filter_map(|name| find(&self.observations, origin, name));
+            // A rollback is planned whatever its migration's revision is.
+            if !matches!(service.rollout, Rollout::Split(_))
+                && required.any(|it| it.source_revision != service.source_revision)
+            {
+                found.push((origin.clone(), RevisionMismatch.at("requires").into()));
+            }
+        }
+        // Two objects for one service, or for one tag, would undo each other's requests for ever.
+        let services = self.services.iter().map(|it| (&it.origin, it.value.id.full_name(), "stage"));
+        let tags = self
+            .previews
+            .iter()
+            .map(|it| (&it.origin, format!("{} {}", it.value.id.full_name(), it.value.tag), "tag"));
+        let mut claimed = BTreeSet::new();
+        for (origin, _, field) in services.chain(tags).filter(|(_, claim, _)| !claimed.insert(claim.clone()))
+        {
+            found.push((origin.clone(), DuplicateJob.at(field).into()));
+        }
         found.iter().for_each(|(origin, problems)| self.report(origin, problems));
+    }
+
+    pub fn profile_of(&self, origin: &Origin, intent: &JobIntent) -> Option<&Profile> {
+        find(&self.profiles, origin, &intent.profile)
     }
 
     /// The release of all the jobs given. `profile` stands in for the one that they refer to.

@@ -8,8 +8,8 @@ use crate::{
     names::{ExecutionName, Image, Place, ProjectId, Region, ResourceName},
 };
 
-/// One GET. Only this module builds one, and only from validated names.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// One GET. Only core builds one, and only from validated names.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Request {
     pub host: Host,
@@ -21,7 +21,7 @@ pub struct Request {
     pub resource: &'static str,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Host {
     CloudRun(String),
     Registry(String),

@@ -1,5 +1,6 @@
 //! Reads and writes YAML so that it means to us what it means to kubectl and gcloud.
 
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::json::{self, Refusal};
@@ -9,6 +10,13 @@ pub const MAX_MANIFEST_BYTES: usize = 64 << 20;
 
 /// Every document of a file but the empty ones. JSON is YAML too.
 pub fn documents(bytes: &[u8], max_bytes: usize) -> Result<Vec<Value>, Refusal> {
+    Ok(typed_documents::<Value>(bytes, max_bytes)?
+        .into_iter()
+        .filter(|document| !document.is_null())
+        .collect())
+}
+
+pub fn typed_documents<T: DeserializeOwned>(bytes: &[u8], max_bytes: usize) -> Result<Vec<T>, Refusal> {
     let options = serde_saphyr::options! {
         // kubectl reads YAML 1.1, where 0123 is octal and `yes` is a boolean.
         legacy_octal_numbers: true,
@@ -23,16 +31,15 @@ pub fn documents(bytes: &[u8], max_bytes: usize) -> Result<Vec<Value>, Refusal> 
         },
     };
     let parsed =
-        serde_saphyr::from_str_multiple_with_options::<Value, Vec<_>>(json::text(bytes, max_bytes)?, options);
-    let documents = parsed.map_err(|error| {
+        serde_saphyr::from_str_multiple_with_options::<T, Vec<_>>(json::text(bytes, max_bytes)?, options);
+    parsed.map_err(|error| {
         let line = error.location().map_or(0, |location| location.line());
         match error.without_snippet() {
             serde_saphyr::Error::DuplicateMappingKey { .. } => Refusal::DuplicateKey { line },
             serde_saphyr::Error::Budget { .. } => Refusal::TooDeep,
             _ => Refusal::Syntax { line },
         }
-    })?;
-    Ok(documents.into_iter().filter(|document| !document.is_null()).collect())
+    })
 }
 
 /// Writes block YAML. Text is left bare only where YAML 1.1 and 1.2 both read it back as that text.

@@ -6,6 +6,7 @@ use runwitness_core::{
     Diagnostic::ClusterUnavailable,
     Problem,
     json::items,
+    names::ResourceName,
     read::{ReadError, Request},
 };
 use runwitness_crds::{API_VERSION, GROUP, Kind};
@@ -101,7 +102,10 @@ async fn permissions(cluster: &Cluster, namespace: &str, role: Role) -> Result<(
     let ours = |verb, subresource| Kind::ALL.map(|kind| (verb, GROUP, kind.plural(), subresource));
     let mut needed = [&ours("get", "")[..], &[("get", "", "configmaps", "")]].concat();
     match role {
-        Role::Pipeline => needed.push(("patch", GROUP, Kind::ExecutionObservation.plural(), "")),
+        Role::Pipeline => needed.extend(
+            [Kind::ExecutionObservation, Kind::ServiceIntent, Kind::PreviewRevision]
+                .map(|kind| ("patch", GROUP, kind.plural(), "")),
+        ),
         Role::Controller => {
             needed.extend([ours("list", ""), ours("watch", ""), ours("patch", "status")].concat());
             needed.extend(
@@ -131,7 +135,7 @@ struct List {
 /// For each object that names a project, whether one of its resources can be read. It need not exist.
 async fn read_access(cluster: &Cluster, namespace: &str, reader: &Reader) -> Vec<Check> {
     let mut probes = Vec::new();
-    for kind in [Kind::BindingProfile] {
+    for kind in [Kind::BindingProfile, Kind::ServiceIntent, Kind::PreviewRevision] {
         match cluster.get::<List>(&cluster::objects(kind, Some(namespace))).await {
             Ok(list) => probes.extend(
                 list.into_iter().flat_map(|list| list.items).filter_map(|it| Some((requests(&it)?, it.key))),
@@ -151,6 +155,10 @@ async fn read_access(cluster: &Cluster, namespace: &str, reader: &Reader) -> Vec
 }
 
 fn requests(object: &Object) -> Option<Vec<Request>> {
+    if let Some(service) = object.service() {
+        let absent = ResourceName::parse(&format!("{}-doctor", service.name))?;
+        return Some(vec![service.request(), service.policy_request(), service.revision_request(&absent)]);
+    }
     let profile = object.profile()?;
     let (place, job) = (&profile.place, profile.jobs.values().next()?);
     Some(vec![

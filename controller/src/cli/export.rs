@@ -3,6 +3,7 @@
 use runwitness_core::{
     Diagnostic::{self, BundleUnusable, InvalidOption},
     bundle,
+    service::plan,
     status::{RENDERED, STALLED},
 };
 use runwitness_crds::Kind;
@@ -40,10 +41,18 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
         };
         let map = cluster.config_map(&object.key.namespace, &current.reference.config_map_name).await?;
         Ok(match map.filter(|map| bundle::hashes(&map.data) == current.artifacts) {
-            Some(map) => Look::Done(bundle::open(&map.data, &current.reference.digest).ok_or(BundleUnusable)),
+            Some(map) => Look::Done(Ok((map.data, current.reference.digest.clone(), object.service()))),
             // The controller restores it.
             None => Look::NotYet("the ConfigMap is not the bundle".into()),
         })
     });
-    args.destination.write_jobs(&exported.await??, out)
+    match exported.await?? {
+        (files, digest, Some(service)) => {
+            plan::check_files(&files, &digest, &service)?;
+            args.destination.write_service(&files, &digest, out)
+        }
+        (files, digest, None) => {
+            args.destination.write_jobs(&bundle::open(&files, &digest).ok_or(BundleUnusable)?, out)
+        }
+    }
 }

@@ -2,6 +2,7 @@
 
 mod adopt;
 mod bind;
+mod describe;
 mod doctor;
 mod export;
 mod follow;
@@ -9,7 +10,9 @@ mod info;
 mod observe;
 mod options;
 mod output;
+mod plan;
 mod render;
+mod resolve;
 mod run;
 mod validate;
 mod verify;
@@ -57,6 +60,13 @@ enum Command {
     Wait(wait::Args),
     /// Print the profile and the intent that match an existing Job
     Adopt(adopt::Args),
+    /// Print one stage of a runway.yaml as a ServiceIntent
+    Resolve(resolve::Args),
+    /// Plan each service and preview, without a cluster
+    #[command(after_help = "Exit: 0 no change; 1 changes; 2 unknown or refused; 130 interrupted")]
+    Plan(plan::Args),
+    /// Draw and explain a stack, offline
+    Describe(describe::Args),
     /// Check the CRDs, RBAC, credentials and read access
     Doctor(doctor::Args),
     /// Explain a diagnostic code
@@ -99,6 +109,9 @@ pub fn main() -> ExitCode {
         Command::ObserveExecution(args) => observe::run(&args, &out),
         Command::Wait(args) => block_on(interruptible(wait::run(&args, &out))),
         Command::Adopt(args) => adopt::run(&args, &out),
+        Command::Resolve(args) => block_on(interruptible(resolve::run(&args, &out))),
+        Command::Plan(args) => block_on(interruptible(plan::run(&args, &out))),
+        Command::Describe(args) => describe::run(&args, &out),
         Command::Doctor(args) => block_on(interruptible(doctor::run(&args, &out))),
         Command::Explain(args) => args.run(&out),
         Command::Crds(args) => args.run(&out),

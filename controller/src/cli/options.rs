@@ -192,6 +192,13 @@ impl Destination {
         }
     }
 
+    pub fn write_service(&self, files: &Files, digest: &str, out: &Output) -> Outcome {
+        match self.format {
+            Format::Bundle => self.write(Target::Service, files, digest, out),
+            Format::CloudRunYaml => Err(InvalidOption.at("--format: only jobs have this form").into()),
+        }
+    }
+
     fn write(&self, target: Target, files: &Files, digest: &str, out: &Output) -> Outcome {
         disk::write_bundle(&self.out, self.root.get(), target, files)?;
         out.result(

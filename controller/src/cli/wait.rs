@@ -72,6 +72,7 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
             "state": status.state,
             "reason": ready.map(|ready| &ready.reason),
             "diagnosticCode": status.common.diagnostic_code,
+            "url": status.url,
         }),
     )?;
     Ok(exit)

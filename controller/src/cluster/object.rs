@@ -5,7 +5,13 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use runwitness_core::{Diagnostic::ObjectUnreadable, Problem, json, names::ObjectName, profile::Profile};
+use runwitness_core::{
+    Diagnostic::ObjectUnreadable,
+    Problem, json,
+    names::ObjectName,
+    profile::Profile,
+    service::{Preview, ServiceId, ServiceIntent},
+};
 use runwitness_crds::{Input, Kind, Spec};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, value::RawValue};
@@ -78,6 +84,15 @@ impl Object {
     /// The object as a profile, if it is a valid one.
     pub fn profile(&self) -> Option<&Profile> {
         self.profile.get_or_init(|| Profile::validate(&self.spec().ok()?).ok().map(Box::new)).as_deref()
+    }
+
+    /// The service that the object is about, if it is a valid intent or preview.
+    pub fn service(&self) -> Option<ServiceId> {
+        match self.key.kind {
+            Kind::ServiceIntent => Some(ServiceIntent::validate(&self.spec().ok()?).ok()?.id),
+            Kind::PreviewRevision => Some(Preview::validate(&self.key.name, &self.spec().ok()?).ok()?.id),
+            _ => None,
+        }
     }
 
     pub fn as_input(&self) -> Input {

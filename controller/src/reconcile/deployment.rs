@@ -29,8 +29,10 @@ impl Reconcile for DeploymentIntentSpec {
         let rendered = async {
             let deployment = Deployment::validate(&self)?;
             for name in &deployment.members {
-                let member =
-                    pass.input(Kind::MigrationJobIntent, name, &recorded, &mut status.bundles.inputs).await?;
+                let member = pass
+                    .input(Kind::MigrationJobIntent, name, &recorded, &mut status.bundles.inputs)
+                    .await
+                    .map_err(Obstacle::Api)?;
                 members.extend(member.map(|member| (name.to_string(), member)));
             }
             let intents =

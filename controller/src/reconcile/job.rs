@@ -102,7 +102,8 @@ pub async fn render(
     status: &mut BundleStatus,
 ) -> Result<(Release, Digest), Obstacle> {
     let name = intents.first().map_or("", |intent| &intent.profile);
-    let object = pass.input(Kind::BindingProfile, name, recorded, &mut status.inputs).await?;
+    let object =
+        pass.input(Kind::BindingProfile, name, recorded, &mut status.inputs).await.map_err(Obstacle::Api)?;
     let profile = object
         .as_ref()
         .and_then(|object| object.profile())

@@ -4,7 +4,10 @@ mod deployment;
 mod job;
 mod observation;
 mod periodic;
+mod planned;
+mod preview;
 mod profile;
+mod service;
 mod status;
 mod store;
 
@@ -91,7 +94,7 @@ impl Pass<'_> {
         name: &str,
         recorded: &[Input],
         inputs: &mut Vec<Input>,
-    ) -> Result<Option<Arc<Object>>, Obstacle> {
+    ) -> Result<Option<Arc<Object>>, ApiError> {
         let key = self.object.key.sibling(kind, name);
         let mut found = self.context.cache.get(&key);
         let recorded = recorded.iter().find(|input| input.kind == kind.name() && input.name == name);
@@ -99,9 +102,10 @@ impl Pass<'_> {
             found.as_ref().is_some_and(|it| it.uid == input.uid && it.generation >= input.generation)
         };
         if !recorded.is_none_or(keeps_up) {
-            found = self.context.cluster.object(&key).await.map_err(Obstacle::Api)?.map(Arc::new);
+            found = self.context.cluster.object(&key).await?.map(Arc::new);
         }
-        inputs.extend(found.as_deref().map(Object::as_input));
+        let input = found.as_deref().map(Object::as_input).filter(|input| !inputs.contains(input));
+        inputs.extend(input);
         Ok(found)
     }
 
@@ -161,6 +165,8 @@ async fn attempt(context: &Context, object: Arc<Object>, remembered: &mut Rememb
         Kind::MigrationJobIntent => pass::<MigrationJobIntentSpec>(&mut this, memory).await,
         Kind::DeploymentIntent => pass::<DeploymentIntentSpec>(&mut this, memory).await,
         Kind::ExecutionObservation => pass::<ExecutionObservationSpec>(&mut this, memory).await,
+        Kind::ServiceIntent => pass::<ServiceIntentSpec>(&mut this, memory).await,
+        Kind::PreviewRevision => pass::<PreviewRevisionSpec>(&mut this, memory).await,
     };
     let outcome = match result {
         Ok(()) => "success",

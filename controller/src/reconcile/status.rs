@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use runwitness_core::{
     Diagnostic::ObjectUnreadable,
-    status::{READY, Report, STALLED, Summary},
+    status::{AWAITING_APPLY, READY, Report, STALLED, Summary},
 };
 use runwitness_crds::{CommonStatus, ConditionStatus};
 use serde::Serialize;
@@ -44,7 +44,7 @@ where
     if let Some(headline) =
         after.headline().filter(|_| before.state != after.state || reason(&before) != reason(&after))
     {
-        let failing = headline.status == ConditionStatus::False && headline.reason != "AwaitingApply";
+        let failing = headline.status == ConditionStatus::False && headline.reason != AWAITING_APPLY;
         context.events.publish(object, headline, failing || after.common.is_true(STALLED));
         let code = after.common.diagnostic_code.as_deref();
         tracing::info!(object = %object.key, state = after.state, reason = headline.reason, code, "changed");

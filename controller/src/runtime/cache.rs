@@ -118,6 +118,14 @@ impl Cache {
         }
         if edited {
             state.relink(key, old.as_ref().map(|old| &*old.object), new.as_deref());
+            // A preview builds on its service's intent, which reports the tags that no preview declares.
+            let related = match key.kind {
+                Kind::ServiceIntent => Some(Kind::PreviewRevision),
+                Kind::PreviewRevision => Some(Kind::ServiceIntent),
+                _ => None,
+            };
+            let related = related.into_iter().flat_map(|kind| state.range(kind, Some(&key.namespace)));
+            concerned.extend(related.map(|entry| entry.object.key.clone()));
         }
         // Nothing depends on a profile's status.
         if edited || key.kind != Kind::BindingProfile {

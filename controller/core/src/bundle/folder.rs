@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{FILE_NAMES, Files, TARGET};
-use crate::{Diagnostic::*, Problem, diagnostic::shown, json, names::is_match};
+use crate::{Diagnostic::*, Problem, diagnostic::shown, json, names::is_match, service::plan};
 
 /// Says that a folder is generated, and for which target.
 pub const MARKER: &str = ".appsurface-deployment-output.v1";
@@ -13,6 +13,7 @@ pub const MARKER: &str = ".appsurface-deployment-output.v1";
 pub enum Target {
     Jobs,
     CloudRunYaml,
+    Service,
 }
 
 impl Target {
@@ -20,6 +21,7 @@ impl Target {
         match self {
             Self::Jobs => TARGET,
             Self::CloudRunYaml => "gcp-cloud-run-yaml",
+            Self::Service => plan::TARGET,
         }
     }
 
@@ -28,6 +30,7 @@ impl Target {
         match self {
             Self::Jobs => FILE_NAMES.contains(&file),
             Self::CloudRunYaml => file.ends_with(".job.yaml"),
+            Self::Service => plan::FILE_NAMES.contains(&file),
         }
     }
 }

@@ -93,6 +93,13 @@ impl Problems {
     pub fn iter(&self) -> impl Iterator<Item = &Problem> {
         std::iter::once(&self.first).chain(&self.rest)
     }
+
+    /// The same problems, with each path rewritten.
+    pub fn map_fields(mut self, rewrite: impl Fn(&str) -> String) -> Self {
+        let problems = std::iter::once(&mut self.first).chain(&mut self.rest);
+        problems.flat_map(|problem| &mut problem.fields).for_each(|field| *field = rewrite(field));
+        self
+    }
 }
 
 impl<P: Into<Problem>> From<P> for Problems {

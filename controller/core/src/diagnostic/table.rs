@@ -29,6 +29,7 @@ const RETRY: &str = "The controller tries again by itself";
 const REPORT: &str = "runwitness only reports this, and never changes the cloud";
 const UNPROVEN: &str = "This does not show that the migration failed, so do not just run it again";
 const POLLS: &str = "Polling goes on until the deadline";
+const HELD: &str = "No request is rendered meanwhile";
 const FINAL: &str = "The verdict is final for this execution";
 
 diagnostics! {
@@ -67,7 +68,7 @@ diagnostics! {
     "ASDEPLOY116" BlankEnvironment EDIT: "The environment is blank",
         "Every intent and profile names its environment", "Set environment";
     "ASDEPLOY117" DuplicateJob EDIT: "Two jobs or objects have one id",
-        "A bundle holds each logical id once", "Remove one, or give it its own id";
+        "A bundle holds each logical id once, and a service or a tag has one object", "Remove one, or give it its own id";
     "ASDEPLOY118" NoJobs EDIT: "There is no job to render",
         "An empty bundle would make OpenTofu destroy every job", "Give at least one MigrationJobIntent";
     "ASDEPLOY119" UnportableFileName KEPT: "A file name is not portable",
@@ -271,4 +272,69 @@ diagnostics! {
         "There is no kubeconfig, the server is unreachable, RBAC refused, or the CRDs are absent", "Run runwitness doctor";
     "RW113" InvalidOption EDIT: "An option, or the file that it names, is not valid",
         "It is malformed, or would weaken a guarantee", "See --help";
+
+    "RW201" InvalidServiceSetting EDIT: "A setting of the service is not valid",
+        "It is out of range, or conflicts with another", "See the field in docs/kinds/service-intent.md";
+    "RW202" InvalidServiceName EDIT: "An app, stage, service or tag name is not valid",
+        "It is not a DNS label, is reserved, or makes APP-STAGE pass 49 characters or service and tag 46", "Choose a shorter, plainer name";
+    "RW203" InvalidTraffic EDIT: "The traffic setting is not valid",
+        "A canary is from 1 to 99, a split sums to 100, and only one may be given", "Correct it";
+    "RW204" InvalidStageFile EDIT: "The runway.yaml is not valid",
+        "It is not one UTF-8 YAML document of at most 4 MiB, or a key is absent or of the wrong type", "Correct the named key";
+    "RW204" UnknownVariable EDIT: "A reference in the runway.yaml names nothing",
+        "It is misspelt or unclosed, or a variable refers to another", "Define it, or write $$ for a literal dollar sign";
+    "RW205" BuildNotRun EDIT: "The stage is built from source",
+        "Starting a build would be submitting work", "Build it in the pipeline, and pass --image";
+    "RW206" TagUnresolved EDIT: "An image's tag could not be resolved to a digest",
+        "The tag does not exist, or the registry is not Artifact Registry or gcr.io", "Push it, or write the image by digest";
+    "RW210" ServiceAbsent REPORT: "The service does not exist",
+        "The plan was not applied, or the service was deleted", "Apply the plan";
+    "RW211" ServiceDiffers REPORT: "The service differs from the intent",
+        "The plan was not applied, or the service was changed outside the pipeline", "Apply the plan, or change the intent";
+    "RW212" ServiceReconciling HELD: "Cloud Run is still carrying out the last change",
+        "A revision is starting, or traffic is moving", "Wait";
+    "RW213" ServiceReplyMalformed RETRY: "The reply is not the requested resource",
+        "It is malformed, past a limit, or about another resource", "Check the endpoint and any proxy";
+    "RW214" ServiceUnmanaged HELD: "The service exists, and has no owner's labels",
+        "It was made by hand or by another tool", "Set adopt to true to take it over";
+    "RW215" ForeignService HELD: "The service is another owner's",
+        "Its managed-by, runway-app or runway-stage label is not this intent's", "Choose another name, or have its owner remove the labels";
+    "RW216" RevisionFailed HELD: "The revision failed to start",
+        "Its image, probe or secrets kept it from becoming ready, and a failed revision keeps its name",
+        "Read its logs and mend the cause. A new sourceRevision, or any change to a preview's contents, makes a new revision";
+    "RW217" RevisionNameTaken HELD: "A revision with the planned name has other contents",
+        "Another writer used the name", "Delete that revision, or change the contents";
+    "RW218" RevisionImageUnproven HELD: "The revision shows another digest of the image, with no proof that it is the declared one's",
+        "Cloud Run shows a multi-platform image as its linux/amd64 child, and the index was unreadable or does not list it",
+        "Declare the child's digest, or grant read access to the registry";
+    "RW219" SecretEmpty HELD: "A secret has no enabled version, or not the pinned one",
+        "Secrets are created without values", "Add a version";
+    "RW220" MigrationUnproven HELD: "A required migration is not proven for this revision",
+        "Its observation is absent, not Ready, or about another revision or an earlier bundle",
+        "Run and bind the migration. A split to an earlier revision needs no proof";
+    "RW221" FoundationsPending REPORT: "A foundation is not in place",
+        "foundations.tf.json was not applied, or the step is one that OpenTofu cannot do", "Apply it, and follow any fix in the plan's steps";
+    "RW222" SplitTargetUnfit HELD: "A split's target is absent, or is a preview",
+        "No tag or revision has that name, or traffic would reach a pull request's code", "Name a revision that has served";
+    "RW223" TrafficNotServing HELD: "The service does not route as its traffic field says",
+        "Cloud Run accepted a route and then failed to make it", "Read the service's conditions, and send its traffic to a ready revision";
+    "RW230" TrafficFollowsLatest HELD: "Traffic follows LATEST, so a new revision would take it. Pinning binds it to the revision that serves now, and later deploys then get none by themselves",
+        "That changes how the service is deployed, so it is never done unasked",
+        "Set pinLatest, or pin it yourself with gcloud run services update-traffic --to-revisions=REVISION=100. To undo either, deploy the production revision again and pass --to-latest";
+    "RW231" LiveTemplateHasValues HELD: "The live template has plain variables or arguments",
+        "Building on it copies them into a ConfigMap", "Set copyLiveTemplate, or declare the service with a ServiceIntent";
+    "RW232" LiveTemplateHasSecret HELD: "The live template has a plain variable that looks like a secret",
+        "Building on it would copy that into a ConfigMap", "Move it to Secret Manager, or override it under secrets";
+    "RW233" AwaitingApproval HELD: "The production preview is not approved",
+        "production is true", "Set the annotation runwitness.dev/approved to this revision's name";
+    "RW234" PreviewMissing REPORT: "The preview's tag does not exist",
+        "The plan was not applied, or the tag was removed", "Apply the plan";
+    "RW235" PreviewChanged REPORT: "The preview's tag is not as declared",
+        "The spec changed, something else was deployed under the tag, or it is to be removed", "Apply the plan";
+    "RW236" NoSuchContainer HELD: "The template has no container of that name",
+        "A service's only container is often unnamed", "Correct container, or omit it";
+    "RW237" WaitingForService HELD: "The preview's service does not exist",
+        "A preview never creates one", "Deploy the service first";
+    "RW240" RequestNotOurs EDIT: "The bundle's request is not a guarded write to the object's own service",
+        "Someone forged the ConfigMap and the status", "Do not send it. Find out who can write this kind's status";
 }

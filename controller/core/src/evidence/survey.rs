@@ -84,7 +84,7 @@ impl Survey {
     }
 }
 
-fn is_default(value: &Value) -> bool {
+pub(crate) fn is_default(value: &Value) -> bool {
     match value {
         Value::Null => true,
         Value::Bool(set) => !set,

@@ -5,7 +5,7 @@ use runwitness_crds::{
     ConditionStatus, IntentState, MigrationJobIntentSpec, MigrationJobIntentStatus, ParityMode, ReadyWhen,
 };
 
-use super::{Gate, Note, PARITY_MATCHED, RENDERED, Report};
+use super::{AWAITING_APPLY, Gate, Note, PARITY_MATCHED, RENDERED, Report};
 use crate::{
     Diagnostic::*,
     Problem, Problems,
@@ -124,7 +124,7 @@ fn record(
             if matches!(problem.diagnostic, JobNotFound | Drifted)
                 && status.last_matched_digest.as_deref() != Some(digest)
             {
-                note.reason = "AwaitingApply".into();
+                note.reason = AWAITING_APPLY.into();
             }
             note
         }

@@ -2,6 +2,7 @@
 
 pub mod intent;
 pub mod observation;
+pub mod plan;
 
 use jiff::Timestamp;
 use runwitness_crds::{BundleStatus, CommonStatus, Condition, ConditionStatus, Input};
@@ -14,6 +15,8 @@ pub const RECONCILING: &str = "Reconciling";
 pub const STALLED: &str = "Stalled";
 pub const RENDERED: &str = "Rendered";
 pub const PARITY_MATCHED: &str = "ParityMatched";
+/// The reason for a difference from a spec that has never been matched. No alert pages on it.
+pub const AWAITING_APPLY: &str = "AwaitingApply";
 
 /// What a release gate should do with an object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,6 +89,18 @@ impl Report {
         Self { gate, note: note.into(), aspects: Vec::new(), answers_request: true }
     }
 
+    /// The report behind the stored status of a rendered object. It answers no new request.
+    pub fn stored(status: &CommonStatus) -> Option<Self> {
+        let gate = match status.condition(READY)?.status {
+            ConditionStatus::True => Gate::Ready,
+            ConditionStatus::False if status.is_true(STALLED) => Gate::Stalled,
+            ConditionStatus::False => Gate::NotReady,
+            ConditionStatus::Unknown => Gate::Waiting,
+        };
+        let report = Self { answers_request: false, ..Self::new(gate, Note::stored(status, READY)?) };
+        Some(report.with(RENDERED, ConditionStatus::True, Note::rendered()))
+    }
+
     pub fn with(mut self, aspect: &'static str, status: ConditionStatus, note: Note) -> Self {
         self.aspects.push((aspect, status, note));
         self
@@ -142,6 +157,7 @@ pub fn is_current(status: &CommonStatus, generation: i64, inputs: &[Input], live
 #[derive(Default, Deserialize)]
 pub struct Summary {
     pub state: Option<String>,
+    pub url: Option<String>,
     #[serde(flatten)]
     pub common: CommonStatus,
     #[serde(flatten)]

@@ -1,0 +1,65 @@
+//! Services and previews: a plan is a pure function of a spec and one recording of reads.
+
+pub mod describe;
+mod flat;
+mod foundations;
+mod intent;
+pub mod live;
+pub mod plan;
+mod preview;
+mod preview_plan;
+mod recording;
+pub mod requires;
+pub mod resolve;
+mod rollout;
+mod template;
+pub mod traffic;
+mod workload;
+
+pub use intent::{Rollout, ServiceIntent};
+pub use preview::Preview;
+pub use recording::Recording;
+
+use crate::{
+    Diagnostic::InvalidIdentifier,
+    diagnostic::Findings,
+    names::{Place, ProjectId, Region, ResourceName},
+    read::{GET_POLICY, Request},
+};
+
+/// One Cloud Run service.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ServiceId {
+    pub place: Place,
+    pub name: ResourceName,
+}
+
+impl ServiceId {
+    fn path(&self) -> String {
+        format!("services/{}", self.name)
+    }
+
+    /// `projects/P/locations/R/services/S`.
+    pub fn full_name(&self) -> String {
+        self.place.resource(&self.path())
+    }
+
+    pub fn request(&self) -> Request {
+        Request::v2(&self.place, &self.path(), "service")
+    }
+
+    pub fn policy_request(&self) -> Request {
+        Request::v2(&self.place, &format!("{}{GET_POLICY}", self.path()), "iam_policy")
+    }
+
+    pub fn revision_request(&self, revision: &ResourceName) -> Request {
+        Request::v2(&self.place, &format!("{}/revisions/{revision}", self.path()), "revision")
+    }
+}
+
+fn place(project: &str, region: &str, found: &mut Findings) -> Option<Place> {
+    let project = found.take(ProjectId::parse(project), InvalidIdentifier, "project");
+    let region = found.take(Region::parse(region), InvalidIdentifier, "region");
+    Some(Place { project: project?, number: None, region: region? })
+}

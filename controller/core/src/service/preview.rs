@@ -1,0 +1,61 @@
+//! Validates a `PreviewRevision`, and names its revision.
+
+use runwitness_crds::PreviewRevisionSpec;
+use serde_json::json;
+
+use super::{ServiceId, template::short_hash, traffic::CANARY_TAG, workload};
+use crate::{
+    Diagnostic::*,
+    Problems,
+    diagnostic::{Findings, child_path},
+    json::without_nulls,
+    names::{Image, ResourceName},
+};
+
+/// Cloud Run's limit for a service's name and a tag together, which form one DNS label.
+const MAX_SERVICE_AND_TAG: usize = 46;
+
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Preview {
+    pub id: ServiceId,
+    pub tag: ResourceName,
+    pub revision: ResourceName,
+    pub(super) spec: PreviewRevisionSpec,
+}
+
+impl Preview {
+    /// `name` is the object's name, which is the tag unless the spec gives one.
+    pub fn validate(name: &str, spec: &PreviewRevisionSpec) -> Result<Self, Problems> {
+        let mut found = Findings::default();
+        let place = super::place(&spec.project, &spec.region, &mut found);
+        let service = found.take(ResourceName::parse(&spec.service), InvalidServiceName, "service");
+        let tag = spec.tag.as_deref().unwrap_or(name);
+        // This limit also keeps the revision's name within its 63 characters.
+        let fits = tag.len() >= 3 && spec.service.len() + tag.len() <= MAX_SERVICE_AND_TAG;
+        let parsed = ResourceName::parse(tag).filter(|_| fits && ![CANARY_TAG, "latest"].contains(&tag));
+        let tag = found.take(parsed, InvalidServiceName, "tag");
+        found.require(Image::parse(&spec.image).is_some(), InvalidImage, "image");
+        workload::check_variables(&spec.env, &spec.secrets, "", &mut found);
+        for (variable, used) in &spec.secrets {
+            found.require(
+                used.path.is_none(),
+                InvalidServiceSetting,
+                &(child_path("secrets", variable) + ".path"),
+            );
+        }
+        let container_named = spec.container.as_ref().is_none_or(|name| ResourceName::parse(name).is_some());
+        found.require(container_named, InvalidServiceSetting, "container");
+
+        // Permissions such as pinLatest are not contents.
+        let secrets = (!spec.secrets.is_empty()).then_some(&spec.secrets);
+        let contents =
+            json!({"container": spec.container, "env": spec.env, "image": spec.image, "secrets": secrets});
+        found.finish(|| {
+            let (name, tag) = (service?, tag?);
+            let revision =
+                ResourceName::parse(&format!("{name}-{tag}-{}", short_hash(&without_nulls(contents))))?;
+            Some(Self { id: ServiceId { place: place?, name }, tag, revision, spec: spec.clone() })
+        })
+    }
+}

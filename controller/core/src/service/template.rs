@@ -1,0 +1,192 @@
+//! Renders a workload as the v2 API's revision template.
+
+use std::collections::BTreeMap;
+
+use runwitness_crds::{Collector, Probe, Scalar, SecretRef, Sidecar, SidecarCheck, Workload};
+use serde_json::{Value, json};
+
+use super::ServiceIntent;
+use crate::{json::without_nulls, names::sha256_hex, units};
+
+/// Marks a preview's revision, which no traffic may reach.
+pub const PREVIEW_ANNOTATION: &str = "runway.dev/preview";
+/// The release that a revision was made for.
+pub const SOURCE_ANNOTATION: &str = "runwitness.dev/source-revision";
+pub const MAIN_CONTAINER: &str = "app";
+pub const COLLECTOR: &str = "otel-collector";
+pub const COLLECTOR_ENDPOINT: &str = "OTEL_EXPORTER_OTLP_ENDPOINT";
+/// The period, timeout and failure threshold of each probe, unless it gives its own.
+pub const STARTUP: [i64; 3] = [10, 3, 12];
+pub const LIVENESS: [i64; 3] = [30, 3, 3];
+const SIDECAR_STARTUP: [i64; 3] = [5, 3, 24];
+
+const COLLECTOR_CONFIG: &str = "\
+receivers:
+  otlp:
+    protocols:
+      grpc: {endpoint: 'localhost:4317'}
+      http: {endpoint: 'localhost:4318'}
+processors:
+  batch: {}
+  resourcedetection: {detectors: [gcp]}
+exporters:
+  googlecloud: {log: {default_log_name: opentelemetry}}
+  googlemanagedprometheus: {}
+extensions:
+  health_check: {endpoint: '0.0.0.0:13133'}
+service:
+  extensions: [health_check]
+  pipelines:
+    traces: {receivers: [otlp], processors: [resourcedetection, batch], exporters: [googlecloud]}
+    logs: {receivers: [otlp], processors: [resourcedetection, batch], exporters: [googlecloud]}
+    metrics: {receivers: [otlp], processors: [resourcedetection, batch], exporters: [googlemanagedprometheus]}
+";
+
+/// A secret, as the spec writes it, to its newest enabled version.
+pub type Versions = BTreeMap<String, String>;
+
+pub fn collector(workload: &Workload) -> Option<&Collector> {
+    workload.otel_collector.as_ref().filter(|collector| collector.enabled)
+}
+
+/// The declared sidecars, and the collector as one more.
+pub fn sidecars(workload: &Workload) -> BTreeMap<String, Sidecar> {
+    let as_sidecar = |collector: &Collector| Sidecar {
+        image: collector.image.clone().unwrap_or_default(),
+        command: Vec::new(),
+        args: vec!["--config=env:OTELCOL_CONFIG".into()],
+        cpu: collector.cpu.clone(),
+        memory: collector.memory.clone(),
+        env: [("OTELCOL_CONFIG".into(), collector.config.as_deref().unwrap_or(COLLECTOR_CONFIG).into())]
+            .into(),
+        secrets: BTreeMap::new(),
+        volumes: BTreeMap::new(),
+        health_check: Some(SidecarCheck { port: 13133, path: Some("/".into()) }),
+        start_before_app: true,
+    };
+    workload
+        .sidecars
+        .clone()
+        .into_iter()
+        .chain(collector(workload).map(|it| (COLLECTOR.into(), as_sidecar(it))))
+        .collect()
+}
+
+/// Every secret that any container uses.
+pub fn secrets(workload: &Workload) -> impl Iterator<Item = &SecretRef> {
+    workload.secrets.values().chain(workload.sidecars.values().flat_map(|sidecar| sidecar.secrets.values()))
+}
+
+pub fn render(intent: &ServiceIntent, versions: &Versions) -> Value {
+    let (workload, sidecars) = (&intent.workload, sidecars(&intent.workload));
+    let bucket_volumes = workload.volumes.iter().map(|(name, volume)| {
+        json!({"name": name, "gcs": {"bucket": volume.bucket, "readOnly": volume.read_only, "mountOptions": volume.mount_options}})
+    });
+    let file_volumes: BTreeMap<_, _> =
+        secrets(workload).filter_map(file).map(|(name, _, volume)| (name, volume)).collect();
+    // Supplying `resources` without this would silently allocate CPU all the time.
+    let cpu_idle = workload.cpu_idle.unwrap_or(sidecars.is_empty());
+    let resources = |cpu: &Scalar, memory| json!({"limits": {"cpu": cpu.to_string(), "memory": memory}, "cpuIdle": cpu_idle});
+
+    let mut env = workload.env.clone();
+    if collector(workload).is_some() {
+        env.entry(COLLECTOR_ENDPOINT.into()).or_insert("http://localhost:4318".into());
+    }
+    let health = workload.health_check.as_ref();
+    let main = json!({
+        "name": (!sidecars.is_empty()).then_some(MAIN_CONTAINER),
+        "image": workload.image,
+        "ports": [{"containerPort": workload.port}],
+        "resources": resources(&workload.cpu, &workload.memory),
+        "env": variables(&env, &workload.secrets, versions),
+        "volumeMounts": mounts(workload.volumes.iter().map(|(name, volume)| (name, &volume.mount_path)), &workload.secrets),
+        "startupProbe": health.and_then(|health| probe(&health.startup, STARTUP, "httpGet", json!({"path": health.path}))),
+        "livenessProbe": health.and_then(|health| probe(&health.liveness, LIVENESS, "httpGet", json!({"path": health.path}))),
+        "dependsOn": sidecars.iter().filter(|(_, sidecar)| sidecar.start_before_app).map(|(name, _)| name).collect::<Vec<_>>(),
+    });
+    let others = sidecars.iter().map(|(name, sidecar)| {
+        let startup = |check: &SidecarCheck| {
+            let action = if check.path.is_some() { "httpGet" } else { "tcpSocket" };
+            probe(&None, SIDECAR_STARTUP, action, json!({"port": check.port, "path": check.path}))
+        };
+        json!({
+            "name": name,
+            "image": sidecar.image,
+            "command": sidecar.command,
+            "args": sidecar.args,
+            "resources": resources(&sidecar.cpu, &sidecar.memory),
+            "env": variables(&sidecar.env, &sidecar.secrets, versions),
+            "volumeMounts": mounts(sidecar.volumes.iter(), &sidecar.secrets),
+            "startupProbe": sidecar.health_check.as_ref().and_then(startup),
+        })
+    });
+    let below_one_cpu = units::cpu_millis(&workload.cpu.to_string()) < Some(1000);
+    without_nulls(json!({
+        "labels": intent.owner_labels(),
+        "annotations": {SOURCE_ANNOTATION: intent.source_revision},
+        "serviceAccount": workload.service_account,
+        "timeout": format!("{}s", workload.timeout_seconds),
+        "maxInstanceRequestConcurrency": workload.concurrency.unwrap_or(if below_one_cpu { 1 } else { 80 }),
+        "scaling": {"minInstanceCount": workload.min_instances, "maxInstanceCount": workload.max_instances},
+        // Only the second generation can mount a bucket.
+        "executionEnvironment": (!workload.volumes.is_empty()).then_some("EXECUTION_ENVIRONMENT_GEN2"),
+        "containers": std::iter::once(main).chain(others).collect::<Value>(),
+        "volumes": bucket_volumes.chain(file_volumes.into_values()).collect::<Value>(),
+    }))
+}
+
+pub fn variables(
+    env: &BTreeMap<String, String>,
+    secrets: &BTreeMap<String, SecretRef>,
+    versions: &Versions,
+) -> Vec<Value> {
+    let references = secrets.iter().filter(|(_, used)| used.path.is_none()).map(|(name, used)| {
+        let version = version(used, versions.get(&used.secret));
+        json!({"name": name, "valueSource": {"secretKeyRef": {"secret": used.secret, "version": version}}})
+    });
+    env.iter().map(|(name, value)| json!({"name": name, "value": value})).chain(references).collect()
+}
+
+fn version(used: &SecretRef, newest: Option<&String>) -> String {
+    used.version.as_ref().map(Scalar::to_string).or(newest.cloned()).unwrap_or("latest".into())
+}
+
+/// The volume's name, the folder and the volume of a secret that is mounted as a file.
+fn file(used: &SecretRef) -> Option<(String, &str, Value)> {
+    let (folder, file) = used.path.as_ref()?.rsplit_once('/')?;
+    let source = json!({"secret": used.secret, "items": [{"path": file, "version": version(used, None)}]});
+    let name = format!("secret-{}", short_hash(&source));
+    Some((name.clone(), folder, json!({"name": name, "secret": source})))
+}
+
+fn mounts<'a>(
+    buckets: impl Iterator<Item = (&'a String, &'a String)>,
+    secrets: &BTreeMap<String, SecretRef>,
+) -> Value {
+    let files =
+        secrets.values().filter_map(file).map(|(name, folder, _)| json!({"name": name, "mountPath": folder}));
+    buckets.map(|(name, path)| json!({"name": name, "mountPath": path})).chain(files).collect()
+}
+
+fn probe(
+    given: &Option<Probe>,
+    [period, timeout, failures]: [i64; 3],
+    action: &str,
+    target: Value,
+) -> Option<Value> {
+    let given = given.clone().unwrap_or_default();
+    (given.enabled != Some(false)).then(|| {
+        json!({
+            action: target,
+            "initialDelaySeconds": given.initial_delay_seconds,
+            "periodSeconds": given.period_seconds.unwrap_or(period),
+            "timeoutSeconds": given.timeout_seconds.unwrap_or(timeout),
+            "failureThreshold": given.failure_threshold.unwrap_or(failures),
+        })
+    })
+}
+
+/// Eight hexadecimal digits of a value's hash. Live revisions are named by it, so its input must never change.
+pub fn short_hash(contents: &Value) -> String {
+    sha256_hex(contents.to_string().as_bytes())[..8].to_owned()
+}

@@ -1,0 +1,225 @@
+//! Validates the `service` block. Whatever reaches a URL is matched against an anchored pattern.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use runwitness_crds::{Probe, Scalar, SecretRef, Workload, rules};
+
+use super::template::{self, COLLECTOR, COLLECTOR_ENDPOINT, LIVENESS, MAIN_CONTAINER, STARTUP};
+use crate::{
+    Diagnostic::*,
+    diagnostic::{Findings, child_path},
+    intent::{check_arguments, check_settings, secret_variable},
+    names::*,
+    units,
+};
+
+const MAX_CONTAINERS: usize = 10;
+
+pub(super) fn check(workload: &Workload, found: &mut Findings) {
+    found.require(Image::parse(&workload.image).is_some(), InvalidImage, "service.image");
+    let account = ServiceAccount::parse(&workload.service_account);
+    found.require(account.is_some(), InvalidServiceAccount, "service.serviceAccount");
+    within(workload.port, 1, 65_535, "service.port", found);
+    within(workload.timeout_seconds, 1, 3600, "service.timeoutSeconds", found);
+    within(workload.max_instances, 1, 1000, "service.maxInstances", found);
+    within(workload.min_instances, 0, workload.max_instances.max(0), "service.minInstances", found);
+    let millis = check_resources(&workload.cpu, &workload.memory, "service", found);
+    within(
+        workload.concurrency.unwrap_or(1),
+        1,
+        if millis < 1000 { 1 } else { 1000 },
+        "service.concurrency",
+        found,
+    );
+    check_variables(&workload.env, &workload.secrets, "service", found);
+    if template::collector(workload).is_some() {
+        let path = format!("service.secrets.{COLLECTOR_ENDPOINT}");
+        found.require(!workload.secrets.contains_key(COLLECTOR_ENDPOINT), SettingCollidesWithSecret, &path);
+    }
+
+    if let Some(health) = &workload.health_check {
+        found.require(is_url_path(&health.path), InvalidServiceSetting, "service.healthCheck.path");
+        check_probe(&health.startup, STARTUP, 240, "service.healthCheck.startup", found);
+        check_probe(&health.liveness, LIVENESS, 3600, "service.healthCheck.liveness", found);
+    }
+    for (name, volume) in &workload.volumes {
+        let path = child_path("service.volumes", name);
+        found.require(
+            ResourceName::parse(name).is_some() && name != "cloudsql",
+            InvalidServiceSetting,
+            &path,
+        );
+        found.require(is_bucket(&volume.bucket), InvalidIdentifier, &format!("{path}.bucket"));
+    }
+    let mounts = workload
+        .volumes
+        .iter()
+        .map(|(name, it)| (child_path("service.volumes", name) + ".mountPath", &*it.mount_path));
+    check_mounts(mounts, &workload.secrets, "service", found);
+    check_sidecars(workload, found);
+    let placeholder = workload.bootstrap.as_ref().and_then(|bootstrap| bootstrap.image.as_ref());
+    found.require(
+        placeholder.is_none_or(|image| Image::parse(image).is_some()),
+        InvalidImage,
+        "service.bootstrap.image",
+    );
+}
+
+fn check_sidecars(workload: &Workload, found: &mut Findings) {
+    let sidecars = template::sidecars(workload);
+    found.require(sidecars.len() < MAX_CONTAINERS, InvalidServiceSetting, "service.sidecars");
+    for (name, sidecar) in &sidecars {
+        let is_collector = name == COLLECTOR && template::collector(workload).is_some();
+        let path =
+            if is_collector { "service.otelCollector".into() } else { child_path("service.sidecars", name) };
+        let taken = name == MAIN_CONTAINER || is_collector && workload.sidecars.contains_key(name);
+        found.require(ResourceName::parse(name).is_some() && !taken, InvalidServiceSetting, &path);
+        found.require(Image::parse(&sidecar.image).is_some(), InvalidImage, &format!("{path}.image"));
+        check_arguments(&sidecar.command, &format!("{path}.command"), found);
+        check_arguments(&sidecar.args, &format!("{path}.args"), found);
+        check_resources(&sidecar.cpu, &sidecar.memory, &path, found);
+        check_variables(&sidecar.env, &sidecar.secrets, &path, found);
+        if let Some(check) = &sidecar.health_check {
+            within(check.port, 1, 65_535, &format!("{path}.healthCheck.port"), found);
+            found.require(
+                check.path.as_deref().is_none_or(is_url_path),
+                InvalidServiceSetting,
+                &format!("{path}.healthCheck.path"),
+            );
+        }
+        let volume_path = |volume: &str| child_path(&format!("{path}.volumes"), volume);
+        for volume in sidecar.volumes.keys() {
+            found.require(workload.volumes.contains_key(volume), InvalidServiceSetting, &volume_path(volume));
+        }
+        check_mounts(
+            sidecar.volumes.iter().map(|(volume, at)| (volume_path(volume), &**at)),
+            &sidecar.secrets,
+            &path,
+            found,
+        );
+    }
+}
+
+fn within(value: i64, low: i64, high: i64, field: &str, found: &mut Findings) {
+    found.require((low..=high).contains(&value), InvalidServiceSetting, field);
+}
+
+/// Gives the CPU in thousandths.
+fn check_resources(cpu: &Scalar, memory: &str, parent: &str, found: &mut Findings) -> u64 {
+    let allowed = |millis: &u64| (80..=1000).contains(millis) || [2000, 4000, 6000, 8000].contains(millis);
+    let millis = found.take(
+        units::cpu_millis(&cpu.to_string()).filter(allowed),
+        InvalidResources,
+        &format!("{parent}.cpu"),
+    );
+    let most_gibibytes = match millis {
+        Some(..2000) => 4,
+        Some(2000) => 8,
+        Some(4000) => 16,
+        Some(6000) => 24,
+        _ => 32,
+    };
+    let fits =
+        units::memory_bytes(memory).is_some_and(|bytes| (128 << 20..=most_gibibytes << 30).contains(&bytes));
+    found.require(fits, InvalidResources, &format!("{parent}.memory"));
+    millis.unwrap_or(1000)
+}
+
+/// `parent` is the path of the container, which is empty for a preview.
+pub(super) fn check_variables(
+    env: &BTreeMap<String, String>,
+    secrets: &BTreeMap<String, SecretRef>,
+    parent: &str,
+    found: &mut Findings,
+) {
+    check_settings(env, &child_path(parent, "env"), found);
+    found.require(
+        env.len() + secrets.len() <= rules::MAX_VARIABLES,
+        TooManyVariables,
+        &child_path(parent, "env"),
+    );
+    for (name, used) in secrets {
+        let path = child_path(&child_path(parent, "secrets"), name);
+        if used.path.is_none() {
+            secret_variable(name, &path, found);
+        }
+        found.require(!env.contains_key(name), SettingCollidesWithSecret, &path);
+        found.require(is_secret(&used.secret), InvalidIdentifier, &format!("{path}.secret"));
+        let is_version =
+            |version: &Scalar| version.to_string() == "latest" || Number::from_scalar(version).is_some();
+        found.require(
+            used.version.as_ref().is_none_or(is_version),
+            InvalidIdentifier,
+            &format!("{path}.version"),
+        );
+    }
+}
+
+fn check_probe(
+    probe: &Option<Probe>,
+    [period, timeout, _]: [i64; 3],
+    longest: i64,
+    path: &str,
+    found: &mut Findings,
+) {
+    let Some(probe) = probe else { return };
+    let period = probe.period_seconds.unwrap_or(period);
+    within(period, 1, longest, &format!("{path}.periodSeconds"), found);
+    within(probe.timeout_seconds.unwrap_or(timeout), 1, period, &format!("{path}.timeoutSeconds"), found);
+    within(
+        probe.initial_delay_seconds.unwrap_or(0),
+        0,
+        longest,
+        &format!("{path}.initialDelaySeconds"),
+        found,
+    );
+    within(
+        probe.failure_threshold.unwrap_or(1),
+        1,
+        i32::MAX.into(),
+        &format!("{path}.failureThreshold"),
+        found,
+    );
+}
+
+/// Each volume and each secret file of one container needs a folder of its own.
+fn check_mounts<'a>(
+    volumes: impl Iterator<Item = (String, &'a str)>,
+    secrets: &'a BTreeMap<String, SecretRef>,
+    parent: &str,
+    found: &mut Findings,
+) {
+    let is_absolute =
+        |path: &str| is_match!("^(/[A-Za-z0-9_.@+-]+)+$", path) && !path.split('/').any(|part| part == "..");
+    let files = secrets.iter().filter_map(|(name, used)| {
+        let folder = used
+            .path
+            .as_ref()
+            .map(|path| path.rsplit_once('/').filter(|_| is_absolute(path)).unwrap_or_default().0);
+        Some((child_path(&format!("{parent}.secrets"), name) + ".path", folder?))
+    });
+    let mut taken = BTreeSet::new();
+    for (field, folder) in volumes.chain(files) {
+        found.require(is_absolute(folder) && taken.insert(folder), InvalidServiceSetting, &field);
+    }
+}
+
+fn is_url_path(path: &str) -> bool {
+    is_match!("^/[!-~]*$", path)
+}
+
+pub(super) fn is_bucket(name: &str) -> bool {
+    is_match!("^[a-z0-9][a-z0-9._-]{1,220}[a-z0-9]$", name)
+}
+
+/// The project, if the name gives one, and the id of a secret.
+pub(super) fn split_secret(name: &str) -> (Option<&str>, &str) {
+    let parts = name.strip_prefix("projects/").and_then(|rest| rest.split_once("/secrets/"));
+    parts.map_or((None, name), |(project, id)| (Some(project), id))
+}
+
+/// The access policy lists project ids, so a number is not accepted.
+pub(super) fn is_secret(name: &str) -> bool {
+    let (project, id) = split_secret(name);
+    project.is_none_or(|project| ProjectId::parse(project).is_some()) && SecretId::parse(id).is_some()
+}

@@ -1,0 +1,32 @@
+//! `describe`: a stack, drawn and explained offline.
+
+use runwitness_core::service::describe;
+use serde_json::json;
+
+use super::{Exit, Outcome, Output, validate};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Mermaid,
+}
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Args {
+    #[command(flatten)]
+    manifests: validate::Args,
+    /// A tree with explanations, or a Mermaid flowchart
+    #[arg(long, default_value = "text")]
+    format: Format,
+}
+
+pub fn run(args: &Args, out: &Output) -> Outcome {
+    let parts = describe::parts(&args.manifests.load(None)?);
+    let drawing = match args.format {
+        Format::Text => describe::text(&parts),
+        Format::Mermaid => describe::mermaid(&parts),
+    };
+    out.result(&drawing, json!({"parts": parts, "drawing": drawing}))?;
+    Ok(Exit::Yes)
+}

@@ -1,0 +1,63 @@
+//! `resolve`: one stage of a `runway.yaml`, as a ServiceIntent.
+
+use std::{
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+use runwitness_core::{
+    Diagnostic::{InvalidSourceRevision, InvalidStageFile},
+    Problem,
+    json::MAX_FILE_BYTES,
+    names::SourceRevision,
+    service::resolve::Stage,
+    yaml,
+};
+use serde_json::json;
+
+use super::{
+    Exit, Outcome, Output,
+    options::{self, GoogleArgs},
+};
+use crate::disk;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The runway.yaml, or - for standard input
+    file: PathBuf,
+    /// The stage to resolve
+    #[arg(long, value_name = "NAME")]
+    stage: String,
+    /// The image that the pipeline built, by tag or digest. It wins over the file's
+    #[arg(long, value_name = "REF")]
+    image: Option<String>,
+    /// The commit of this release [default: HEAD of the Git checkout that holds the file]
+    #[arg(long, value_name = "SHA")]
+    source_revision: Option<String>,
+    #[command(flatten)]
+    google: GoogleArgs,
+}
+
+pub async fn run(args: &Args, out: &Output) -> Outcome {
+    let bytes = disk::read(&args.file, MAX_FILE_BYTES)
+        .map_err(|error| InvalidStageFile.at(error.kind().to_string()))?;
+    let revision =
+        args.source_revision.as_deref().map_or_else(|| head(&args.file), options::source_revision)?;
+    let stage = Stage::read(&bytes, &args.stage, args.image.as_deref(), &revision)?;
+    for path in &stage.unused {
+        out.note(format_args!("{path} has no effect: building and applying are the pipeline's"));
+    }
+    let manifest = args.google.reader()?.recorded(|recording| stage.manifest(recording)).await?;
+    out.result(yaml::write(&manifest), json!({"manifests": [manifest]}))?;
+    Ok(Exit::Yes)
+}
+
+fn head(file: &Path) -> Result<SourceRevision, Problem> {
+    let mut git = Command::new("git");
+    git.arg("-C").arg(file.parent().unwrap_or(file)).args(["rev-parse", "HEAD"]).stderr(Stdio::null());
+    let found = git
+        .output()
+        .ok()
+        .and_then(|output| SourceRevision::parse(str::from_utf8(&output.stdout).ok()?.trim()));
+    found.ok_or_else(|| InvalidSourceRevision.at("--source-revision is needed outside a Git checkout"))
+}

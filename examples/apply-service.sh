@@ -1,0 +1,47 @@
+#!/usr/bin/env bash
+# Sends each request that runwitness plans for a service or a preview, until nothing is left to change.
+#
+#   apply-service.sh svi/NAME REVISION
+#   apply-service.sh prv/NAME
+#
+# It ends with 0 at no_change, and with 1 if the plan is held or refused. The last plan stays in PLAN_DIR.
+# If that asks for foundations, apply its foundations.tf.json with OpenTofu and run this again.
+set -euo pipefail
+object=$1 revision=${2:-}
+plan=${PLAN_DIR:-plan}
+endpoint=${RUNWITNESS_CLOUD_RUN_ENDPOINT:-https://run.googleapis.com}
+token=${GOOGLE_OAUTH_ACCESS_TOKEN:-$(gcloud auth print-access-token)}
+at=(${revision:+--source-revision "$revision"})
+
+send() {
+  local request=$plan/next-request.json url
+  url=$(jq -r .url "$request")
+  # The token goes through a pipe, so that no process list shows it.
+  jq .body "$request" | curl --silent --show-error --max-time 60 --output /dev/null --write-out '%{http_code}' \
+    --request "$(jq -r .method "$request")" --header @<(echo "Authorization: Bearer $token") \
+    --header 'Content-Type: application/json' --data-binary @- "$endpoint${url#https://run.googleapis.com}"
+}
+
+runwitness wait "$object" --for Rendered "${at[@]}" >/dev/null
+deadline=$((SECONDS + ${TIMEOUT_SECONDS:-900}))
+while ((SECONDS < deadline)); do
+  # export waits for the answer to this request, so every plan rests on a fresh read.
+  kubectl annotate --overwrite "$object" "runwitness.dev/requestedAt=$$-$RANDOM-$SECONDS" >/dev/null
+  runwitness export "$object" "${at[@]}" --out "$plan" >/dev/null
+
+  if [[ -f $plan/next-request.json ]]; then
+    status=$(send) || true
+    echo "$object: $(jq -r .action "$plan/service.plan.json") request answered $status"
+    # 409 means that someone else wrote first. After that, or a write of unknown fate, the next read tells.
+    [[ $status =~ ^(200|409|429|5..|000)$ ]] || exit 1
+  elif jq -e '.action == "no_change"' "$plan/service.plan.json" >/dev/null; then
+    echo "$object: no_change"
+    exit 0
+  elif ! jq -e .diagnostic.transient "$plan/service.plan.json" >/dev/null; then
+    jq -r .diagnostic.message "$plan/service.plan.json" >&2
+    exit 1
+  fi
+  sleep "${POLL_SECONDS:-2}"
+done
+echo "$object: gave up" >&2
+exit 1
