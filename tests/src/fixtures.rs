@@ -118,3 +118,27 @@ impl Fleet {
         [&self.profiles[..], &self.intents].concat()
     }
 }
+
+pub const SERVICE: &str = "projects/demo-project/locations/us-central1/services/orders-staging";
+/// Where the sample service's account is looked up.
+pub const ACCOUNT: &str =
+    "/v1/projects/demo-project/serviceAccounts/orders@demo-project.iam.gserviceaccount.com";
+
+/// The sample service, which here requires no migration.
+pub fn service() -> Value {
+    sample("service.yaml").remove(0).without("/spec/requires").with("/spec/service/env/MODE", "LEAKMARK-env")
+}
+
+pub fn preview(name: &str) -> Value {
+    let spec = sample("preview.yaml")[0]["spec"].clone().with("/image", image(name));
+    manifest(
+        "PreviewRevision",
+        name,
+        spec.with("/env", json!({format!("ONLY_{}", name.replace('-', "_")): "LEAKMARK-env"})),
+    )
+}
+
+/// A service as another tool would have made it, with traffic on LATEST.
+pub fn unmanaged_service() -> Value {
+    json!({"labels": {"team": "payments"}, "template": {"containers": [{"image": image("unmanaged")}]}})
+}

@@ -103,6 +103,42 @@ fn bad_inputs() -> Vec<(Value, Rows)> {
             ("/spec/timeout", json!("999ms"), "ASDEPLOY170"),
             ("/spec/pollInterval", json!("0s"), "ASDEPLOY170"),
         ]),
+        (service(), vec![
+            ("/spec/app", json!("or--ders"), "RW202"),
+            ("/spec/stage", json!("s".repeat(21)), "RW202"),
+            ("/spec", service()["spec"].take().with("/app", "a".repeat(40)).with("/stage", "s".repeat(9)), "RW202"),
+            ("/spec/project", json!("1"), "ASDEPLOY141"),
+            ("/spec/region", json!("a/b"), "ASDEPLOY141"),
+            ("/spec/sourceRevision", json!("main"), "ASDEPLOY103"),
+            ("/spec/interval", json!("1s"), "RW109"),
+            ("/spec/requires", json!([{"observationRef": {"name": "A"}}]), "ASDEPLOY101"),
+            ("/spec/service/image", json!("nginx"), "ASDEPLOY102"),
+            ("/spec/service/serviceAccount", json!("orders"), "ASDEPLOY142"),
+            ("/spec/service/port", json!(0), "RW201"),
+            ("/spec/service/timeoutSeconds", json!(3601), "RW201"),
+            ("/spec/service/concurrency", json!(1001), "RW201"),
+            ("/spec/service/minInstances", json!(11), "RW201"),
+            ("/spec/service/maxInstances", json!(1001), "RW201"),
+            ("/spec/service/env/A=B", json!(""), "ASDEPLOY114"),
+            ("/spec/service/env/API_KEY", json!("LEAKMARK"), "ASDEPLOY115"),
+            ("/spec/service/env/PORT", json!("80"), "ASDEPLOY168"),
+            ("/spec/service/sidecars/proxy", json!({"image": "nginx"}), "ASDEPLOY102"),
+            ("/spec/service/sidecars/proxy", json!({"image": IMAGE, "env": {"TOKEN": "LEAKMARK"}}), "ASDEPLOY115"),
+            ("/spec/traffic/canary/percent", json!(100), "RW203"),
+            ("/spec/traffic/split", json!([{"target": "latest", "percent": 99}]), "RW203"),
+            ("/spec/traffic", json!({"canary": {"percent": 1}, "split": [{"target": "latest", "percent": 100}]}), "RW203"),
+        ]),
+        (preview("pr-1"), vec![
+            ("/spec/project", json!("1"), "ASDEPLOY141"),
+            ("/spec/region", json!("a/b"), "ASDEPLOY141"),
+            ("/spec/service", json!("a/b"), "RW202"),
+            ("/spec/tag", json!("canary"), "RW202"),
+            ("/spec/tag", json!("t".repeat(33)), "RW202"),
+            ("/spec/image", json!("nginx"), "ASDEPLOY102"),
+            ("/spec/env/A=B", json!(""), "ASDEPLOY114"),
+            ("/spec/env/API_KEY", json!("LEAKMARK"), "ASDEPLOY115"),
+            ("/spec/env/K_REVISION", json!(""), "ASDEPLOY168"),
+        ]),
     ]
 }
 
@@ -181,7 +217,22 @@ fn objects_at_every_maximum_are_admitted() {
     let settings = many(999, |n| (name(n), "v".repeat(if n == 0 { 32_768 } else { 100 }).into()));
     let secrets = (0..999).map(|n| json!({"id": id(n), "environmentVariable": name(n)})).collect::<Value>();
     let members = (0..256).map(|n| json!({"name": format!("m{n:0252}")})).collect::<Value>();
+    // With the longest names in every sidecar too, the object would pass etcd's own limit.
+    let sidecar = json!({"image": IMAGE, "env": many(256, |n| (format!("V{n}"), json!("")))});
+    let service = service()
+        .with("/spec/app", "a".repeat(40))
+        .with("/spec/stage", "s".repeat(8))
+        .with("/spec/service/env", many(1000, |n| (name(n), json!(""))))
+        .with("/spec/service/sidecars", many(9, |n| (id(n), sidecar.clone())))
+        .with(
+            "/spec/traffic/split",
+            (0..100).map(|n| json!({"target": id(n), "percent": 1})).collect::<Value>(),
+        );
     let objects = [
+        service,
+        preview("pr-1")
+            .with("/spec/tag", "t".repeat(32))
+            .with("/spec/env", many(1000, |n| (name(n), json!("")))),
         profile,
         intent.clone().with("/metadata/name", "n".repeat(253)).with("/spec/env", settings),
         intent.without("/spec/env").with("/spec/additionalSecrets", secrets),
@@ -191,7 +242,7 @@ fn objects_at_every_maximum_are_admitted() {
     let world = World::default();
     world.apply(&objects);
     world.write_manifests("large.yaml", &objects);
-    world.run("runwitness validate -f large.yaml").exits(0, "5 valid");
+    world.run("runwitness validate -f large.yaml").exits(0, "7 valid");
 }
 
 #[test]
@@ -201,9 +252,11 @@ fn a_new_object_has_its_defaults_and_is_green_to_no_gate() {
         profile(),
         intent().without("/spec/parity"),
         deployment(),
+        service(),
+        preview("pr-1"),
         observation().without("/spec/pollInterval"),
     ]);
-    for object in ["bprof/staging", INTENT, "dpi/all", OBSERVATION] {
+    for object in ["bprof/staging", INTENT, "dpi/all", OBSERVATION, "svi/orders-staging", "prv/pr-1"] {
         assert_eq!(world.status(object), json!({"observedGeneration": -1}));
     }
     let spec = |object| world.get(object).unwrap()["spec"].take();

@@ -19,8 +19,14 @@ mod observations;
 mod observe_command;
 mod parity;
 mod pipelines;
+mod previews;
 mod recorded;
+mod resolve;
+mod rollouts;
+mod service_plans;
+mod stacks;
 mod tenancy;
+mod traffic;
 
 mod prelude {
     pub use std::time::Duration;
