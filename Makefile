@@ -28,7 +28,7 @@ lint: build tools
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	cargo deny --log-level error check licenses bans sources
 	scripts/generate.sh --check
-	shellcheck .ci/run scripts/*.sh examples/*.sh
+	shellcheck .ci/run scripts/*.sh examples/*.sh fuzz/run.sh
 	actionlint
 	helm lint --strict --quiet charts/runwitness
 

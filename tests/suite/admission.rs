@@ -177,11 +177,9 @@ fn each_bad_input_gets_one_code_from_cel_and_from_core() {
                 "{kind} {pointer}"
             );
             for cause in items(&refusal["details"]["causes"]) {
-                let fired = |field, message| {
-                    text(&cause["field"]).ends_with(field) && text(&cause["message"]).ends_with(message)
-                };
-                unexercised =
-                    unexercised.iter().filter(|(field, message)| !fired(field, message)).cloned().collect();
+                unexercised.retain(|(field, message)| {
+                    !(text(&cause["field"]).ends_with(field) && text(&cause["message"]).ends_with(message))
+                });
             }
             world.write_manifests("bad.yaml", &[bad]);
             let ran = world.run("runwitness validate -f bad.yaml").exits(2, "bad.yaml");

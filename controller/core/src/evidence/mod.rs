@@ -170,7 +170,7 @@ fn typed<T: DeserializeOwned>(value: &Value, root: &str) -> Result<T, Malformed>
 }
 
 /// The one condition of this type. Its position varies, and a second one is a contradiction.
-fn only<'a, T>(conditions: &'a [T], is_completed: impl Fn(&T) -> bool) -> Result<Option<&'a T>, Malformed> {
+fn only<T>(conditions: &[T], is_completed: impl Fn(&T) -> bool) -> Result<Option<&T>, Malformed> {
     let mut found = conditions.iter().filter(|condition| is_completed(condition));
     match (found.next(), found.next()) {
         (first, None) => Ok(first),
