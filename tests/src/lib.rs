@@ -53,11 +53,7 @@ pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
         if let Some(found) = look() {
             return found;
         }
-        assert!(
-            start.elapsed()
-                < Duration::from_secs(std::env::var("PATIENCE").map_or(120, |s| s.parse().unwrap())),
-            "gave up waiting for {what}"
-        );
+        assert!(start.elapsed() < Duration::from_secs(120), "gave up waiting for {what}");
         std::thread::sleep(
             (start.elapsed() / 10).clamp(Duration::from_millis(10), Duration::from_millis(200)),
         );

@@ -198,3 +198,13 @@ fn a_v1_secret_alias_is_resolved_before_it_is_compared() {
         [ExecutionState::Succeeded, ExecutionState::Unknown]
     );
 }
+
+#[test]
+fn the_default_budget_outlasts_every_attempt_of_every_round() {
+    let execution = json!({"tasks": 5, "parallelism": 2, "retries": 1, "timeout": "10m"});
+    let job = bound_job(&[profile(), intent().with("/spec/execution", execution)]);
+    assert_eq!(
+        runwitness_core::observation::default_timeout(job.intent.bounds),
+        Duration::from_secs((10 * 2 * 3 + 15) * 60)
+    );
+}

@@ -115,6 +115,14 @@ fn argo_cds_own_evaluator_calls_only_a_current_stall_degraded() {
     let controller = world.controller("");
     world.reaches(INTENT, "Matched");
     health(INTENT, "Healthy");
+    world.google.put_service(SERVICE, unmanaged_service());
+    world.apply(&[service(), preview("pr-1").with("/spec/pinLatest", true)]);
+    for (object, state, expected) in
+        [("svi/orders-staging", "Refused", "Degraded"), ("prv/pr-1", "Missing", "Progressing")]
+    {
+        world.reaches(object, state);
+        health(object, expected);
+    }
     for (spec, word, expected) in [
         (json!({"args": []}), "Drifted", "Progressing"),
         (json!({"suspend": true}), "Suspended", "Suspended"),

@@ -164,3 +164,12 @@ fn an_unknown_task_field_is_named_until_an_operator_accepts_it() {
     verify(&desk, "--ignore-evidence-field template.template.newOption").ok();
     verify(&desk, "--ignore-evidence-field template.template.containers.args").exits(2, "RW113");
 }
+
+#[test]
+fn verify_reads_its_jobs_at_the_same_time() {
+    let (desk, fleet) = (Desk::default(), Fleet::new(PROJECT, 10));
+    desk.render(&fleet.manifests());
+    desk.google.fail("", Fault::Hang, ALWAYS);
+    let _verify = desk.spawn(&mut desk.command("runwitness verify --bundle-dir bundle --read-timeout 1h"));
+    until("every read to be under way", || desk.google.reads("/jobs/").len() == fleet.jobs.len());
+}

@@ -169,6 +169,61 @@ fn the_offline_plan_is_the_controllers_byte_for_byte() {
     world.run("runwitness plan -f service.yaml").exits(1, "+ memory: \"512Mi\"");
 }
 
+#[test]
+fn no_seeded_damage_to_a_reply_panics_or_matches_another_image() {
+    let (desk, revision) = serving_desk();
+    desk.google.edit(SERVICE, "/template/annotations/runway.dev~1preview", "pr-2");
+    let intent = ServiceIntent::validate(&serde_json::from_value(service()["spec"].take()).unwrap()).unwrap();
+    let spec = preview("pr-1")["spec"].take().with("/copyLiveTemplate", true);
+    let preview =
+        runwitness_core::service::Preview::validate("pr-1", &serde_json::from_value(spec).unwrap()).unwrap();
+    let junk = [
+        json!(null),
+        json!(-1),
+        json!(true),
+        json!("LEAKMARK !"),
+        json!([]),
+        json!([1]),
+        json!({}),
+        json!([[]]),
+    ];
+    let mut random = fastrand::Rng::with_seed(7);
+    for _ in 0..2000 {
+        let mut replies = [SERVICE, &revision].map(|name| desk.google.resource(name));
+        let reply = &mut replies[random.usize(..2)];
+        let (leaf, _) = random.choice(crate::evidence::leaves(reply)).unwrap();
+        let end = random.choice(
+            leaf.match_indices('/').map(|(at, _)| at).skip(1).chain([leaf.len()]).collect::<Vec<_>>(),
+        );
+        reply.set(&leaf[..end.unwrap()], random.choice(&junk).cloned());
+
+        let mut recording = Recording::default();
+        let plans = loop {
+            let plans = [intent.plan(&[], &recording), preview.plan(None, None, &recording)];
+            let wanted = recording.take_wanted();
+            if wanted.is_empty() {
+                break plans;
+            }
+            for request in wanted {
+                let found = [SERVICE, &revision]
+                    .iter()
+                    .position(|name| request.path.ends_with(name))
+                    .map(|index| replies[index].to_string());
+                let body =
+                    found.or((!request.path.contains("/revisions/")).then(|| r#"{"etag": "A"}"#.into()));
+                recording.add(
+                    request,
+                    body.map(String::into_bytes).ok_or(runwitness_core::read::ReadError::NotFound),
+                );
+            }
+        };
+        assert!(plans[0].problem.is_some() || replies[1]["containers"][0]["image"] == IMAGE, "{leaf}");
+        plans.iter().for_each(|plan| {
+            checks::no_leak("a plan's status", &format!("{:?} {:?}", plan.problem, plan.url))
+        });
+    }
+}
+
 fn id(name: &str) -> ServiceId {
     let mut id =
         ServiceIntent::validate(&serde_json::from_value(service()["spec"].take()).unwrap()).unwrap().id;

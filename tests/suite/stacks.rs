@@ -58,6 +58,7 @@ fn steps(plan: &Ran, check: &str) -> BTreeSet<String> {
 fn the_whole_stack_is_held_bootstrapped_and_then_matched() {
     let desk = Desk::default();
     let manifest = example(&desk, "staging").with("/spec/service/bootstrap/image", image("placeholder"));
+    let manifest = manifest.with("/spec/traffic/canary/percent", 10);
     desk.google.can("/v3/projects/demo-project", json!({"name": format!("projects/{PROJECT_NUMBER}")}));
     desk.google.can("/v1/projects/demo-project/services/pubsub.googleapis.com", json!({"state": "DISABLED"}));
     assert_eq!(steps(&plan(&desk, &manifest).exits(1, "RW221"), "pending").len(), 15);
@@ -95,6 +96,11 @@ fn the_whole_stack_is_held_bootstrapped_and_then_matched() {
         Vec::from_iter(unverified),
         ["service.iap.members", "service.identity.roles[0]", "service.otelCollector"]
     );
+
+    assert!(crate::rollouts::shares(&desk).as_object().unwrap().values().eq([&json!(100)]));
+    let manifest = manifest.without("/spec/traffic");
+    plan(&desk, &manifest).exits(1, "(traffic.tags.canary)");
+    carry_out(&desk);
 
     let containers = desk.google.resource(SERVICE)["template"]["containers"].take();
     assert_eq!(

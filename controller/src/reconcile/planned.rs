@@ -56,7 +56,10 @@ impl<F: Fn(&Recording) -> Plan + Send + Sync + 'static> Planning<'_, F> {
     ) -> Result<(Report, Basis<'m>), ApiError> {
         let (before, generation) = (status.clone(), pass.object.generation);
         let subject = Digest::of(format!("{generation} {}", self.premises).as_bytes()).to_string();
-        let stored = Report::stored(common).filter(|_| status.subject_digest.as_ref() == Some(&subject));
+        // Premises only decide whether a request may be rendered, and a match has none to withdraw.
+        let matched = common.observed_generation == Some(generation) && common.is_true(READY);
+        let stored =
+            Report::stored(common).filter(|_| matched || status.subject_digest.as_ref() == Some(&subject));
         let question = Question {
             subject: subject.clone(),
             interval: self.interval,

@@ -77,7 +77,9 @@ impl Election {
                     unchanged = (record.clone(), Instant::now());
                 }
                 let term = record["leaseDurationSeconds"].as_u64().map_or(self.duration, Duration::from_secs);
-                let left = term.saturating_sub(unchanged.1.elapsed());
+                // The holder stopped at two thirds of its term. Taking over a little before the end leaves time
+                // to have noticed the last renewal and to write, so that the hand-over is within the term.
+                let left = (term / 15 * 13).saturating_sub(unchanged.1.elapsed());
                 let holder = record["holderIdentity"].as_str().unwrap_or_default();
                 if !holder.is_empty() && holder != self.identity && !left.is_zero() {
                     wait = wait.min(left);

@@ -89,6 +89,13 @@ impl Planner<'_> {
             .ok_or(Internal)?)
     }
 
+    /// The template that a bootstrap creates the service with, if it has an image of its own.
+    fn placeholder(&self) -> Option<Value> {
+        let workload = &self.intent.workload;
+        let image = workload.bootstrap.as_ref()?.image.as_ref()?;
+        Some(json!({"serviceAccount": workload.service_account, "containers": [{"image": image}]}))
+    }
+
     fn changes_from(&self, revision: &Revision) -> Result<Vec<Change>, Problem> {
         let place = &self.intent.id.place;
         Flat::of(&self.template, place).changes_from(&Flat::of(&revision.reply, place), place, self.recording)
@@ -117,10 +124,9 @@ impl Planner<'_> {
         let mut body = plan.desired.clone();
         if let Some(bootstrap) = &workload.bootstrap {
             body["ingress"] = ingress(bootstrap.ingress).into();
-            if let Some(image) = &bootstrap.image {
-                body["template"] =
-                    json!({"serviceAccount": workload.service_account, "containers": [{"image": image}]});
-            }
+        }
+        if let Some(placeholder) = self.placeholder() {
+            body["template"] = placeholder;
         }
         let own = Own { name: self.name_of(&body["template"])?, exists: false };
         let traffic = self.wanted_traffic(&Traffic::default(), Some(&own))?;
@@ -223,6 +229,10 @@ impl Planner<'_> {
 
     fn wanted_traffic(&self, traffic: &Traffic, own: Option<&Own>) -> Result<Traffic, Problem> {
         let own = own.map(|own| &own.name);
+        // A placeholder is not a stable revision for a canary to leave the rest to.
+        let placeholder = self.placeholder().map(|template| self.name_of(&template)).transpose()?;
+        let traffic = traffic
+            .split(traffic.shares.clone().into_iter().filter(|(it, _)| Some(it) != placeholder.as_ref()));
         match (&self.intent.rollout, own) {
             (Rollout::Full, Some(own)) => Ok(traffic.full(own)),
             (Rollout::Canary(percent), Some(own)) => Ok(traffic.canary(own, *percent)),

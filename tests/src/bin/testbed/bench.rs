@@ -21,12 +21,13 @@ impl Report {
 
 pub fn run(only: Option<&str>) -> bool {
     type Benchmark = fn(&mut Report);
-    let all: [(&str, Benchmark); 6] = [
+    let all: [(&str, Benchmark); 7] = [
         ("verify", verify),
         ("observe", observe),
         ("idle", fleet_bench::idle),
         ("thousand", fleet_bench::thousand),
         ("ten-thousand", fleet_bench::ten_thousand),
+        ("failover", fleet_bench::failover),
         ("churn", fleet_bench::churn),
     ];
     let chosen: Vec<_> = all.iter().filter(|(name, _)| only.is_none_or(|only| only == *name)).collect();

@@ -124,7 +124,9 @@ fn quiet_restart(report: &mut Report, world: &World, intents: usize, rounds: usi
 pub fn thousand(report: &mut Report) {
     let world = world();
     populate(&world, 0..1, "20s");
-    let (_, took, bodies) = to_all_ready(&world, 1000);
+    let (first, took, bodies) = to_all_ready(&world, 1000);
+    println!("(the peak at 1,000 intents is {:.0} MiB)", first.memory("VmHWM"));
+    drop(first);
     quiet_restart(report, &world, 1000, 2);
     drop(world);
     beside_bare_client(report, 1, took, bodies);
@@ -229,4 +231,31 @@ pub fn churn(report: &mut Report) {
     let memory: Vec<_> = (0..20).map(round).collect();
     let measured = format!("{:.1} MiB, then {:.1} MiB; no series left", memory[0], memory[19]);
     report.row("20,000 objects created and deleted", measured, "within 10%", memory[19] <= memory[0] * 1.1);
+}
+
+pub fn failover(report: &mut Report) {
+    let world = world();
+    let replica = || {
+        start(&world, &world.plane.admin.url, &format!("--leader-elect --lease-namespace {SYSTEM_NAMESPACE}"))
+    };
+    let leads = |controller: &Controller| !controller.records("leading").is_empty();
+    let lease = || world.plane.admin.get(&object_path(SYSTEM_NAMESPACE, "Lease/runwitness"));
+    let (mut leader, mut worst) = (replica(), 0.0_f64);
+    until("a leader", || leads(&leader));
+    for _ in 0..3 {
+        let standby = replica();
+        until("the standby", || standby.is_ready());
+        // The worst case: it dies just after a renewal.
+        let before = lease();
+        until("a renewal", || lease() != before);
+        leader.signal(process::Signal::KILL);
+        worst = worst.max(seconds(|| until("the standby to lead", || leads(&standby))));
+        leader = standby;
+    }
+    report.row(
+        "From a leader's death to its successor",
+        format!("{worst:.1} s at worst"),
+        "15 s",
+        worst <= 15.0,
+    );
 }
