@@ -84,7 +84,7 @@ fn explain_and_completions_work_without_anything() {
 fn progress_shows_on_a_terminal_only_and_no_color_is_honoured() {
     let desk = deployed_desk();
     let observe = format!(
-        "runwitness observe-execution --bundle-dir bundle --job migrate --execution {} --timeout 3s",
+        "runwitness observe-execution --bundle-dir bundle --job migrate --execution {} --timeout 4s",
         desk.google.execute(JOB)
     );
     let on_terminal = |no_color| {

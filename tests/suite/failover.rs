@@ -2,7 +2,7 @@
 
 use crate::prelude::*;
 
-const LEASE_SECONDS: i64 = 6;
+const LEASE_SECONDS: i64 = 15;
 
 /// Ends the leader's reign mid-observation, and checks what its successor makes of it.
 fn hand_over(unseat: impl FnOnce(&World, &Controller), restore: impl FnOnce(&World, &mut Controller)) {

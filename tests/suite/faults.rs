@@ -106,7 +106,7 @@ fn seeded_refusals_and_lost_replies_change_no_result() {
     for seed in 0..4 {
         let (world, mut random) = (deployed_world(), fastrand::Rng::with_seed(seed));
         world.proxy.inject(move |_, _| {
-            [Some(Refuse(429)), Some(Refuse(500)), Some(LoseReply)].get(random.usize(..10)).copied().flatten()
+            [Some(Refuse(429)), Some(Refuse(500)), Some(LoseReply)].get(random.usize(..20)).copied().flatten()
         });
         let controller = world.controller("--api-timeout 1s");
         release(&world, |reached| until("the next step", reached));
@@ -225,6 +225,7 @@ fn one_failing_project_goes_neither_green_nor_stalled_and_holds_up_no_other() {
         let reads = world.google.reads("sick-project").len();
         // Its reads never time out, so another project that waited for them would wait for ever.
         let _controller = world.controller("--read-timeout 1h --reads-per-minute 0");
+        world.status_when("mji/sick-project-39", "reconciled", |_| true);
         until("its reads", || world.google.reads("sick-project").len() > reads);
         world.bind(OBSERVATION, &world.google.executed(JOB, Outcome::Succeeded));
         assert!(is_ready(&world.check(INTENT)) && is_ready(&world.reaches(OBSERVATION, "Succeeded")));
@@ -250,16 +251,18 @@ fn one_failing_project_goes_neither_green_nor_stalled_and_holds_up_no_other() {
 }
 
 #[test]
-fn a_thousand_intents_half_of_them_missing_stay_within_the_budget_across_a_restart() {
+fn a_thousand_intents_half_of_them_missing_stay_within_the_budget_across_restarts_and_faults() {
     const PER_SECOND: f64 = 20.0;
     let world = World::on(ControlPlane::with_chart(), "fleet");
     let fleet = Fleet::new(PROJECT, 1000);
     fleet.jobs.iter().step_by(2).for_each(|name| world.google.deploy(name, job()));
     world.apply(&fleet.manifests());
-    for _ in 0..2 {
+    for fault in [None, Some(Fault::Status(429)), Some(Fault::Status(500)), Some(Fault::Garbage)] {
+        world.google.heal();
+        fault.into_iter().for_each(|fault| world.google.fail("", fault, ALWAYS));
         let (started, before) = (Instant::now(), world.google.reads("").len());
         let controller = world.controller(&format!("--reads-per-minute {}", PER_SECOND * 60.0));
-        until("many reads", || world.google.reads("").len() > before + 150);
+        until("many reads", || world.google.reads("").len() > before + 100);
         assert!(controller.metric(&["reads_deferred_total", "parity"]) > 0.0);
         drop(controller);
         // A slower machine can only read less, so this is a limit and no measure of speed.

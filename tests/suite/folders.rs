@@ -97,7 +97,9 @@ fn a_json_profile_gives_the_same_bundle_or_its_own_code() {
         render(valid.clone().with(pointer, value).to_string()).exits(2, code);
     }
     render(valid.to_string().replacen('{', r#"{"region": "us-east1","#, 1)).exits(2, "ASDEPLOY143");
-    render(format!("{valid}{}", " ".repeat(4 << 20))).exits(2, "ASDEPLOY132");
+    let padded = |past: usize| format!("{valid}{}", " ".repeat((4 << 20) + past - valid.to_string().len()));
+    render(padded(0)).ok();
+    render(padded(1)).exits(2, "ASDEPLOY132");
     symlink(desk.path("profile.json"), desk.path("link.json")).unwrap();
     for (flag, code) in [
         ("--profile link.json", "ASDEPLOY131"),

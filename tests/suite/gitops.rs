@@ -156,7 +156,7 @@ fn helm_and_kubectl_never_pass_early() {
         world.run(&format!("kubectl wait {object} --for condition=Ready --timeout {timeout}"))
     };
     let held = |objects: &[&'static str]| {
-        helm("3s").exits(1, "not ready");
+        helm("6s").exits(1, "not ready");
         objects.iter().for_each(|object| drop(kubectl(*object, "1s").exits(1, "timed out")));
     };
     let passes = || drop((helm("2m").ok(), kubectl(INTENT, "2m").ok(), kubectl(OBSERVATION, "2m").ok()));

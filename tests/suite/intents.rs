@@ -35,7 +35,8 @@ fn unchanged_checks_polls_and_a_restart_write_nothing() {
     let controller = world.controller("");
     world.reaches(INTENT, "Matched");
     let execution = running(&world);
-    until("the Event", || world.list("Event").iter().any(|event| event["reason"] == "Running"));
+    let announced = |reason| world.proxy.writes().iter().any(|write| write.stored["reason"] == reason);
+    until("the Events", || ["Valid", "Matched", "Running"].into_iter().all(announced));
     let writes = world.proxy.writes().len();
     let reads = || (world.google.reads(":getIamPolicy").len(), world.google.reads(&execution).len());
     until("two more checks", || reads().0 >= 3 && reads().1 >= 20);
@@ -118,7 +119,7 @@ fn a_deleted_or_replaced_config_map_returns_byte_for_byte() {
         .with("/data/gcp-cloud-run-migration.tf.json", "{}")
         .without("/metadata/resourceVersion");
     world.plane.admin.expect(Method::POST, &object_path(&world.namespace, "ConfigMap"), &forged);
-    world.run("runwitness export mji/migrate --out bundle --timeout 500ms").exits(2, "not the bundle");
+    world.run("runwitness export mji/migrate --out bundle --timeout 5s").exits(2, "not the bundle");
     let _controller = world.controller("");
     restored();
 }

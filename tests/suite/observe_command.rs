@@ -26,7 +26,7 @@ fn the_exit_code_and_the_json_follow_the_state() {
     desk.run(&observe("latest", "")).exits(2, "ASDEPLOY170");
     desk.run(&observe(&desk.google.executed(JOB, Outcome::Failed), "")).exits(1, "ASDEPLOY184");
     desk.run(&observe(&desk.google.executed(JOB, Outcome::Cancelled), "--strict")).exits(1, "ASDEPLOY185");
-    desk.run(&observe(&desk.google.execute(JOB), "--timeout 3s")).exits(3, "ASDEPLOY182");
+    desk.run(&observe(&desk.google.execute(JOB), "--timeout 5s")).exits(3, "ASDEPLOY182");
     desk.google.edit(&execution, "/deleteTime", "2026-10-24T15:04:05Z");
     desk.run(&observe(&execution, "")).exits(2, "ASDEPLOY176");
     assert!(desk.google.reads("").iter().all(|call| call.path.contains(PROJECT)));

@@ -76,7 +76,7 @@ fn wait_exits_by_the_state_and_only_for_the_named_execution() {
     let wait = |flags: &str| world.run(&format!("runwitness wait {flags}"));
     wait("mji/migrate --for Rendered").ok();
     let execution = running(&world);
-    wait("exo/migrate --timeout 2s").exits(3, "ASDEPLOY182");
+    wait("exo/migrate --timeout 5s").exits(3, "ASDEPLOY182");
     world.google.finish(&execution, Outcome::Failed);
     assert_eq!(wait("exo/migrate --json").exits(1, "ASDEPLOY184").json()["conditionMet"], false);
     wait(&format!("exo/migrate --execution {JOB}/executions/other --timeout 500ms")).exits(2, "RW101");

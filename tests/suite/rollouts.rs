@@ -99,7 +99,9 @@ fn drift_is_named_and_mended_and_a_quiet_service_writes_nothing() {
         (&status["driftedFields"], &condition(&status, "Ready")["reason"]),
         (&json!(["ingress"]), &json!("ServiceDiffers"))
     );
-    assert_eq!(controller.metric(&["resource_info", "ServiceIntent", r#"state="Drifted""#, "RW211"]), 1.0);
+    until("its series", || {
+        controller.metric(&["resource_info", "ServiceIntent", r#"state="Drifted""#, "RW211"]) == 1.0
+    });
     let settled = applies(&world, STAGE);
     assert_eq!(world.google.revisions(SERVICE).len(), 1);
 

@@ -108,6 +108,25 @@ fn each_changed_setting_is_named_and_only_the_templates_make_a_revision() {
 }
 
 #[test]
+fn a_split_back_is_never_held_even_to_a_revision_of_the_same_commit() {
+    let (desk, _) = serving_desk();
+    let old = desk.google.revisions(SERVICE).remove(0);
+    let next = service().with("/spec/service/image", image("next"));
+    converge(&desk, &next);
+    let unproven = |manifest: &Value, target: &str| {
+        let manifest =
+            manifest.clone().with("/spec/requires/-", json!({"observationRef": {"name": "migrate"}}));
+        plan(&desk, &manifest.with("/spec/traffic/split/-", json!({"target": target, "percent": 100})))
+    };
+    // The second is the reverted manifest, whose own revision is the old one.
+    unproven(&next, &old).exits(1, "RW211");
+    unproven(&service(), "latest").exits(1, "RW211");
+    carry_out(&desk);
+    assert_eq!(shares(&desk), json!({old: 100}));
+    unproven(&next, "latest").exits(2, "RW220");
+}
+
+#[test]
 fn a_revision_must_have_the_contents_of_its_name_or_a_proven_child_image() {
     let (desk, revision) = serving_desk();
     desk.google.edit(&revision, "/containers/0/args", json!(["LEAKMARK"]));

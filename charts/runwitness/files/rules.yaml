@@ -16,11 +16,11 @@ groups:
           summary: "The Job of {{ $labels.resource_namespace }}/{{ $labels.name }} is open to the public"
           runbook: docs/operating.md#runwitnesspublicjob
       - alert: RunwitnessReleaseBlocked
-        expr: max by (resource_namespace, name, code) (runwitness_resource_info{kind="ExecutionObservation", ready="False"})
+        expr: max by (kind, resource_namespace, name, code) (runwitness_resource_info{kind="ExecutionObservation", ready="False"} or runwitness_resource_info{kind="ServiceIntent", state="Refused"})
         for: 1m
         labels: {severity: warning}
         annotations:
-          summary: "Observation {{ $labels.resource_namespace }}/{{ $labels.name }} ended with {{ $labels.code }}"
+          summary: "{{ $labels.kind }} {{ $labels.resource_namespace }}/{{ $labels.name }} ended with {{ $labels.code }}"
           runbook: docs/operating.md#runwitnessreleaseblocked
       - alert: RunwitnessCannotVerify
         expr: count by (code) (runwitness_resource_info{kind!="ExecutionObservation", state="Unknown"})

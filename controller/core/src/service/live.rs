@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -11,6 +12,7 @@ use crate::{
     Problem,
     json::{self, items},
     names::{ResourceName, is_match},
+    units,
 };
 
 #[derive(Debug)]
@@ -160,6 +162,10 @@ impl Revision {
             _ => Err(ServiceReconciling),
         };
         Ok(Some(Self { name: name.clone(), readiness, reply }))
+    }
+
+    pub(super) fn created(&self) -> Option<Timestamp> {
+        units::timestamp(self.reply["createTime"].as_str()?)
     }
 
     pub(super) fn require_ready(&self) -> Result<(), Problem> {

@@ -154,7 +154,7 @@ impl Planner<'_> {
         }
 
         for raised in wanted.shares.keys().filter(|it| wanted.share(it) > live.serving.share(it)) {
-            self.require_fit_to_serve(raised, own.as_ref())?;
+            self.require_fit_to_serve(raised, own.as_ref(), &live.serving)?;
         }
         if let Some(Own { name, exists: false }) = &own {
             self.require_all_that_a_revision_needs()?;
@@ -246,21 +246,40 @@ impl Planner<'_> {
     }
 
     /// Checks a revision whose share is about to rise.
-    fn require_fit_to_serve(&self, name: &ResourceName, own: Option<&Own>) -> Result<(), Problem> {
-        match own.filter(|own| own.name == *name) {
-            Some(Own { exists: false, .. }) => Ok(()),
-            Some(_) => self.survey.require_in_sync(Phase::SecretValues).and_then(|()| self.require_proof()),
-            None => {
-                let revision =
-                    self.revision(name)?.filter(|it| it.reply["annotations"][PREVIEW_ANNOTATION].is_null());
-                let revision = revision.ok_or_else(|| SplitTargetUnfit.at(&**name))?;
-                revision.require_ready()?;
-                // Naming this release's revision in a split is no way round its migration.
-                let is_this_release =
-                    revision.reply["annotations"][SOURCE_ANNOTATION] == *self.intent.source_revision;
-                if is_this_release { self.require_proof() } else { Ok(()) }
-            }
+    fn require_fit_to_serve(
+        &self,
+        name: &ResourceName,
+        own: Option<&Own>,
+        serving: &Traffic,
+    ) -> Result<(), Problem> {
+        let own = own.filter(|own| own.name == *name);
+        if own.is_some_and(|own| !own.exists) {
+            return Ok(());
         }
+        let revision =
+            self.revision(name)?.filter(|it| it.reply["annotations"][PREVIEW_ANNOTATION].is_null());
+        let revision = revision.ok_or_else(|| SplitTargetUnfit.at(&**name))?;
+        revision.require_ready()?;
+        if own.is_some() {
+            self.survey.require_in_sync(Phase::SecretValues)?;
+        }
+        // Naming this release's revision in a split is no way round its migration.
+        let is_this_release =
+            own.is_some() || revision.reply["annotations"][SOURCE_ANNOTATION] == *self.intent.source_revision;
+        if self.unproven.is_empty() || !is_this_release || self.is_split_back_to(&revision, serving)? {
+            Ok(())
+        } else {
+            self.require_proof()
+        }
+    }
+
+    /// Whether a split retreats to a revision that is older than one that serves, whichever commit it was made for.
+    fn is_split_back_to(&self, revision: &Revision, serving: &Traffic) -> Result<bool, Problem> {
+        let (Rollout::Split(_), Some(created)) = (&self.intent.rollout, revision.created()) else {
+            return Ok(false);
+        };
+        let serving = serving.shares.keys().map(|name| self.revision(name)).collect::<Result<Vec<_>, _>>()?;
+        Ok(serving.iter().flatten().any(|newer| newer.created() > Some(created)))
     }
 }
 
