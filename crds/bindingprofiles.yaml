@@ -111,7 +111,7 @@ spec:
                   x-kubernetes-int-or-string: true
                   x-kubernetes-validations:
                     - message: "ASDEPLOY141: must be a positive 64-bit number with no leading zero"
-                      rule: "type(self) == int ? self > 0 : self.matches(r'^[1-9][0-9]{0,18}$') && (size(self) < 19 || self <= '9223372036854775807')"
+                      rule: "int(self) > 0 && (self == int(self) || self >= '1')"
                 region:
                   description: "The Cloud Run region."
                   maxLength: 512
@@ -142,7 +142,7 @@ spec:
                         x-kubernetes-int-or-string: true
                         x-kubernetes-validations:
                           - message: "ASDEPLOY141: must be a positive 64-bit number with no leading zero"
-                            rule: "type(self) == int ? self > 0 : self.matches(r'^[1-9][0-9]{0,18}$') && (size(self) < 19 || self <= '9223372036854775807')"
+                            rule: "int(self) > 0 && (self == int(self) || self >= '1')"
                       versionMode:
                         description: "Whether an execution reads the latest version or a pinned one."
                         enum:

@@ -84,9 +84,10 @@ pub(crate) fn identifier(pattern: &str, what: &str) -> Rule {
 }
 
 pub(crate) fn positive_number() -> Rule {
-    let text = format!("{} && (size(self) < 19 || self <= '{}')", test("self", POSITIVE_NUMBER), i64::MAX);
-    let message = "must be a positive 64-bit number with no leading zero";
-    rule("ASDEPLOY141", format!("type(self) == int ? self > 0 : {text}"), message)
+    // Kubernetes 1.33 prices a pattern, or `type(self)`, at the largest string that a request could hold.
+    // Text with a leading zero or a sign sorts before '1'.
+    let condition = "int(self) > 0 && (self == int(self) || self >= '1')";
+    rule("ASDEPLOY141", condition, "must be a positive 64-bit number with no leading zero")
 }
 
 /// `bounds` is a CEL condition on `d`, the parsed duration.

@@ -28,6 +28,8 @@ fn bad_inputs() -> Vec<(Value, Rows)> {
             ("/spec/project", json!("${var.project}"), "ASDEPLOY141"),
             ("/spec/projectNumber", json!("0123"), "ASDEPLOY141"),
             ("/spec/projectNumber", json!("9223372036854775808"), "ASDEPLOY141"),
+            ("/spec/projectNumber", json!("+1"), "ASDEPLOY141"),
+            ("/spec/projectNumber", json!("1_000"), "ASDEPLOY141"),
             ("/spec/projectNumber", json!(0), "ASDEPLOY141"),
             ("/spec/region", json!("us-central1/../x"), "ASDEPLOY141"),
             ("/spec/jobs/Bad", json!("job"), "ASDEPLOY101"),

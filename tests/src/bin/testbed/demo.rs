@@ -90,6 +90,7 @@ fn migration(world: &World) {
     becomes(INTENT, "Drifted");
     show_field(world, INTENT, "driftedFields");
     world.tofu_apply();
+    world.check(INTENT);
 
     say("An execution exits 0 with overridden arguments, and is refused");
     let overridden = world.google.executed(JOB, Outcome::Succeeded);
@@ -117,6 +118,7 @@ fn release(world: &World) {
     say("The migration succeeds, and only then is the canary planned");
     world.run(&format!("runwitness export {INTENT} --source-revision {NEXT_REVISION} --out bundle")).ok();
     world.tofu_apply();
+    world.check(INTENT);
     bind(world, &world.google.executed(JOB, Outcome::Succeeded), NEXT_REVISION);
     show(world, &format!("runwitness wait {OBSERVATION} --source-revision {NEXT_REVISION}"));
     apply(&format!("{STAGE} {NEXT_REVISION}"));
