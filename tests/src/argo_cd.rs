@@ -25,7 +25,13 @@ impl<'a> ArgoCd<'a> {
             plane.admin.apply("", &open_definition("argoproj.io", "v1alpha1", kind));
         }
         plane.await_definitions();
-        let object = |api: &str, kind: &str, name: &str| json!({"apiVersion": api, "kind": kind, "metadata": {"name": name, "labels": {"app.kubernetes.io/part-of": "argocd"}}});
+        let object = |api: &str, kind: &str, name: &str| {
+            json!({
+                "apiVersion": api,
+                "kind": kind,
+                "metadata": {"name": name, "labels": {"app.kubernetes.io/part-of": "argocd"}},
+            })
+        };
         let anywhere = json!({"sourceRepos": ["*"], "destinations": [{"server": "*", "namespace": "*"}]});
         for object in [
             object("v1", "ConfigMap", "argocd-cm").with("/data", shipped("argocd-cm.yaml")["data"].take()),

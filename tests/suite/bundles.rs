@@ -107,7 +107,12 @@ fn manifests_as_people_save_them_give_the_same_bundle() {
     for saved in [
         format!("\u{feff}{profile}---\n{migration}").replace('\n', "\r\n"),
         format!("# A comment\n---\n---\n{with_null}---\n{other}---\n{profile}...\n"),
-        json!({"apiVersion": "v1", "kind": "List", "items": [sample("migration.yaml")[0], sample("profile.yaml")[0]]}).to_string(),
+        json!({
+            "apiVersion": "v1",
+            "kind": "List",
+            "items": [sample("migration.yaml")[0], sample("profile.yaml")[0]],
+        })
+        .to_string(),
     ] {
         assert_eq!(digest(saved), clean);
     }

@@ -62,7 +62,13 @@ fn can(plane: &ControlPlane, who: &str, what: &str) -> bool {
     let words: Vec<_> = what.split(' ').collect();
     let (resource, subresource) = words[1].split_once('/').unwrap_or((words[1], ""));
     let (group, resource) = Kind::from_alias(resource).map_or(("", resource), |kind| (GROUP, kind.plural()));
-    let asked = json!({"verb": words[0], "group": group, "resource": resource, "subresource": subresource, "namespace": words.get(2)});
+    let asked = json!({
+        "verb": words[0],
+        "group": group,
+        "resource": resource,
+        "subresource": subresource,
+        "namespace": words.get(2),
+    });
     let review = json!({"spec": {"user": who, "resourceAttributes": asked}});
     plane.admin.expect(Method::POST, "/apis/authorization.k8s.io/v1/subjectaccessreviews", &review)["status"]
         ["allowed"]

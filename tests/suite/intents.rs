@@ -133,7 +133,12 @@ fn a_config_map_that_is_not_ours_is_left_alone_and_an_orphan_of_ours_is_taken_ov
     };
     let name = format!("migrate-mji-{}", &digest[7..19]);
     let object = format!("ConfigMap/{name}");
-    world.apply(&[json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"theirs": "LEAKMARK"}})]);
+    world.apply(&[json!({
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": {"name": name},
+        "data": {"theirs": "LEAKMARK"},
+    })]);
     let theirs = world.get(&object);
     let _controller = world.controller("");
     assert!(!is_stalled(&world.reaches(INTENT, "ConfigMapNotOurs")));

@@ -79,7 +79,12 @@ fn an_endless_reply_ends_at_the_limit_and_a_trickling_one_at_the_deadline() {
 
 /// A desk whose intent declares a multi-platform image, and the digests of its two children.
 fn multi_platform(repository: &str) -> (Desk, String, String, [String; 2]) {
-    let child = |architecture| json!({"digest": digest(architecture), "platform": {"os": "linux", "architecture": architecture}});
+    let child = |architecture| {
+        json!({
+            "digest": digest(architecture),
+            "platform": {"os": "linux", "architecture": architecture},
+        })
+    };
     let index = json!({"schemaVersion": 2, "manifests": [child("arm64"), child("amd64")]}).to_string();
     let declared = format!("{repository}@{}", digest(&index));
     let desk = Desk::default();

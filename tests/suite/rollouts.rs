@@ -69,7 +69,11 @@ fn a_service_goes_from_absent_to_serving_canary_promoted_split_and_rolled_back()
         canary["serving"],
         json!([{"revision": old, "percent": 90}, {"revision": new, "percent": 10}])
     );
-    let split = |old_share: u8| json!({"split": [{"target": old, "percent": old_share}, {"target": "latest", "percent": 100 - old_share}]});
+    let split = |old_share: u8| {
+        json!({
+            "split": [{"target": old, "percent": old_share}, {"target": "latest", "percent": 100 - old_share}],
+        })
+    };
     for (traffic, expected) in [
         (Value::Null, json!({new: 100})),
         (split(30), json!({old: 30, new: 70})),
@@ -199,7 +203,10 @@ fn an_empty_secret_holds_the_rollout_and_the_newest_version_is_pinned() {
     let secret = "/v1/projects/demo-project/secrets/connection";
     world.apply(&[service().with("/spec/service/secrets/DATABASE_URL/secret", "connection")]);
     is_held(&world, STAGE, "RW221");
-    let grant = json!({"role": "roles/secretmanager.secretAccessor", "members": ["serviceAccount:orders@demo-project.iam.gserviceaccount.com"]});
+    let grant = json!({
+        "role": "roles/secretmanager.secretAccessor",
+        "members": ["serviceAccount:orders@demo-project.iam.gserviceaccount.com"],
+    });
     world.google.can(&format!("{secret}:getIamPolicy"), json!({"bindings": [grant]}));
     world.google.can(&format!("{secret}/versions"), "{}");
     is_held(&world, STAGE, "RW219");
@@ -247,7 +254,9 @@ fn export_refuses_a_forged_request_to_another_service() {
         .iter()
         .map(|(name, it)| json!({"name": name, "sha256": hash(text(it))}))
         .collect();
-    world.patch(&format!("{STAGE}/status"), json!({"status": {"bundle": {"configMapName": "forged", "digest": digest(&plan), "artifacts": artifacts}}}));
+    world.patch(&format!("{STAGE}/status"), json!({
+        "status": {"bundle": {"configMapName": "forged", "digest": digest(&plan), "artifacts": artifacts}},
+    }));
     world.run(&format!("runwitness export {STAGE} --out plan")).exits(2, "RW240");
     assert!(!world.path("plan").exists());
 }

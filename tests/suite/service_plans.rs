@@ -55,7 +55,9 @@ fn planning_after_applying_gives_no_change_for_seeded_sequences() {
             0 => Value::Null,
             1 => json!({"canary": {"percent": percent}}),
             2 => {
-                json!({"split": [{"target": random.choice(earlier), "percent": percent}, {"target": "latest", "percent": 100 - percent}]})
+                json!({
+                    "split": [{"target": random.choice(earlier), "percent": percent}, {"target": "latest", "percent": 100 - percent}],
+                })
             }
             _ => {
                 converge(
@@ -132,7 +134,10 @@ fn a_revision_must_have_the_contents_of_its_name_or_a_proven_child_image() {
     desk.google.edit(&revision, "/containers/0/args", json!(["LEAKMARK"]));
     plan(&desk, &service()).exits(2, "RW217");
 
-    let index = json!({"manifests": [{"digest": digest("child"), "platform": {"os": "linux", "architecture": "amd64"}}]}).to_string();
+    let index = json!({
+        "manifests": [{"digest": digest("child"), "platform": {"os": "linux", "architecture": "amd64"}}],
+    })
+    .to_string();
     let manifest = service().with("/spec/service/image", image(&index));
     desk.google.state().children.insert(image(&index), image("child"));
     plan(&desk, &manifest).exits(1, "RW211");
@@ -291,7 +296,11 @@ fn the_recorded_server_defaults_cause_no_drift() {
         serde_json::from_str::<Value>(&recording(name).to_string().replace("web", "orders-staging")).unwrap()
     };
     let revision = renamed("v2-revision-ready");
-    let workload = json!({"image": revision["containers"][0]["image"], "serviceAccount": revision["serviceAccount"], "maxInstances": 100});
+    let workload = json!({
+        "image": revision["containers"][0]["image"],
+        "serviceAccount": revision["serviceAccount"],
+        "maxInstances": 100,
+    });
     desk.google
         .can(&format!("/v1/projects/{PROJECT}/serviceAccounts/{}", text(&revision["serviceAccount"])), "{}");
     desk.google.can(&format!("/v2/{}", text(&revision["name"])), &revision);

@@ -116,7 +116,14 @@ pub fn adopt(job: &Job, options: &Options, ignored: &IgnoredFields) -> Result<[V
     if !unfit.is_empty() {
         return Err(Problem { diagnostic: NotExpressible, fields: unfit.into_iter().collect() });
     }
-    let manifest = |kind: Kind, spec| json!({"apiVersion": API_VERSION, "kind": kind.name(), "metadata": {"name": id}, "spec": spec});
+    let manifest = |kind: Kind, spec| {
+        json!({
+            "apiVersion": API_VERSION,
+            "kind": kind.name(),
+            "metadata": {"name": id},
+            "spec": spec,
+        })
+    };
     Ok([manifest(Kind::BindingProfile, profile), manifest(Kind::MigrationJobIntent, intent)])
 }
 

@@ -72,7 +72,12 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
     let entry = |(name, result): &Check| {
         let problem = result.as_ref().err();
         let code = problem.map(|problem| problem.diagnostic.code());
-        json!({"name": name, "ok": result.is_ok(), "diagnosticCode": code, "message": problem.map(Problem::to_string)})
+        json!({
+            "name": name,
+            "ok": result.is_ok(),
+            "diagnosticCode": code,
+            "message": problem.map(Problem::to_string),
+        })
     };
     out.result(
         checks.iter().map(line).collect::<String>(),
@@ -116,7 +121,13 @@ async fn permissions(cluster: &Cluster, namespace: &str, role: Role) -> Result<(
     }
     let mut denied = Vec::new();
     for (verb, group, resource, subresource) in needed {
-        let asked = json!({"namespace": namespace, "verb": verb, "group": group, "resource": resource, "subresource": subresource});
+        let asked = json!({
+            "namespace": namespace,
+            "verb": verb,
+            "group": group,
+            "resource": resource,
+            "subresource": subresource,
+        });
         let review = json!({"spec": {"resourceAttributes": asked}});
         let review: Value =
             cluster.create("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", &review).await?;

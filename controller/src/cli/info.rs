@@ -32,7 +32,16 @@ impl Explain {
                 "{code} {reason}\n{problem}.\n  Cause:    {cause}.\n  Fix:      {fix}.\n  Recovery: {limit}.\n"
             )
         };
-        let object = |Entry { code, reason, problem, cause, fix, limit }: &Entry| json!({"code": code, "reason": reason, "problem": problem, "cause": cause, "fix": fix, "recovery": limit});
+        let object = |Entry { code, reason, problem, cause, fix, limit }: &Entry| {
+            json!({
+                "code": code,
+                "reason": reason,
+                "problem": problem,
+                "cause": cause,
+                "fix": fix,
+                "recovery": limit,
+            })
+        };
         let text = if self.code.is_some() {
             entries.iter().map(paragraph).collect::<Vec<_>>().join("\n")
         } else {

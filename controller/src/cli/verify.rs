@@ -69,6 +69,14 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
         jobs.push(entry);
     }
     let parity = format!("{mode:?}");
-    out.result(text, json!({"parity": parity, "matched": exit == Exit::Yes, "authorization": parity::AUTHORIZATION, "jobs": jobs}))?;
+    out.result(
+        text,
+        json!({
+            "parity": parity,
+            "matched": exit == Exit::Yes,
+            "authorization": parity::AUTHORIZATION,
+            "jobs": jobs,
+        }),
+    )?;
     Ok(exit)
 }

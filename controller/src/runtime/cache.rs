@@ -144,7 +144,8 @@ impl Cache {
 
     pub fn set_own_profile(&self, key: &Key, own: bool) {
         let profiles = &mut self.state.lock().own_profiles;
-        if if own { profiles.insert(key.clone()) } else { profiles.remove(key) } {
+        let changed = if own { profiles.insert(key.clone()) } else { profiles.remove(key) };
+        if changed {
             self.queue.wake(key, Priority::Routine);
         }
     }

@@ -165,7 +165,13 @@ impl State {
     fn v2(&mut self, call: &Call, segments: &[&str], verb: &str, body: Value) -> Result<Value, u16> {
         let name = segments.join("/");
         let created = |key| format!("{name}/{}", call.parameter(key));
-        let operation = |response: Value| json!({"name": format!("{}/operations/done", segments[..4].join("/")), "done": true, "response": response});
+        let operation = |response: Value| {
+            json!({
+                "name": format!("{}/operations/done", segments[..4].join("/")),
+                "done": true,
+                "response": response,
+            })
+        };
         match (call.method.as_str(), &segments[4..], verb) {
             ("GET", ["jobs", _], "getIamPolicy") if !self.resources.contains_key(&name) => Err(404),
             ("GET", _, "getIamPolicy") => {
@@ -215,7 +221,12 @@ fn now() -> String {
 }
 
 fn condition(type_: &str, state: &str) -> Value {
-    json!({"type": type_, "state": format!("CONDITION_{state}"), "message": "LEAKMARK from Google", "lastTransitionTime": now()})
+    json!({
+        "type": type_,
+        "state": format!("CONDITION_{state}"),
+        "message": "LEAKMARK from Google",
+        "lastTransitionTime": now(),
+    })
 }
 
 /// Fills in what a client left out.

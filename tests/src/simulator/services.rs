@@ -173,7 +173,12 @@ fn add_defaults(template: &mut Value) {
             default(container, "ports", json!([{"containerPort": 8080}]));
             default(&mut container["ports"][0], "name", "http1");
             let socket = json!({"port": container["ports"][0]["containerPort"]});
-            let probe = json!({"timeoutSeconds": 240, "periodSeconds": 240, "failureThreshold": 1, "tcpSocket": socket});
+            let probe = json!({
+                "timeoutSeconds": 240,
+                "periodSeconds": 240,
+                "failureThreshold": 1,
+                "tcpSocket": socket,
+            });
             default(container, "startupProbe", probe);
         }
     }

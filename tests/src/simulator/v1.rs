@@ -48,7 +48,10 @@ impl State {
 
 pub fn job(v2: &Value) -> Value {
     let (annotations, spec) = execution_spec(&v2["template"]);
-    let status = json!({"observedGeneration": number(&v2["observedGeneration"]), "conditions": [condition(&v2["terminalCondition"])]});
+    let status = json!({
+        "observedGeneration": number(&v2["observedGeneration"]),
+        "conditions": [condition(&v2["terminalCondition"])],
+    });
     resource("Job", v2, json!({"template": {"metadata": {"annotations": annotations}, "spec": spec}}), status)
 }
 
@@ -85,7 +88,13 @@ fn resource(kind: &str, v2: &Value, spec: Value, status: Value) -> Value {
         "name": short(name), "namespace": PROJECT_NUMBER, "uid": v2["uid"], "generation": number(&v2["generation"]),
         "creationTimestamp": v2["createTime"], "resourceVersion": "AAYK3", "labels": labels,
     });
-    let mut resource = json!({"apiVersion": "run.googleapis.com/v1", "kind": kind, "metadata": metadata, "spec": spec, "status": status});
+    let mut resource = json!({
+        "apiVersion": "run.googleapis.com/v1",
+        "kind": kind,
+        "metadata": metadata,
+        "spec": spec,
+        "status": status,
+    });
     omit_zeros(&mut resource);
     resource
 }
@@ -121,7 +130,11 @@ fn execution_spec(template: &Value) -> (Value, Value) {
     omit_zeros(&mut annotations);
     let variable = |v2: &Value| {
         let secret = &v2["valueSource"]["secretKeyRef"];
-        json!({"name": v2["name"], "value": v2["value"], "valueFrom": {"secretKeyRef": {"name": secret["secret"], "key": secret["version"]}}})
+        json!({
+            "name": v2["name"],
+            "value": v2["value"],
+            "valueFrom": {"secretKeyRef": {"name": secret["secret"], "key": secret["version"]}},
+        })
     };
     let container = |v2: &Value| {
         v2.clone()
@@ -136,7 +149,11 @@ fn execution_spec(template: &Value) -> (Value, Value) {
     });
     (
         annotations,
-        json!({"taskCount": template["taskCount"], "parallelism": template["parallelism"], "template": {"spec": task}}),
+        json!({
+            "taskCount": template["taskCount"],
+            "parallelism": template["parallelism"],
+            "template": {"spec": task},
+        }),
     )
 }
 

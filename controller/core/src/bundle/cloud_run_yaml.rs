@@ -22,7 +22,10 @@ fn v1_job(job: &BoundJob) -> Value {
     let intent = &job.intent;
     let settings = intent.env.iter().map(|(name, value)| json!({"name": name, "value": value}));
     let secrets = job.secrets().map(|bound| {
-        json!({"name": bound.variable, "valueFrom": {"secretKeyRef": {"name": bound.secret.id, "key": bound.secret.version()}}})
+        json!({
+            "name": bound.variable,
+            "valueFrom": {"secretKeyRef": {"name": bound.secret.id, "key": bound.secret.version()}},
+        })
     });
     json!({
         "apiVersion": "run.googleapis.com/v1",

@@ -61,7 +61,12 @@ fn render_job(intent: &JobIntent) -> Value {
 
 /// The `MigrationJobIntent` spec that one job of the file came from. Validation does the checking.
 pub fn spec_of(file: &Value, job: &Value) -> Value {
-    let secret = |secret: &Value| json!({"id": secret["id"]["value"], "environmentVariable": secret["environmentVariable"]});
+    let secret = |secret: &Value| {
+        json!({
+            "id": secret["id"]["value"],
+            "environmentVariable": secret["environmentVariable"],
+        })
+    };
     let mut connection = secret(&job["connectionSecret"]);
     connection["parameter"] = job["connectionSecret"]["parameter"]["value"].clone();
     let execution = &job["execution"];

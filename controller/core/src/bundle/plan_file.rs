@@ -46,7 +46,11 @@ fn expected(job: &BoundJob) -> Value {
     };
     let additional: Vec<_> = (job.additional_secrets.iter())
         .map(|bound| {
-            json!({"secretEnvironmentVariable": bound.variable, "secretId": bound.secret.id, "secretVersion": bound.secret.version()})
+            json!({
+                "secretEnvironmentVariable": bound.variable,
+                "secretId": bound.secret.id,
+                "secretVersion": bound.secret.version(),
+            })
         })
         .collect();
     json!({

@@ -113,7 +113,10 @@ fn task(release: &Release, varies: &Variation) -> Value {
 fn container(has_volume: bool, varies: &Variation) -> Value {
     // The API adds this mount if it is left out, which would be a permanent diff.
     let mount = has_volume.then(|| json!({"name": "cloudsql", "mount_path": "/cloudsql"}));
-    let mut env = json!({"for_each": "${each.value.environment}", "content": {"name": "${env.key}", "value": "${env.value}"}});
+    let mut env = json!({
+        "for_each": "${each.value.environment}",
+        "content": {"name": "${env.key}", "value": "${env.value}"},
+    });
     if varies.additional_secrets {
         let content = secret_env("${env.key}", "${env.value.secret}", "${env.value.version}");
         env = json!([env, {"for_each": "${each.value.additional_secrets}", "content": content}]);
@@ -146,7 +149,10 @@ fn vpc_access(Network { route, egress }: &Network) -> Value {
     match route {
         Route::Direct { network, subnetwork, tags } => {
             let tags = (!tags.is_empty()).then_some(tags);
-            json!({"network_interfaces": [{"network": network, "subnetwork": subnetwork, "tags": tags}], "egress": egress})
+            json!({
+                "network_interfaces": [{"network": network, "subnetwork": subnetwork, "tags": tags}],
+                "egress": egress,
+            })
         }
         Route::Connector(connector) => json!({"connector": connector, "egress": egress}),
     }

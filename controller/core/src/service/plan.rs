@@ -150,7 +150,12 @@ impl Plan {
         let diagnostic = self.problem.as_ref().map(|problem| {
             let diagnostic = problem.diagnostic;
             let passes = diagnostic == ServiceReconciling || is_missed(diagnostic);
-            json!({"code": diagnostic.code(), "reason": diagnostic.reason(), "message": problem.to_string(), "transient": passes})
+            json!({
+                "code": diagnostic.code(),
+                "reason": diagnostic.reason(),
+                "message": problem.to_string(),
+                "transient": passes,
+            })
         });
         without_nulls(json!({
             "schemaVersion": "1.0",

@@ -57,7 +57,8 @@ impl Preview {
                 return Err(ServiceReconciling.into());
             }
             let is_tagged = live.requested.tags.contains_key(&*self.tag);
-            if if present { self.is_in_place(plan, &live, recording)? } else { !is_tagged } {
+            let is_done = if present { self.is_in_place(plan, &live, recording)? } else { !is_tagged };
+            if is_done {
                 return Ok(Next::Nothing);
             }
 
@@ -88,7 +89,10 @@ impl Preview {
 
     /// The part of a container that the preview declares.
     fn declared(&self) -> Value {
-        json!({"image": self.spec.image, "env": template::variables(&self.spec.env, &self.spec.secrets, &Versions::new())})
+        json!({
+            "image": self.spec.image,
+            "env": template::variables(&self.spec.env, &self.spec.secrets, &Versions::new()),
+        })
     }
 
     fn container_index(&self, template: &Value) -> Option<usize> {

@@ -145,7 +145,10 @@ impl Planner<'_> {
         let mut body = self.changed_settings(plan, &live);
         let traffic = live.traffic();
         // A rollback must not depend on anything about the release that it retreats from.
-        let is_rollback = matches!(&self.intent.rollout, Rollout::Split(split) if split.iter().all(|(target, _)| &**target != OWN));
+        let is_rollback = match &self.intent.rollout {
+            Rollout::Split(split) => split.iter().all(|(target, _)| &**target != OWN),
+            Rollout::Full | Rollout::Canary(_) => false,
+        };
         let own = if is_rollback { None } else { Some(self.own_revision(plan, traffic)?) };
         let wanted = self.wanted_traffic(traffic, own.as_ref())?;
         plan.aim_traffic(&live.requested, &wanted);

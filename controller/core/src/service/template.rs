@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use runwitness_crds::{Collector, Probe, Scalar, SecretRef, Sidecar, SidecarCheck, Workload};
+use runwitness_crds::{Collector, HealthCheck, Probe, Scalar, SecretRef, Sidecar, SidecarCheck, Workload};
 use serde_json::{Value, json};
 
 use super::ServiceIntent;
@@ -80,29 +80,43 @@ pub fn secrets(workload: &Workload) -> impl Iterator<Item = &SecretRef> {
 pub fn render(intent: &ServiceIntent, versions: &Versions) -> Value {
     let (workload, sidecars) = (&intent.workload, sidecars(&intent.workload));
     let bucket_volumes = workload.volumes.iter().map(|(name, volume)| {
-        json!({"name": name, "gcs": {"bucket": volume.bucket, "readOnly": volume.read_only, "mountOptions": volume.mount_options}})
+        json!({
+            "name": name,
+            "gcs": {"bucket": volume.bucket, "readOnly": volume.read_only, "mountOptions": volume.mount_options},
+        })
     });
     let file_volumes: BTreeMap<_, _> =
         secrets(workload).filter_map(file).map(|(name, _, volume)| (name, volume)).collect();
     // Supplying `resources` without this would silently allocate CPU all the time.
     let cpu_idle = workload.cpu_idle.unwrap_or(sidecars.is_empty());
-    let resources = |cpu: &Scalar, memory| json!({"limits": {"cpu": cpu.to_string(), "memory": memory}, "cpuIdle": cpu_idle});
+    let resources = |cpu: &Scalar, memory| {
+        json!({
+            "limits": {"cpu": cpu.to_string(), "memory": memory},
+            "cpuIdle": cpu_idle,
+        })
+    };
 
     let mut env = workload.env.clone();
     if collector(workload).is_some() {
         env.entry(COLLECTOR_ENDPOINT.into()).or_insert("http://localhost:4318".into());
     }
-    let health = workload.health_check.as_ref();
+    let bucket_mounts = workload.volumes.iter().map(|(name, volume)| (name, &volume.mount_path));
+    let http_probe = |pick: fn(&HealthCheck) -> &Option<Probe>, defaults| {
+        let health = workload.health_check.as_ref()?;
+        probe(pick(health), defaults, "httpGet", json!({"path": health.path}))
+    };
+    let awaited: Vec<_> =
+        sidecars.iter().filter(|(_, sidecar)| sidecar.start_before_app).map(|(name, _)| name).collect();
     let main = json!({
         "name": (!sidecars.is_empty()).then_some(MAIN_CONTAINER),
         "image": workload.image,
         "ports": [{"containerPort": workload.port}],
         "resources": resources(&workload.cpu, &workload.memory),
         "env": variables(&env, &workload.secrets, versions),
-        "volumeMounts": mounts(workload.volumes.iter().map(|(name, volume)| (name, &volume.mount_path)), &workload.secrets),
-        "startupProbe": health.and_then(|health| probe(&health.startup, STARTUP, "httpGet", json!({"path": health.path}))),
-        "livenessProbe": health.and_then(|health| probe(&health.liveness, LIVENESS, "httpGet", json!({"path": health.path}))),
-        "dependsOn": sidecars.iter().filter(|(_, sidecar)| sidecar.start_before_app).map(|(name, _)| name).collect::<Vec<_>>(),
+        "volumeMounts": mounts(bucket_mounts, &workload.secrets),
+        "startupProbe": http_probe(|health| &health.startup, STARTUP),
+        "livenessProbe": http_probe(|health| &health.liveness, LIVENESS),
+        "dependsOn": awaited,
     });
     let others = sidecars.iter().map(|(name, sidecar)| {
         let startup = |check: &SidecarCheck| {

@@ -111,7 +111,14 @@ fn release(world: &World) {
     let next = image("next");
     world.edit(INTENT, json!({"sourceRevision": NEXT_REVISION, "image": next}));
     world.edit(OBSERVATION, json!({"sourceRevision": NEXT_REVISION}));
-    world.edit(STAGE, json!({"sourceRevision": NEXT_REVISION, "service": {"image": next}, "traffic": {"canary": {"percent": 10}}}));
+    world.edit(
+        STAGE,
+        json!({
+            "sourceRevision": NEXT_REVISION,
+            "service": {"image": next},
+            "traffic": {"canary": {"percent": 10}},
+        }),
+    );
     world.reaches(STAGE, "MigrationUnproven");
     show(world, &format!("kubectl get {STAGE}"));
 

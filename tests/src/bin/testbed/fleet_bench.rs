@@ -156,11 +156,18 @@ pub fn ten_thousand(report: &mut Report) {
 fn verdict_delay(report: &mut Report, world: &World, jobs: &[String]) -> f64 {
     const POLL_SECONDS: f64 = 5.0;
     let executions: Vec<_> = jobs.iter().map(|job| world.google.execute(job)).collect();
-    create(world, jobs.iter().zip(&executions).map(|(job, execution)| {
-        let name = job.rsplit('/').next().unwrap();
-        let spec = json!({"intentRef": {"name": name}, "sourceRevision": REVISION, "executionResourceName": execution});
-        manifest("ExecutionObservation", name, spec)
-    }));
+    create(
+        world,
+        jobs.iter().zip(&executions).map(|(job, execution)| {
+            let name = job.rsplit('/').next().unwrap();
+            let spec = json!({
+                "intentRef": {"name": name},
+                "sourceRevision": REVISION,
+                "executionResourceName": execution,
+            });
+            manifest("ExecutionObservation", name, spec)
+        }),
+    );
     world.google.state().latency = Duration::from_millis(100);
     world.google.state().calls.clear();
     let controller = start(world, &world.plane.admin.url, "");
@@ -210,7 +217,13 @@ pub fn idle(report: &mut Report) {
     let before = settled();
     let alone = before.memory("VmHWM");
     report.row("Memory when idle", format!("{alone:.1} MiB"), "25 MiB", alone <= 25.0);
-    let unrelated = |index| json!({"kind": "ConfigMap", "metadata": {"name": format!("other-{index}")}, "data": {"text": "x".repeat(4096)}});
+    let unrelated = |index| {
+        json!({
+            "kind": "ConfigMap",
+            "metadata": {"name": format!("other-{index}")},
+            "data": {"text": "x".repeat(4096)},
+        })
+    };
     create(&world, (0..5000).map(unrelated));
     let growth = settled().memory("VmHWM").max(before.memory("VmHWM")) - alone;
     report.row("5,000 unrelated ConfigMaps", format!("{growth:+.1} MiB"), "2 MiB", growth <= 2.0);

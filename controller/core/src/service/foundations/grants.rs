@@ -167,15 +167,26 @@ impl Surveyor<'_> {
         let invokes = |member: &str| {
             policy.as_ref().map(|policy| binds(policy, INVOKER, member)).map_err(|error| *error)
         };
-        let invoker = |member: &str| json!({"project": project, "location": region, "name": name, "role": INVOKER, "member": member});
+        let invoker = |member: &str| {
+            json!({
+                "project": project,
+                "location": region,
+                "name": name,
+                "role": INVOKER,
+                "member": member,
+            })
+        };
 
         if let Some(iap) = intent.iap() {
             let agent =
                 |number: &str| format!("serviceAccount:service-{number}@gcp-sa-iap.iam.gserviceaccount.com");
             let admitted = self.project_number().and_then(|number: Number| invokes(&agent(number.as_str())));
-            self.step(Phase::Access, "service.iap", "the IAP agent may call the service".into(), admitted).fix_if_pending(format!(
-                "Once, before the foundations: gcloud beta services identity create --service=iap.googleapis.com --project={project}"
-            ));
+            let fix = format!(
+                "Once, before the foundations: \
+                 gcloud beta services identity create --service=iap.googleapis.com --project={project}"
+            );
+            self.step(Phase::Access, "service.iap", "the IAP agent may call the service".into(), admitted)
+                .fix_if_pending(fix);
             for member in &iap.members {
                 self.step(Phase::Access, "service.iap.members", format!("{member} may pass IAP"), Ok(true))
                     .check = Check::NotVerified;
@@ -189,7 +200,13 @@ impl Surveyor<'_> {
                 )["member"] = agent(number).into();
                 for member in &iap.members {
                     let role = "roles/iap.httpsResourceAccessor";
-                    let arguments = json!({"project": project, "location": region, "cloud_run_service_name": name, "role": role, "member": member});
+                    let arguments = json!({
+                        "project": project,
+                        "location": region,
+                        "cloud_run_service_name": name,
+                        "role": role,
+                        "member": member,
+                    });
                     self.found.root.add(
                         Tier::Binding,
                         "google_iap_web_cloud_run_service_iam_member",
@@ -228,9 +245,13 @@ impl Surveyor<'_> {
                     .find(|it| members(&policy).contains(&json!(it)))
             });
             let member = public.ok().flatten().unwrap_or_default();
-            self.step(Phase::Access, "service.public", "the service is private".into(), public.map(|it| it.is_none())).fix_if_pending(format!(
-                "gcloud run services remove-iam-policy-binding {name} --project={project} --region={region} --member={member} --role={INVOKER}"
-            ));
+            let fix = format!(
+                "gcloud run services remove-iam-policy-binding {name} --project={project} --region={region} \
+                 --member={member} --role={INVOKER}"
+            );
+            let private = public.map(|member| member.is_none());
+            self.step(Phase::Access, "service.public", "the service is private".into(), private)
+                .fix_if_pending(fix);
         }
     }
 }

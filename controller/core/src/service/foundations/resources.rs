@@ -244,7 +244,13 @@ impl Surveyor<'_> {
         let in_sync = read.map(|found| found.is_some_and(|it| it["format"] == "DOCKER"));
         self.step(Phase::BeforeRevision, "foundations.repository", format!("repository {name}"), in_sync);
         let labels = self.labels(&BTreeMap::new());
-        let arguments = json!({"project": place.project, "location": location, "repository_id": name, "format": "DOCKER", "labels": labels});
+        let arguments = json!({
+            "project": place.project,
+            "location": location,
+            "repository_id": name,
+            "format": "DOCKER",
+            "labels": labels,
+        });
         self.found.root.add_lasting("google_artifact_registry_repository", &path, existing, arguments);
     }
 
@@ -267,7 +273,12 @@ impl Surveyor<'_> {
         );
         match intent.workload.identity.as_ref().filter(|identity| identity.create) {
             Some(identity) => {
-                let arguments = json!({"project": project, "account_id": id, "display_name": identity.display_name, "description": marker});
+                let arguments = json!({
+                    "project": project,
+                    "account_id": id,
+                    "display_name": identity.display_name,
+                    "description": marker,
+                });
                 self.found.root.add_lasting("google_service_account", email, existing, arguments);
             }
             None => {

@@ -70,8 +70,11 @@ impl Stage {
         let vars = merge(&mut converter, &layers, "vars", &Node::Map(&Node::Template), "vars");
         define(&mut converter, "vars", &vars, |_, value| value.as_str().map(str::to_owned));
         let buckets = converter.convert(&file["buckets"], &schema::BUCKETS, "buckets", "foundations.buckets");
-        let secrets =
+        let mut secrets =
             converter.convert(&file["secrets"], &schema::MANAGED_SECRETS, "secrets", "foundations.secrets");
+        // A secret that is declared by its key alone has the defaults.
+        let declared = secrets.as_object_mut().into_iter().flat_map(|all| all.values_mut());
+        declared.filter(|secret| secret.is_null()).for_each(|secret| *secret = json!({}));
         define(&mut converter, "buckets", &buckets, |_, bucket| bucket["name"].as_str().map(str::to_owned));
         define(&mut converter, "secrets", &secrets, |key, secret| {
             Some(secret["name"].as_str().unwrap_or(key).into())
@@ -90,14 +93,16 @@ impl Stage {
                 collector["image"] = default.into();
             }
         }
-        let repository = json!({"name": provider.get("artifactRepository").unwrap_or(&file["app"]), "location": provider["artifactLocation"]});
+        let repository = json!({
+            "name": provider.get("artifactRepository").unwrap_or(&file["app"]),
+            "location": provider["artifactLocation"],
+        });
         let foundations = without_nulls(json!({
             "enableApis": provider["enableApis"],
             "apis": provider["apis"],
             "tags": provider["tags"],
             "buckets": buckets,
-            // A secret that is declared by its key alone has the defaults.
-            "secrets": secrets.as_object().map(|all| all.iter().map(|(key, it)| (key, if it.is_null() { json!({}) } else { it.clone() })).collect::<Value>()),
+            "secrets": secrets,
             "repository": (provider["createBuildResources"] == true).then_some(repository),
         }));
         let spec = without_nulls(json!({
@@ -158,9 +163,12 @@ impl Stage {
             json::typed(&spec, "").map_err(|misfit| InvalidStageFile.at(self.origin(&misfit.to_string())))?;
         let intent = ServiceIntent::validate(&typed)
             .map_err(|problems| problems.map_fields(|field| self.origin(field)))?;
-        Ok(
-            json!({"apiVersion": API_VERSION, "kind": Kind::ServiceIntent.name(), "metadata": {"name": intent.id.name}, "spec": spec}),
-        )
+        Ok(json!({
+            "apiVersion": API_VERSION,
+            "kind": Kind::ServiceIntent.name(),
+            "metadata": {"name": intent.id.name},
+            "spec": spec,
+        }))
     }
 
     /// Rewrites a path in the manifest, and whatever follows it, as the path in the file.
