@@ -135,6 +135,22 @@ fn the_pins_survive_a_restart_and_a_lost_bundle_or_a_new_uid_ends_it() {
 }
 
 #[test]
+fn a_pinned_bundle_that_lost_its_labels_still_gives_a_verdict() {
+    let world = deployed_world();
+    let _controller = world.controller("");
+    let pinned = config_map_of(&world.reaches(INTENT, "Matched"));
+    let execution = running(&world);
+    // Only the current bundle gets its labels back, and the controller watches no ConfigMap without them.
+    world.edit(INTENT, json!({"args": ["down"]}));
+    world.reaches(INTENT, "Drifted");
+    world.patch(&pinned, json!({"metadata": {"labels": null}}));
+    let reads = world.google.reads("/executions/").len();
+    until("two more polls", || world.google.reads("/executions/").len() >= reads + 2);
+    world.google.finish(&execution, Outcome::Succeeded);
+    assert!(is_ready(&finished(&world)));
+}
+
+#[test]
 fn the_deadline_ends_it_and_a_request_starts_a_new_budget() {
     let world = deployed_world();
     let _controller = world.controller("");

@@ -67,15 +67,17 @@ impl Reconcile for ExecutionObservationSpec {
         };
 
         let name = retention::config_map_name(Kind::MigrationJobIntent, &observation.intent, &digest);
-        memory.take_if(|_| {
-            !pass.context.cache.has_map(&(pass.object.key.namespace.clone(), name.as_str().into()))
-        });
-        let watch = match memory {
-            Some(watch) => watch,
-            None => match load(pass, &name, &digest, execution, &self).await? {
-                Ok(target) => {
-                    memory.insert(Watch { basis, target: Arc::new(target), running: None, last: None })
-                }
+        // The cache also misses a bundle that only lost its labels, so the API server decides whether it is gone.
+        let cached = pass.context.cache.has_map(&(pass.object.key.namespace.clone(), name.as_str().into()));
+        let watch = match memory.take() {
+            Some(watch) if cached => watch,
+            kept => match load(pass, &name, &digest, execution, &self).await? {
+                Ok(target) => kept.unwrap_or_else(|| Watch {
+                    basis,
+                    target: Arc::new(target),
+                    running: None,
+                    last: None,
+                }),
                 Err(problem)
                     if problem.diagnostic == BundleUnusable && is_restorable(pass, &observation, &digest) =>
                 {
@@ -87,6 +89,7 @@ impl Reconcile for ExecutionObservationSpec {
                 }
             },
         };
+        let watch = memory.insert(watch);
 
         let overdue_since = watch.last.as_ref().and_then(|(_, progress, _)| progress.overdue_since);
         let progress = report::progress(status, &observation, self.await_creation, overdue_since);
