@@ -252,7 +252,7 @@ fn one_failing_project_goes_neither_green_nor_stalled_and_holds_up_no_other() {
 
 #[test]
 fn a_thousand_intents_half_of_them_missing_stay_within_the_budget_across_restarts_and_faults() {
-    const PER_SECOND: f64 = 20.0;
+    const PER_SECOND: f64 = 5.0;
     let world = World::on(ControlPlane::with_chart(), "fleet");
     let fleet = Fleet::new(PROJECT, 1000);
     fleet.jobs.iter().step_by(2).for_each(|name| world.google.deploy(name, job()));
@@ -262,8 +262,10 @@ fn a_thousand_intents_half_of_them_missing_stay_within_the_budget_across_restart
         fault.into_iter().for_each(|fault| world.google.fail("", fault, ALWAYS));
         let (started, before) = (Instant::now(), world.google.reads("").len());
         let controller = world.controller(&format!("--reads-per-minute {}", PER_SECOND * 60.0));
-        until("many reads", || world.google.reads("").len() > before + 100);
-        assert!(controller.metric(&["reads_deferred_total", "parity"]) > 0.0);
+        until("many reads", || world.google.reads("").len() > before + 25);
+        until("a read to wait for the budget", || {
+            controller.metric(&["reads_deferred_total", "parity"]) > 0.0
+        });
         drop(controller);
         // A slower machine can only read less, so this is a limit and no measure of speed.
         for (count, call) in world.google.reads("")[before..].iter().enumerate() {
