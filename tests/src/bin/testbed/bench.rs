@@ -21,10 +21,11 @@ impl Report {
 
 pub fn run(only: Option<&str>) -> bool {
     type Benchmark = fn(&mut Report);
-    let all: [(&str, Benchmark); 7] = [
+    let all: [(&str, Benchmark); 8] = [
         ("verify", verify),
         ("observe", observe),
         ("idle", fleet_bench::idle),
+        ("hundreds", fleet_bench::hundreds),
         ("thousand", fleet_bench::thousand),
         ("ten-thousand", fleet_bench::ten_thousand),
         ("failover", fleet_bench::failover),

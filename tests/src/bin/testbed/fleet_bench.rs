@@ -38,14 +38,15 @@ fn create(world: &World, objects: impl IntoIterator<Item = Value>) {
 
 /// Creates intents whose Jobs match, 1,000 to a project.
 fn populate(world: &World, projects: std::ops::Range<usize>, interval: &str) -> Vec<String> {
-    let mut jobs = Vec::new();
-    for fleet in projects.map(|index| Fleet::new(&format!("project-{index}"), 1000)) {
-        fleet.jobs.iter().for_each(|name| world.google.deploy(name, job()));
-        create(world, fleet.profiles);
-        create(world, fleet.intents.into_iter().map(|intent| intent.with("/spec/interval", interval)));
-        jobs.extend(fleet.jobs);
-    }
-    jobs
+    projects.flat_map(|index| populate_project(world, index, 1000, interval)).collect()
+}
+
+fn populate_project(world: &World, index: usize, intents: usize, interval: &str) -> Vec<String> {
+    let fleet = Fleet::new(&format!("project-{index}"), intents);
+    fleet.jobs.iter().for_each(|name| world.google.deploy(name, job()));
+    create(world, fleet.profiles);
+    create(world, fleet.intents.into_iter().map(|intent| intent.with("/spec/interval", interval)));
+    fleet.jobs
 }
 
 /// Waits on the log, which is written after each status. Listing would load the API server.
@@ -119,6 +120,19 @@ fn quiet_restart(report: &mut Report, world: &World, intents: usize, rounds: usi
         writes == 0,
     );
     controller
+}
+
+/// For sizing a small install. These have no target.
+pub fn hundreds(_: &mut Report) {
+    for intents in [100, 500] {
+        let world = world();
+        populate_project(&world, 0, intents, "10m");
+        let (controller, took, _) = to_all_ready(&world, intents);
+        println!(
+            "({intents} intents are Ready in {took:.1} s, at a peak of {:.0} MiB)",
+            controller.memory("VmHWM")
+        );
+    }
 }
 
 pub fn thousand(report: &mut Report) {
