@@ -11,6 +11,7 @@ use futures::{StreamExt, future::pending, stream};
 use parking_lot::Mutex;
 use reqwest::Method;
 use serde_json::{Value, json};
+use tokio::sync::RwLock;
 
 use crate::{Kube, serve};
 
@@ -38,6 +39,8 @@ type Rule = Box<dyn FnMut(&Method, &str) -> Option<Fault> + Send>;
 struct State {
     rule: Option<Rule>,
     writes: Vec<Write>,
+    /// Each write shares this from before the API server sees it until it is recorded.
+    in_flight: Arc<RwLock<()>>,
     /// Watches from an earlier epoch stay open, and deliver nothing more.
     epoch: u32,
     held: Option<String>,
@@ -76,8 +79,11 @@ impl Proxy {
         (state.rule, state.held) = (None, None);
     }
 
-    /// Every accepted write, the Lease aside.
+    /// Every accepted write, the Lease aside. A test can see a write's effect before its reply gets here,
+    /// so this waits for the writes in flight.
     pub fn writes(&self) -> Vec<Write> {
+        let in_flight = self.state.lock().in_flight.clone();
+        let _settled = in_flight.blocking_write();
         self.state.lock().writes.clone()
     }
 }
@@ -99,6 +105,9 @@ async fn forward(state: Arc<Mutex<State>>, upstream: Kube, request: Request) -> 
     }
     head.headers.remove("host");
     let Ok(body) = to_bytes(body, usize::MAX).await else { return refusal(400) };
+    let is_recorded = method != Method::GET && !path.contains("/leases");
+    let in_flight = state.lock().in_flight.clone();
+    let unsettled = if is_recorded { Some(in_flight.read().await) } else { None };
     let request = upstream.client.request(method.clone(), format!("{}{path}", upstream.url));
     let Ok(reply) = request.headers(head.headers).body(body).send().await else { return refusal(502) };
     let (status, response) = (reply.status(), Response::builder().status(reply.status()));
@@ -106,9 +115,10 @@ async fn forward(state: Arc<Mutex<State>>, upstream: Kube, request: Request) -> 
         return response.body(watch(state, path, reply)).unwrap();
     }
     let Ok(body) = reply.bytes().await else { return refusal(502) };
-    if method != Method::GET && status.is_success() && !path.contains("/leases") {
+    if is_recorded && status.is_success() {
         state.lock().writes.push(Write { method, path, stored: serde_json::from_slice(&body).unwrap() });
     }
+    drop(unsettled);
     if fault == Some(Fault::LoseReply) {
         return pending().await;
     }

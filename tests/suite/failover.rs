@@ -99,6 +99,7 @@ fn two_shards_never_handle_one_object() {
     (0..9)
         .filter(|index| index % 3 != 2)
         .for_each(|index| drop(world.reaches(&format!("mji/{}", name(index)), "Matched")));
+    world.reaches(&format!("bprof/{}", text(&fleet.profiles[0]["metadata"]["name"])), "Valid");
     let handled = |shard: usize, plural: &str| {
         let writes = shards[shard].1.writes().into_iter().filter(|write| write.path.contains(plural));
         Vec::from_iter(
