@@ -47,7 +47,7 @@ pub struct State {
     faults: Vec<(String, Fault, usize)>,
     reads: HashMap<String, (Instant, usize)>,
     endings: Vec<(Instant, String, Outcome)>,
-    settling: Vec<(Instant, String)>,
+    settling: BTreeMap<String, Instant>,
     serial: u64,
 }
 
@@ -123,7 +123,7 @@ impl State {
         for (_, name, outcome) in self.endings.extract_if(.., |(due, ..)| *due <= now).collect::<Vec<_>>() {
             self.finish(&name, outcome);
         }
-        for (_, name) in self.settling.extract_if(.., |(due, _)| *due <= now).collect::<Vec<_>>() {
+        for (name, _) in self.settling.extract_if(.., |_, due| *due <= now).collect::<Vec<_>>() {
             self.settle(&name);
         }
     }

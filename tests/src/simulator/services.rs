@@ -78,8 +78,7 @@ impl State {
         service["terminalCondition"] = condition("Ready", "PENDING");
         service["sshEnabled"] = false.into();
         self.resources.insert(name.into(), service);
-        self.settling.retain(|(_, other)| other != name);
-        self.settling.push((Instant::now() + SETTLING, name.into()));
+        self.settling.insert(name.into(), Instant::now() + SETTLING);
         Ok(json!({"name": name.replace("/services/", "/operations/")}))
     }
 
@@ -109,7 +108,7 @@ impl State {
     /// Ends a reconciliation. Traffic that cannot be routed is kept as written, while the old table serves.
     pub(super) fn settle(&mut self, name: &str) {
         // A timer left running would settle it again, and undo what a test has edited since.
-        self.settling.retain(|(_, other)| other != name);
+        self.settling.remove(name);
         let Some(mut service) = self.resources.get(name).cloned() else { return };
         let prefix = format!("{name}/revisions/");
         for (_, revision) in self.resources.iter_mut().filter(|(name, _)| name.starts_with(&prefix)) {
