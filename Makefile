@@ -6,7 +6,6 @@ ARCHIVE = runwitness-$(VERSION)-$(shell rustc --print host-tuple)
 
 # The tools' folder holds a Python and a curl of its own, so it comes last.
 export PATH := $(PATH):$(CURDIR)/.tools/bin
-export RUNWITNESS_BIN := $(TARGET)/debug/runwitness
 
 .PHONY: test demo bench lint generate dist test-install build tools own
 
@@ -21,19 +20,19 @@ demo: build tools
 # ONLY=NAME runs one benchmark.
 bench: tools
 	cargo build --locked --workspace --release
-	RUNWITNESS_BIN=$(TARGET)/release/runwitness $(TARGET)/release/testbed bench $(ONLY)
+	$(TARGET)/release/testbed bench $(ONLY)
 
 lint: build tools
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	cargo deny --log-level error check licenses bans sources
-	scripts/generate.sh --check
+	scripts/generate.sh $(TARGET)/debug/runwitness --check
 	shellcheck .ci/run scripts/*.sh examples/*.sh fuzz/run.sh
 	actionlint
 	helm lint --strict --quiet charts/runwitness
 
 generate: build tools
-	scripts/generate.sh
+	scripts/generate.sh $(TARGET)/debug/runwitness
 
 dist:
 	cargo build --locked --workspace --release

@@ -2,7 +2,7 @@
 # Rewrites every generated file. With --check it changes nothing, and fails if one is stale.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-runwitness=${RUNWITNESS_BIN:?run this through make}
+runwitness=${1:?usage: generate.sh BINARY [--check]}
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -33,7 +33,7 @@ cp config/prometheus/rules.yaml config/grafana/dashboard.json "$work/$chart/file
   helm template runwitness "$work/$chart" --namespace runwitness-system --set crds.install=false | grep -v '^# Source'
 } >"$work/config/controller.yaml"
 
-if [[ ${1:-} != --check ]]; then
+if [[ ${2:-} != --check ]]; then
   cp -R "$work"/* .
   exit
 fi

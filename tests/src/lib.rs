@@ -4,6 +4,7 @@
 //! on a real API server, and ends every test with the shared [`checks`].
 
 pub mod argo_cd;
+pub mod binary;
 pub mod checks;
 mod control_plane;
 mod controller;

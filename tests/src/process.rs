@@ -16,12 +16,11 @@ use std::{
 pub use rustix::process::Signal;
 use rustix::process::{Pid, kill_process, kill_process_group};
 
-use crate::{eventually, read, repository};
+use crate::{binary, eventually, read, repository};
 
 fn search_path() -> Vec<PathBuf> {
-    let binary = env::var_os("RUNWITNESS_BIN").map_or(repository("target/debug/runwitness"), PathBuf::from);
     let assets = env::var_os("KUBEBUILDER_ASSETS").map(PathBuf::from);
-    let pinned = [binary.parent().map(Path::to_owned), assets, Some(repository(".tools/bin"))];
+    let pinned = [binary::path().parent().map(Path::to_owned), assets, Some(repository(".tools/bin"))];
     pinned.into_iter().flatten().chain(env::split_paths(&env::var_os("PATH").unwrap_or_default())).collect()
 }
 
