@@ -26,7 +26,14 @@ pub fn use_released(path: &Path) {
 fn build() -> PathBuf {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(env!("CARGO_MANIFEST_DIR"));
-    cargo.args(["build", "--workspace", "--bin", "runwitness", "--message-format", "json-render-diagnostics"]);
+    cargo.args([
+        "build",
+        "--workspace",
+        "--bin",
+        "runwitness",
+        "--message-format",
+        "json-render-diagnostics",
+    ]);
     if !cfg!(debug_assertions) {
         cargo.arg("--release");
     }
@@ -37,7 +44,11 @@ fn build() -> PathBuf {
         }
     }
     let output = cargo.output().expect("cargo runs");
-    assert!(output.status.success(), "runwitness does not build:\n{}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "runwitness does not build:\n{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
 
     for line in String::from_utf8_lossy(&output.stdout).lines() {
         let message: Value = serde_json::from_str(line).unwrap();

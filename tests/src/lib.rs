@@ -14,6 +14,7 @@ mod json;
 mod kube;
 pub mod process;
 pub mod proxy;
+pub mod release;
 pub mod simulator;
 mod world;
 

@@ -6,6 +6,7 @@ mod admission;
 mod adoption;
 mod bundles;
 mod commands;
+mod compatibility;
 mod deployments;
 mod evidence;
 mod failover;

@@ -1,4 +1,4 @@
-//! `make demo`, `make bench`, and the last step of `make test`.
+//! `make demo`, `make bench`, the last step of `make test`, and the recording of a release.
 
 mod bench;
 mod demo;
@@ -6,7 +6,7 @@ mod fleet_bench;
 
 use std::process::ExitCode;
 
-use runwitness_testbed::{Desk, checks::codes, read};
+use runwitness_testbed::{Desk, binary, checks::codes, read, release};
 
 fn main() -> ExitCode {
     let args: Vec<_> = std::env::args().skip(1).collect();
@@ -16,8 +16,13 @@ fn main() -> ExitCode {
         ["bench"] => bench::run(None),
         ["bench", name] => bench::run(Some(name)),
         ["codes", seen] => every_code_was_produced(seen),
+        ["freeze", released, folder] => {
+            binary::use_released(released.as_ref());
+            release::freeze(folder.as_ref());
+            true
+        }
         _ => {
-            eprintln!("usage: testbed demo [--keep] | bench [NAME] | codes FILE");
+            eprintln!("usage: testbed demo [--keep] | bench [NAME] | codes FILE | freeze BINARY FOLDER");
             false
         }
     };

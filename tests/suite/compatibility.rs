@@ -1,0 +1,135 @@
+//! The current build against each recorded release in `tests/fixtures/releases`.
+
+use std::collections::BTreeSet;
+
+use runwitness_testbed::release;
+
+use crate::prelude::*;
+
+/// One of the recorded files, from each release.
+fn recorded(file: &str) -> Vec<Value> {
+    let releases = std::fs::read_dir(repository("tests/fixtures/releases")).unwrap();
+    let files = releases.map(|release| read(release.unwrap().path().join(file)));
+    let recorded: Vec<Value> = files.map(|text| serde_json::from_str(&text).unwrap()).collect();
+    assert!(!recorded.is_empty());
+    recorded
+}
+
+/// Creates an object at the generation that it was stored at, and gives its new UID.
+fn create_at_generation(world: &World, stored: &Value) -> String {
+    let object = stored.clone().without("/status").without("/metadata/uid").without("/metadata/namespace");
+    let field =
+        if object["kind"] == "ExecutionObservation" { "/spec/pollInterval" } else { "/spec/interval" };
+    for generation in 1..stored["metadata"]["generation"].as_u64().unwrap() {
+        world.apply(&[object.clone().with(field, format!("{generation}h"))]);
+    }
+    let created = world.plane.admin.apply(&world.namespace, &object);
+    assert_eq!(created["metadata"]["generation"], stored["metadata"]["generation"]);
+    text(&created["metadata"]["uid"]).to_owned()
+}
+
+fn name_of(object: &Value) -> String {
+    format!("{}/{}", text(&object["kind"]), text(&object["metadata"]["name"]))
+}
+
+/// A namespace that holds what a release stored. The API server picks UIDs, so references are rewritten.
+fn restore(objects: &Value, google: &Value) -> World {
+    let world = World::default();
+    world.google.can(ACCOUNT, "{}");
+    world.google.state().resources = serde_json::from_value(google.clone()).unwrap();
+    let mut rewritten = objects.to_string();
+    for object in items(objects).iter().filter(|object| object["kind"] != "ConfigMap") {
+        rewritten =
+            rewritten.replace(text(&object["metadata"]["uid"]), &create_at_generation(&world, object));
+    }
+    for object in serde_json::from_str::<Vec<Value>>(&rewritten).unwrap() {
+        if object["kind"] == "ConfigMap" {
+            world.apply(&[object
+                .with("/apiVersion", "v1")
+                .without("/metadata/uid")
+                .without("/metadata/namespace")]);
+        } else {
+            let stored = json!({"status": object["status"]});
+            world.patch(&format!("{}/status", name_of(&object)), stored);
+        }
+    }
+    world
+}
+
+/// Asserts that `current` has all that `released` has. It may have more members, and reworded prose.
+#[track_caller]
+fn assert_keeps(released: &Value, current: &Value, path: &str) {
+    const MAY_CHANGE: [&str; 4] = ["message", "observedAt", "lastHandledReconcileAt", "uid"];
+    match (released, current) {
+        (Value::Object(members), Value::Object(_)) => {
+            for (key, member) in members {
+                let path = format!("{path}/{key}");
+                if MAY_CHANGE.contains(&key.as_str()) {
+                    assert_eq!(member.is_string(), current[key].is_string(), "{path}");
+                } else {
+                    assert_keeps(member, &current[key], &path);
+                }
+            }
+        }
+        (Value::Array(before), Value::Array(now)) if before.len() == now.len() => {
+            for (index, (before, now)) in before.iter().zip(now).enumerate() {
+                assert_keeps(before, now, &format!("{path}/{index}"));
+            }
+        }
+        _ => assert_eq!(released, current, "{path}"),
+    }
+}
+
+#[test]
+fn stored_objects_keep_their_verdicts_bundles_and_revisions_and_no_name_is_gone() {
+    for (index, objects) in recorded("objects.json").iter().enumerate() {
+        let world = restore(objects, &recorded("google.json")[index]);
+        // If a final verdict were read again, it would now be lost.
+        world.google.state().resources.retain(|name, _| !name.contains("/executions/"));
+        let controller = world.controller("--reads-per-minute 0");
+
+        for object in items(objects).iter().filter(|object| object["kind"] != "ConfigMap") {
+            let mut released = object["status"].clone();
+            if object["kind"] == "PreviewRevision" {
+                // It is a hash of the service's UID, among other things.
+                released = released.without("/subjectDigest");
+            }
+            assert_keeps(&released, &world.check(&name_of(object)), &name_of(object));
+        }
+        assert!(world.google.reads("/executions/").is_empty());
+        let bundle_writes = world.proxy.writes().into_iter().filter(|write| write.stored["data"].is_object());
+        assert_eq!(bundle_writes.map(|write| write.path).collect::<Vec<_>>(), [""; 0]);
+        for map in items(objects).iter().filter(|object| object["kind"] == "ConfigMap") {
+            assert_eq!(world.get(&name_of(map)).unwrap()["data"], map["data"]);
+        }
+
+        let current = release::public_names(&world, &controller);
+        for (list, released) in recorded("names.json")[index].as_object().unwrap() {
+            let names =
+                |list: &Value| items(list).iter().map(|name| text(name).to_owned()).collect::<BTreeSet<_>>();
+            assert!(!names(released).is_empty(), "{list}");
+            assert_eq!(&names(released) - &names(&current[list]), BTreeSet::new(), "gone from {list}");
+        }
+        assert_keeps(&recorded("cluster-commands.json")[index], &release::cluster_commands(&world), "");
+    }
+}
+
+#[test]
+fn each_command_prints_what_it_printed() {
+    for released in recorded("offline-commands.json") {
+        assert_keeps(&released, &release::offline_commands(), "");
+    }
+}
+
+#[test]
+fn service_bundles_and_revision_names_are_the_same_byte_for_byte() {
+    let current = release::service_bundles();
+    for released in recorded("service-bundles.json") {
+        for (case, files) in released.as_object().unwrap() {
+            for (name, released_text) in files.as_object().unwrap() {
+                assert_eq!(text(&current[case][name]), text(released_text), "{case}: {name}");
+            }
+            assert_eq!(current[case], *files, "{case}");
+        }
+    }
+}
