@@ -9,14 +9,16 @@ use std::{
 use runwitness_core::{
     Diagnostic::*,
     Problem,
+    base::{diagnostic::shown, json::MAX_FILE_BYTES},
     bundle::{
-        self, FILE_NAMES, Files,
-        folder::{self, MARKER, Target},
+        Files,
+        folder::{self, FolderKind, MARKER},
     },
-    diagnostic::shown,
-    json::MAX_FILE_BYTES,
-    profile::Profile,
-    release::Release,
+    job::{
+        format::{self, FILE_NAMES},
+        profile::Profile,
+        release::Release,
+    },
 };
 use rustix::{
     fs::{CWD, RenameFlags, renameat_with},
@@ -81,7 +83,7 @@ fn marker(folder: &Path, names: &[String]) -> Option<String> {
 pub fn load_bundle(path: &Path, trusted_root: Option<&Path>) -> Result<Release, Problem> {
     let folder = physical(path, trusted_root).ok_or(SymlinkInPath)?;
     let names = entries(&folder, |why| WrongFileSet.at(why))?;
-    if marker(&folder, &names).is_some_and(|target| target.trim() != Target::Jobs.name()) {
+    if marker(&folder, &names).is_some_and(|target| target.trim() != format::TARGET) {
         return Err(OtherTarget.into());
     }
     if let Some(extra) = names.iter().find(|name| *name != MARKER && !FILE_NAMES.contains(&name.as_str())) {
@@ -93,14 +95,14 @@ pub fn load_bundle(path: &Path, trusted_root: Option<&Path>) -> Result<Release, 
         let text = String::from_utf8(bytes.ok_or_else(|| WrongFileSet.at(name))?);
         Ok((name.to_owned(), text.map_err(|_| BundleInconsistent.at(format!("{name}: not UTF-8 text")))?))
     };
-    bundle::cross_check(&FILE_NAMES.into_iter().map(load).collect::<Result<_, Problem>>()?)
+    format::cross_check(&FILE_NAMES.into_iter().map(load).collect::<Result<_, Problem>>()?)
 }
 
 /// Writes `files` beside the folder, then swaps the two.
 pub fn write_bundle(
     path: &Path,
     trusted_root: Option<&Path>,
-    target: Target,
+    kind: FolderKind,
     files: &Files,
 ) -> Result<(), Problem> {
     folder::check_files(files)?;
@@ -118,16 +120,16 @@ pub fn write_bundle(
     recover(&folder, &staging, &previous).map_err(failed)?;
     if folder.exists() {
         let names = entries(&folder, |why| OutputFailed.at(why))?;
-        folder::check_replaceable(target, &names, marker(&folder, &names).as_deref())?;
+        folder::check_replaceable(kind, &names, marker(&folder, &names).as_deref())?;
     }
-    let swapped = stage(&staging, target, files).and_then(|()| swap(&folder, &staging, &previous));
+    let swapped = stage(&staging, kind, files).and_then(|()| swap(&folder, &staging, &previous));
     let tidied = recover(&folder, &staging, &previous);
     swapped.and(tidied).and_then(|()| lock.sync_all()).map_err(failed)
 }
 
-fn stage(staging: &Path, target: Target, files: &Files) -> io::Result<()> {
+fn stage(staging: &Path, kind: FolderKind, files: &Files) -> io::Result<()> {
     fs::create_dir(staging)?;
-    let marker = format!("{}\n", target.name());
+    let marker = format!("{}\n", kind.target);
     for (name, text) in files.iter().map(|(name, text)| (name.as_str(), text)).chain([(MARKER, &marker)]) {
         let mut file = File::create_new(staging.join(name))?;
         file.write_all(text.as_bytes())?;

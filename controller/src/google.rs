@@ -6,13 +6,17 @@ use futures::future::join_all;
 use jiff::Timestamp;
 use runwitness_cloudrun::{Answer, Client, Purpose};
 use runwitness_core::{
-    access::AccessPolicy,
-    evidence::{Job, survey::IgnoredFields},
+    google::{
+        access::AccessPolicy,
+        evidence::{Job, survey::IgnoredFields},
+        read::{ReadError, Reply, Request},
+        recording::Recording,
+    },
+    job::{
+        parity::{self, Mode, Parity},
+        release::BoundJob,
+    },
     observation::{Reading, Target},
-    parity::{self, Mode, Parity},
-    read::{ReadError, Reply, Request},
-    release::BoundJob,
-    service::Recording,
 };
 
 pub struct Google {

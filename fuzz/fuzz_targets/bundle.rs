@@ -2,10 +2,7 @@
 
 #![no_main]
 
-use runwitness_core::{
-    bundle::{Bundle, FILE_NAMES, Files, cross_check},
-    names::sha256_hex,
-};
+use runwitness_core::{base::names::sha256_hex, bundle::{Bundle, FILE_NAMES, Files}, job::format::cross_check};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let text = String::from_utf8_lossy(bytes);
@@ -14,6 +11,6 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let plan = plan.replace("@1", &sha256_hex(intent.as_bytes())).replace("@2", &sha256_hex(terraform.as_bytes()));
     let files: Files = FILE_NAMES.map(String::from).into_iter().zip([intent.into(), plan, terraform.into()]).collect();
     if let Ok(release) = cross_check(&files) {
-        assert_eq!(cross_check(&Bundle::render(&release).files), Ok(release));
+        assert_eq!(cross_check(&format::render(&release).files), Ok(release));
     }
 });

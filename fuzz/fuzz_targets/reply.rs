@@ -4,15 +4,7 @@
 
 use std::sync::LazyLock;
 
-use runwitness_core::{
-    evidence::Job,
-    manifest::Manifests,
-    names::ExecutionName,
-    observation::{Reading, Target},
-    parity::{self, Mode},
-    read,
-    release::BoundJob,
-};
+use runwitness_core::{base::names::ExecutionName, google::{evidence::Job, read}, job::{parity::{self, Mode}, release::BoundJob}, observation::{Reading, Target}, offline::manifest::Manifests};
 use runwitness_crds::{EvidencePolicy, ExecutionState};
 
 const EXECUTION: &str = "projects/demo-project/locations/us-central1/jobs/schema-preparation-staging/executions/e";

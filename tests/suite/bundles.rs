@@ -3,7 +3,10 @@
 use std::path::Path;
 
 use proptest::{prelude::*, sample::Index};
-use runwitness_core::bundle::{FILE_NAMES, Files, INTENT_FILE, PLAN_FILE, TERRAFORM_FILE, cross_check};
+use runwitness_core::{
+    bundle::Files,
+    job::format::{FILE_NAMES, INTENT_FILE, PLAN_FILE, TERRAFORM_FILE, cross_check},
+};
 
 use crate::{evidence::leaves, prelude::*};
 

@@ -4,11 +4,11 @@ use std::sync::LazyLock;
 
 use proptest::{prelude::*, sample::select};
 use runwitness_core::{
-    evidence::survey::IgnoredFields,
-    manifest::Manifests,
-    names::ExecutionName,
+    base::names::ExecutionName,
+    google::evidence::survey::IgnoredFields,
+    job::release::BoundJob,
     observation::{Reading, Target, Verdict},
-    release::BoundJob,
+    offline::manifest::Manifests,
 };
 use runwitness_crds::{EvidencePolicy, ExecutionState};
 use runwitness_testbed::simulator::{Simulator, v1};

@@ -1,7 +1,7 @@
 //! Replies that others published from live Google Cloud, and Google's discovery documents.
 //! The expected results are model-labelled, from each source's account of what happened.
 
-use runwitness_core::evidence::{
+use runwitness_core::google::evidence::{
     Job,
     fields::{self, Class, Nested, Shape},
 };
@@ -142,7 +142,7 @@ fn every_recorded_job_normalises_and_adopt_names_all_that_it_cannot_express() {
 #[test]
 #[ignore = "needs REFERENCE_DIR"]
 fn the_recorded_errors_and_policy_are_told_apart() {
-    use runwitness_core::{parity::Policy, read::ReadError};
+    use runwitness_core::{google::read::ReadError, job::parity::Policy};
     let error = |status, body: Value| ReadError::from_response(status, body.to_string().as_bytes());
     assert_eq!(
         error(403, json!({"error": recording("error-403-service-disabled-01.partial")})),

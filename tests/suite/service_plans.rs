@@ -1,6 +1,9 @@
 //! `plan`, without a cluster.
 
-use runwitness_core::service::{Recording, ServiceId, ServiceIntent, live};
+use runwitness_core::{
+    google::recording::Recording,
+    service::{ServiceId, ServiceIntent, live},
+};
 
 use crate::{prelude::*, recorded, rollouts::shares};
 
@@ -237,7 +240,7 @@ fn no_seeded_damage_to_a_reply_panics_or_matches_another_image() {
                     found.or((!request.path.contains("/revisions/")).then(|| r#"{"etag": "A"}"#.into()));
                 recording.add(
                     request,
-                    body.map(String::into_bytes).ok_or(runwitness_core::read::ReadError::NotFound),
+                    body.map(String::into_bytes).ok_or(runwitness_core::google::read::ReadError::NotFound),
                 );
             }
         };
@@ -251,7 +254,7 @@ fn no_seeded_damage_to_a_reply_panics_or_matches_another_image() {
 fn id(name: &str) -> ServiceId {
     let mut id =
         ServiceIntent::validate(&serde_json::from_value(service()["spec"].take()).unwrap()).unwrap().id;
-    id.name = runwitness_core::names::ResourceName::parse(name).unwrap();
+    id.name = runwitness_core::base::names::ResourceName::parse(name).unwrap();
     id
 }
 

@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use runwitness_core::{
-    names::ResourceName,
+    base::names::ResourceName,
     service::traffic::{CANARY_TAG, Traffic},
 };
 

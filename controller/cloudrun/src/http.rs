@@ -9,9 +9,8 @@ use reqwest::{
     redirect,
 };
 use runwitness_core::{
-    json::MAX_REPLY_BYTES,
-    read::{ReadError, Reply},
-    units,
+    base::{json::MAX_REPLY_BYTES, units},
+    google::read::{ReadError, Reply},
 };
 
 /// A base URL that a token may be sent to.

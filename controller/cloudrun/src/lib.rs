@@ -9,17 +9,18 @@ mod token;
 
 use std::{sync::Arc, time::Duration};
 
-pub use budget::{Budget, Purpose};
-pub use http::Endpoint;
 use jiff::Timestamp;
-use runwitness_core::{
+use runwitness_core::google::{
     access::Identity,
     read::{Host, ReadError, Reply, Request},
 };
-pub use token::{CLOUD_PLATFORM_SCOPE, Credentials};
 use tokio::time::Instant;
 
 use crate::{budget::Lane, http::Http, token::Tokens};
+
+pub use budget::{Budget, Purpose};
+pub use http::Endpoint;
+pub use token::{CLOUD_PLATFORM_SCOPE, Credentials};
 
 const MANIFEST_TYPES: &str = "application/vnd.oci.image.index.v1+json, \
     application/vnd.docker.distribution.manifest.list.v2+json, \

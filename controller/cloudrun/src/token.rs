@@ -5,9 +5,11 @@ use std::{collections::HashMap, path::PathBuf, sync::Arc, time::Duration};
 use google_cloud_auth::credentials::{AccessTokenCredentials, Builder};
 use jiff::Timestamp;
 use runwitness_core::{
-    access::Identity,
-    read::{self, ReadError},
-    units,
+    base::units,
+    google::{
+        access::Identity,
+        read::{self, ReadError},
+    },
 };
 use serde_json::json;
 use tokio::{

@@ -5,13 +5,19 @@ use std::path::PathBuf;
 use runwitness_core::{
     Diagnostic::{InvalidOption, JobReplyMalformed, NotExpressible},
     Problem,
-    adopt::{self, Options},
-    evidence::{Job, Malformed},
-    json::MAX_REPLY_BYTES,
-    names::{Number, Place, ProjectId, Region, ResourceName},
-    parity,
-    read::{Request, admit_saved},
-    yaml,
+    base::{
+        json::MAX_REPLY_BYTES,
+        names::{Number, Place, ProjectId, Region, ResourceName},
+        yaml,
+    },
+    google::{
+        evidence::{Job, Malformed},
+        read::{Request, admit_saved},
+    },
+    job::{
+        adopt::{self, Options},
+        parity,
+    },
 };
 use serde_json::json;
 

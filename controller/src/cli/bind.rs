@@ -3,7 +3,7 @@
 use http::Method;
 use runwitness_core::{
     Diagnostic::{InvalidRequest, InvalidSourceRevision},
-    names::ExecutionName,
+    base::names::ExecutionName,
 };
 use runwitness_crds::{API_VERSION, Kind};
 use serde::de::IgnoredAny;

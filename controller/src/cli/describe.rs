@@ -1,6 +1,6 @@
 //! `describe`: a stack, drawn and explained offline.
 
-use runwitness_core::service::describe;
+use runwitness_core::offline::describe;
 use serde_json::json;
 
 use super::{Exit, Outcome, Output, validate};

@@ -5,9 +5,8 @@ use futures::future::join_all;
 use runwitness_core::{
     Diagnostic::ClusterUnavailable,
     Problem,
-    json::items,
-    names::ResourceName,
-    read::{ReadError, Request},
+    base::{json::items, names::ResourceName},
+    google::read::{ReadError, Request},
 };
 use runwitness_crds::{API_VERSION, GROUP, Kind};
 use serde::Deserialize;

@@ -3,6 +3,7 @@
 use runwitness_core::{
     Diagnostic::{self, BundleUnusable, InvalidOption},
     bundle,
+    job::format,
     service::plan,
     status::{RENDERED, STALLED},
 };
@@ -52,7 +53,7 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
             args.destination.write_service(&files, &digest, out)
         }
         (files, digest, None) => {
-            args.destination.write_jobs(&bundle::open(&files, &digest).ok_or(BundleUnusable)?, out)
+            args.destination.write_jobs(&format::open(&files, &digest).ok_or(BundleUnusable)?, out)
         }
     }
 }

@@ -5,7 +5,7 @@ use std::{cell::RefCell, time::Duration};
 use runwitness_core::{
     Diagnostic::{InvalidOption, WaitTimedOut},
     Problem,
-    diagnostic::shown,
+    base::diagnostic::shown,
     status::{Summary, is_requested},
 };
 use runwitness_crds::Kind;

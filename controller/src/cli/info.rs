@@ -2,8 +2,10 @@
 
 use runwitness_core::{
     Diagnostic::{self, InvalidOption},
-    diagnostic::{self, Entry},
-    yaml,
+    base::{
+        diagnostic::{self, Entry},
+        yaml,
+    },
 };
 use runwitness_crds::{Kind, definition};
 use serde_json::{Value, json};

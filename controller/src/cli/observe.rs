@@ -9,11 +9,13 @@ use jiff::Timestamp;
 use runwitness_core::{
     Diagnostic::{self, *},
     Problem,
-    json::MAX_REPLY_BYTES,
-    names::{ExecutionName, LogicalId},
+    base::{
+        json::MAX_REPLY_BYTES,
+        names::{ExecutionName, LogicalId},
+        units,
+    },
+    google::read::{Reply, admit_saved},
     observation::{Next, Progress, Reading, Target, Timing, Verdict, step},
-    read::{Reply, admit_saved},
-    units,
 };
 use runwitness_crds::EvidencePolicy;
 use serde_json::json;

@@ -13,12 +13,17 @@ use runwitness_cloudrun::{
 use runwitness_core::{
     Diagnostic::{InvalidOption, InvalidSourceRevision},
     Problem,
-    access::AccessPolicy,
-    bundle::{self, Bundle, Files, folder::Target},
-    evidence::survey::IgnoredFields,
-    names::{ObjectName, SourceRevision},
-    release::Release,
-    units,
+    base::{
+        names::{ObjectName, SourceRevision},
+        units,
+    },
+    bundle::{self, Bundle, Files, folder::FolderKind},
+    google::{access::AccessPolicy, evidence::survey::IgnoredFields},
+    job::{
+        format::{self, BUNDLE_FOLDER, YAML_FOLDER},
+        release::Release,
+    },
+    service::plan::PLAN_FOLDER,
 };
 use serde_json::json;
 
@@ -183,24 +188,22 @@ pub struct Destination {
 
 impl Destination {
     pub fn write_jobs(&self, release: &Release, out: &Output) -> Outcome {
-        let Bundle { files, digest, .. } = Bundle::render(release);
+        let Bundle { files, digest, .. } = format::render(release);
         match self.format {
-            Format::Bundle => self.write(Target::Jobs, &files, &digest, out),
-            Format::CloudRunYaml => {
-                self.write(Target::CloudRunYaml, &bundle::cloud_run_yaml(release), &digest, out)
-            }
+            Format::Bundle => self.write(BUNDLE_FOLDER, &files, &digest, out),
+            Format::CloudRunYaml => self.write(YAML_FOLDER, &format::cloud_run_yaml(release), &digest, out),
         }
     }
 
     pub fn write_service(&self, files: &Files, digest: &str, out: &Output) -> Outcome {
         match self.format {
-            Format::Bundle => self.write(Target::Service, files, digest, out),
+            Format::Bundle => self.write(PLAN_FOLDER, files, digest, out),
             Format::CloudRunYaml => Err(InvalidOption.at("--format: only jobs have this form").into()),
         }
     }
 
-    fn write(&self, target: Target, files: &Files, digest: &str, out: &Output) -> Outcome {
-        disk::write_bundle(&self.out, self.root.get(), target, files)?;
+    fn write(&self, kind: FolderKind, files: &Files, digest: &str, out: &Output) -> Outcome {
+        disk::write_bundle(&self.out, self.root.get(), kind, files)?;
         out.result(
             format_args!("{digest}\n"),
             json!({"digest": digest, "artifacts": bundle::hashes(files)}),

@@ -10,7 +10,7 @@ use std::{
 use runwitness_core::{
     Diagnostic::{Interrupted, OutputFailed},
     Problem, Problems,
-    manifest::Located,
+    offline::manifest::Located,
 };
 use runwitness_crds::ExecutionState;
 use serde_json::{Value, json};

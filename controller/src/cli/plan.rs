@@ -5,12 +5,11 @@ use std::path::PathBuf;
 use futures::future::{join, join_all};
 use runwitness_core::{
     Diagnostic::InvalidOption,
-    bundle::folder::Target,
-    json::text_of,
-    manifest::Located,
+    base::json::text_of,
+    offline::manifest::Located,
     service::{
         Preview, ServiceIntent,
-        plan::{Change, Plan, Standing, standing},
+        plan::{Change, PLAN_FOLDER, Plan, Standing, standing},
     },
 };
 use runwitness_crds::Kind;
@@ -72,7 +71,7 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
             } else {
                 folder.join(format!("{}-{name}", kind.short_name()))
             };
-            disk::write_bundle(&folder, args.root.get(), Target::Service, &plan.bundle().files)?;
+            disk::write_bundle(&folder, args.root.get(), PLAN_FOLDER, &plan.bundle().files)?;
         }
         if let Some(problem) = &plan.problem {
             out.note(format_args!("{}/{name}: {problem}", kind.name()));

@@ -8,10 +8,8 @@ use std::{
 use runwitness_core::{
     Diagnostic::{InvalidSourceRevision, InvalidStageFile},
     Problem,
-    json::MAX_FILE_BYTES,
-    names::SourceRevision,
-    service::resolve::Stage,
-    yaml,
+    base::{json::MAX_FILE_BYTES, names::SourceRevision, yaml},
+    offline::runway::Stage,
 };
 use serde_json::json;
 

@@ -6,8 +6,8 @@ use runwitness_cloudrun::Budget;
 use runwitness_core::{
     Diagnostic::{Internal, InvalidOption},
     Problem,
-    access::AccessPolicy,
-    json::MAX_FILE_BYTES,
+    base::json::MAX_FILE_BYTES,
+    google::access::AccessPolicy,
 };
 use tokio::net::TcpListener;
 use tracing::level_filters::LevelFilter;

@@ -7,9 +7,9 @@ use std::{
 
 use runwitness_core::{
     Diagnostic::{NoJobs, ObjectUnreadable},
-    manifest::Manifests,
-    profile::Profile,
-    yaml::MAX_MANIFEST_BYTES,
+    base::yaml::MAX_MANIFEST_BYTES,
+    job::profile::Profile,
+    offline::manifest::Manifests,
 };
 use serde_json::json;
 

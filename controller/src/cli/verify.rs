@@ -3,8 +3,10 @@
 use futures::future::join_all;
 use runwitness_core::{
     Diagnostic::InvalidParityMode,
-    compare,
-    parity::{self, Mode},
+    job::{
+        compare,
+        parity::{self, Mode},
+    },
 };
 use runwitness_crds::IntentState;
 use serde_json::json;

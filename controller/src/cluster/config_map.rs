@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use http::Method;
-use runwitness_core::{bundle::Files, names::ObjectName};
+use runwitness_core::{base::names::ObjectName, bundle::Files};
 use runwitness_crds::{API_VERSION, GROUP, Kind};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};

@@ -7,9 +7,9 @@ use std::{
 
 use runwitness_core::{
     Diagnostic::ObjectUnreadable,
-    Problem, json,
-    names::ObjectName,
-    profile::Profile,
+    Problem,
+    base::{json, names::ObjectName},
+    job::profile::Profile,
     service::{Preview, ServiceId, ServiceIntent},
 };
 use runwitness_crds::{Input, Kind, Spec};

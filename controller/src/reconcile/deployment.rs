@@ -4,9 +4,8 @@ use std::collections::HashMap;
 
 use runwitness_core::{
     Problem, Problems,
-    intent::JobIntent,
-    release::Deployment,
-    status::{READY, Report, intent, is_current},
+    job::{intent::JobIntent, release::Deployment, status as intent},
+    status::{READY, Report, is_current},
 };
 use runwitness_crds::{
     DeploymentIntentSpec, DeploymentIntentStatus as Status, IntentState, Kind, MigrationJobIntentStatus,

@@ -3,15 +3,16 @@
 use runwitness_core::{
     Diagnostic::WaitingForProfile,
     Problem, Problems,
-    bundle::Bundle,
-    intent::JobIntent,
-    names::Digest,
-    parity::{Mode, Parity},
-    release::Release,
-    status::{
-        Report,
-        intent::{self, Check},
+    base::names::Digest,
+    job::{
+        format,
+        intent::JobIntent,
+        parity::{Mode, Parity},
+        release::Release,
+        status as intent,
+        status::Check,
     },
+    status::Report,
 };
 use runwitness_crds::{
     BundleStatus, ExecutionObservationStatus, ExecutionState, Input, IntentState, Kind,
@@ -109,7 +110,7 @@ pub async fn render(
         .and_then(|object| object.profile())
         .ok_or_else(|| WaitingForProfile.at("profileRef"))?;
     let release = Release::bind(profile, intents)?;
-    let bundle = Bundle::render(&release);
+    let bundle = format::render(&release);
     let pinned = pinned_digests(pass);
     store::publish(pass, status, &bundle, &release.first().intent.source_revision, &pinned).await?;
     Ok((release, bundle.digest))

@@ -16,7 +16,7 @@ use std::{any::Any, collections::HashMap, sync::Arc, time::Duration};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use runwitness_cloudrun::Purpose;
-use runwitness_core::{Problem, Problems, status::Report, units};
+use runwitness_core::{Problem, Problems, base::units, status::Report};
 use runwitness_crds::*;
 use tokio::time::Instant;
 

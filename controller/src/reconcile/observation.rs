@@ -7,11 +7,14 @@ use runwitness_cloudrun::Purpose;
 use runwitness_core::{
     Diagnostic::*,
     Problem,
-    bundle::{self, retention},
-    names::{Digest, ExecutionName},
-    observation::{Next, Observation, Progress, Reading, Target, Verdict, step},
-    status::{Gate, RENDERED, Report, is_requested, observation as report},
-    units,
+    base::{
+        names::{Digest, ExecutionName},
+        units,
+    },
+    bundle::retention,
+    job::format,
+    observation::{Next, Observation, Progress, Reading, Target, Verdict, status as report, step},
+    status::{Gate, RENDERED, Report, is_requested},
 };
 use runwitness_crds::{
     ExecutionObservationSpec, ExecutionObservationStatus as Status, ExecutionState, Kind,
@@ -149,7 +152,7 @@ async fn load(
     spec: &ExecutionObservationSpec,
 ) -> Result<Result<Target, Problem>, ApiError> {
     let map = pass.context.cluster.config_map(&pass.object.key.namespace, name).await?;
-    let release = map.and_then(|map| bundle::open(&map.data, digest)).ok_or(BundleUnusable.into());
+    let release = map.and_then(|map| format::open(&map.data, digest)).ok_or(BundleUnusable.into());
     Ok(release.and_then(|release| Target::new(release.first().clone(), execution.clone(), spec.evidence)))
 }
 

@@ -5,9 +5,11 @@ use std::time::Duration;
 use jiff::Timestamp;
 use runwitness_cloudrun::Purpose;
 use runwitness_core::{
-    schedule::{Checked, Schedule},
-    status::is_requested,
-    units,
+    base::units,
+    status::{
+        is_requested,
+        schedule::{Checked, Schedule},
+    },
 };
 use runwitness_crds::CommonStatus;
 

@@ -5,9 +5,11 @@ use std::time::Duration;
 use runwitness_core::{
     Diagnostic::{self, CheckOverdue, CheckPending},
     Problem,
-    names::Digest,
-    service::{Recording, plan::Plan},
-    status::{Gate, READY, Report, intent, plan as report},
+    base::names::Digest,
+    google::recording::Recording,
+    job::status as intent,
+    service::{plan::Plan, status as report},
+    status::{Gate, READY, Report},
 };
 use runwitness_crds::{CommonStatus, PlanStatus};
 

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use runwitness_core::{
     Problem,
-    service::{Preview, Recording, ServiceIntent},
-    status::{Gate, Report, plan as report},
+    google::recording::Recording,
+    service::{Preview, ServiceIntent, status as report},
+    status::{Gate, Report},
 };
 use runwitness_crds::{Kind, PreviewRevisionSpec, PreviewRevisionStatus as Status, PreviewState};
 

@@ -2,7 +2,7 @@
 
 use runwitness_core::{
     Problem,
-    profile::Profile,
+    job::profile::Profile,
     status::{Gate, Note, Report},
 };
 use runwitness_crds::{BindingProfileSpec, BindingProfileStatus as Status, ProfileState};

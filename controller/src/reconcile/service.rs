@@ -3,8 +3,10 @@
 use runwitness_core::{
     Diagnostic::Suspended,
     Problem,
-    service::{Preview, Recording, ServiceIntent, requires},
-    status::{Gate, Report, plan as report},
+    google::recording::Recording,
+    observation::proof,
+    service::{Preview, ServiceIntent, status as report},
+    status::{Gate, Report},
 };
 use runwitness_crds::{
     Ensure, ExecutionObservationSpec, Input, Kind, MigrationJobIntentSpec, PreviewRevisionSpec,
@@ -99,7 +101,7 @@ async fn is_proven(
     };
     let Ok(MigrationJobIntentSpec { profile_ref, .. }) = intent.spec() else { return Ok(false) };
     pass.input(Kind::BindingProfile, &profile_ref.name, recorded, inputs).await?;
-    Ok(requires::is_proven(
+    Ok(proof::is_proven(
         revision,
         (&observation.status(), observation.generation),
         (&intent.status(), intent.generation),

@@ -9,7 +9,7 @@ use std::{
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use runwitness_core::json::items;
+use runwitness_core::base::json::items;
 use runwitness_crds::Kind;
 
 use super::queue::{Priority, Queue};

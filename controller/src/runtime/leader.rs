@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use http::Method;
 use jiff::Timestamp;
-use runwitness_core::names::sha256_hex;
+use runwitness_core::base::names::sha256_hex;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout, timeout_at};

@@ -8,7 +8,7 @@ use prometheus::{
 };
 use runwitness_cloudrun::{Meter, Purpose};
 use runwitness_core::{
-    diagnostic::shown,
+    base::diagnostic::shown,
     status::{READY, Summary},
 };
 use runwitness_crds::Kind;

@@ -2,37 +2,23 @@
 
 use std::collections::BTreeSet;
 
-use super::{FILE_NAMES, Files, TARGET};
-use crate::{Diagnostic::*, Problem, diagnostic::shown, json, names::is_match, service::plan};
+use super::Files;
+use crate::{
+    Diagnostic::*,
+    Problem,
+    base::{diagnostic::shown, json, names::is_match},
+};
 
 /// Says that a folder is generated, and for which target.
 pub const MARKER: &str = ".appsurface-deployment-output.v1";
 
 /// What a folder is written for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Target {
-    Jobs,
-    CloudRunYaml,
-    Service,
-}
-
-impl Target {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Jobs => TARGET,
-            Self::CloudRunYaml => "gcp-cloud-run-yaml",
-            Self::Service => plan::TARGET,
-        }
-    }
-
-    /// Whether an earlier write for this target could have made the file.
-    fn writes(self, file: &str) -> bool {
-        match self {
-            Self::Jobs => FILE_NAMES.contains(&file),
-            Self::CloudRunYaml => file.ends_with(".job.yaml"),
-            Self::Service => plan::FILE_NAMES.contains(&file),
-        }
-    }
+#[derive(Clone, Copy)]
+pub struct FolderKind {
+    /// The text of the folder's marker.
+    pub target: &'static str,
+    /// Whether an earlier write of this kind could have made a file of this name.
+    pub writes: fn(&str) -> bool,
 }
 
 /// Checks files before any is written.
@@ -58,12 +44,12 @@ pub fn check_distinct<'a>(mut names: impl Iterator<Item = &'a str>) -> Result<()
 }
 
 /// Whether a folder with these entries, and this text in its marker, may be replaced as a whole.
-pub fn check_replaceable(target: Target, entries: &[String], marker: Option<&str>) -> Result<(), Problem> {
+pub fn check_replaceable(kind: FolderKind, entries: &[String], marker: Option<&str>) -> Result<(), Problem> {
     match marker {
         None if entries.is_empty() => Ok(()),
         None => Err(FolderNotOurs.into()),
-        Some(owner) if owner.trim() != target.name() => Err(FolderOfOtherTarget.into()),
-        Some(_) => match entries.iter().find(|name| *name != MARKER && !target.writes(name)) {
+        Some(owner) if owner.trim() != kind.target => Err(FolderOfOtherTarget.into()),
+        Some(_) => match entries.iter().find(|name| *name != MARKER && !(kind.writes)(name)) {
             Some(stray) => Err(StrayFile.at(shown(stray))),
             None => Ok(()),
         },

@@ -3,7 +3,7 @@
 use runwitness_crds::{BundleRef, BundleStatus, CurrentBundle, Kind};
 
 use super::{Bundle, hashes};
-use crate::names::{Digest, sha256_hex};
+use crate::base::names::{Digest, sha256_hex};
 
 const EARLIER_BUNDLES_KEPT: usize = 4;
 const MAX_NAME: usize = 253;
@@ -47,7 +47,7 @@ pub fn advance(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::names::ObjectName;
+    use crate::base::names::ObjectName;
 
     #[test]
     fn long_names_stay_valid_and_apart() {

@@ -5,8 +5,8 @@ use jiff::Timestamp;
 use crate::{
     Diagnostic::{self, *},
     Problem,
-    evidence::{Completed, Reason, Run, Status},
-    units,
+    base::units,
+    google::evidence::{Completed, Reason, Run, Status},
 };
 
 /// Running, Succeeded, Failed or Cancelled, and when the run ended.

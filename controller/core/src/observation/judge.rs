@@ -7,11 +7,13 @@ use serde_json::Value;
 use super::{Target, classify::classify};
 use crate::{
     Diagnostic::{self, *},
-    Problem, compare,
-    evidence::{Execution, Malformed, image_index, survey::IgnoredFields},
-    json::Refusal,
-    names::is_match,
-    read::{self, ReadError, Reply, Request},
+    Problem,
+    base::{json::Refusal, names::is_match},
+    google::{
+        evidence::{Execution, Malformed, image_index, survey::IgnoredFields},
+        read::{self, ReadError, Reply, Request},
+    },
+    job::compare,
 };
 
 /// A conclusion about an execution. The state follows from the diagnostic, so the two cannot disagree.

@@ -2,7 +2,9 @@
 
 mod classify;
 mod judge;
+pub mod proof;
 mod request;
+pub mod status;
 mod step;
 
 pub use judge::{Reading, Verdict};

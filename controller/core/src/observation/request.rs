@@ -8,12 +8,9 @@ use serde_json::json;
 use crate::{
     Diagnostic::*,
     Problem, Problems,
-    diagnostic::Findings,
-    intent::{self, TaskBounds},
-    names::*,
-    read::Request,
-    release::BoundJob,
-    units,
+    base::{diagnostic::Findings, names::*, units, validate},
+    google::read::Request,
+    job::{intent::TaskBounds, release::BoundJob},
 };
 
 /// A validated `ExecutionObservation`.
@@ -38,7 +35,7 @@ impl Observation {
     pub fn validate(spec: &ExecutionObservationSpec) -> Result<Self, Problems> {
         let mut found = Findings::default();
         let intent = found.take(ObjectName::parse(&spec.intent_ref.name), InvalidLogicalId, "intentRef.name");
-        let source_revision = intent::source_revision(&spec.source_revision, &mut found);
+        let source_revision = validate::source_revision(&spec.source_revision, &mut found);
         let bound_for = spec.execution_source_revision.as_deref();
         let bound_for_valid = bound_for.is_none_or(|revision| SourceRevision::parse(revision).is_some());
         found.require(bound_for_valid, InvalidSourceRevision, "executionSourceRevision");

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{Reading, Verdict};
-use crate::{Diagnostic::*, units};
+use crate::{Diagnostic::*, base::units};
 
 /// How long the controller retries its last read. It may have been away, or short of quota, at the deadline.
 pub const LAST_READ_PATIENCE: Duration = Duration::from_secs(120);

@@ -5,16 +5,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Recording, live::Revision};
+use super::live::Revision;
 use crate::{
     Diagnostic::*,
     Problem,
-    diagnostic::{child_path, shown},
-    evidence::{image_index, survey::is_default},
-    json::{items, text_of},
-    names::{Image, Place},
-    read::Request,
-    units,
+    base::{
+        diagnostic::{child_path, shown},
+        json::{items, text_of},
+        names::{Image, Place},
+        units,
+    },
+    google::{
+        evidence::{image_index, survey::is_default},
+        read::Request,
+        recording::Recording,
+    },
 };
 
 /// Settings that change what runs, and that no intent can declare. A rollout removes them.
@@ -166,7 +171,11 @@ impl Flat {
                     "timeoutSeconds": or(&probe["timeoutSeconds"], 1),
                     "failureThreshold": or(&probe["failureThreshold"], 3),
                 });
-                self.put(&child_path(parent, "healthCheck"), name, crate::json::without_nulls(described));
+                self.put(
+                    &child_path(parent, "healthCheck"),
+                    name,
+                    crate::base::json::without_nulls(described),
+                );
             }
         }
     }

@@ -8,9 +8,11 @@ use super::{ServiceId, foundations, workload};
 use crate::{
     Diagnostic::*,
     Problems,
-    diagnostic::Findings,
-    intent::{interval, source_revision},
-    names::{ObjectName, ResourceName, SourceRevision},
+    base::{
+        diagnostic::Findings,
+        names::{ObjectName, ResourceName, SourceRevision},
+        validate::{self, interval, source_revision},
+    },
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -21,11 +23,11 @@ pub struct ServiceIntent {
     pub rollout: Rollout,
     pub requires: Vec<ObjectName>,
     pub interval: Duration,
-    pub(super) app: ResourceName,
-    pub(super) stage: ResourceName,
-    pub(super) workload: Workload,
-    pub(super) foundations: Foundations,
-    pub(super) adopt: bool,
+    pub(crate) app: ResourceName,
+    pub(crate) stage: ResourceName,
+    pub(crate) workload: Workload,
+    pub(crate) foundations: Foundations,
+    pub(crate) adopt: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -46,7 +48,7 @@ impl ServiceIntent {
         let (app, stage) = (part(&spec.app, 40, "app"), part(&spec.stage, 20, "stage"));
         let name = format!("{}-{}", spec.app, spec.stage);
         found.require(name.len() <= 49, InvalidServiceName, "app");
-        let place = super::place(&spec.project, &spec.region, &mut found);
+        let place = validate::place(&spec.project, &spec.region, &mut found);
         let source_revision = source_revision(&spec.source_revision, &mut found);
         workload::check(&spec.service, &mut found);
         let foundations = spec.foundations.clone().unwrap_or_default();
@@ -74,15 +76,15 @@ impl ServiceIntent {
     }
 
     /// These are runway's labels, so that the services that it made carry over.
-    pub(super) fn owner_labels(&self) -> BTreeMap<&'static str, &str> {
+    pub(crate) fn owner_labels(&self) -> BTreeMap<&'static str, &str> {
         [("managed-by", "runway"), ("runway-app", &*self.app), ("runway-stage", &*self.stage)].into()
     }
 
-    pub(super) fn owns<'a>(&self, label: impl Fn(&str) -> Option<&'a str>) -> bool {
+    pub(crate) fn owns<'a>(&self, label: impl Fn(&str) -> Option<&'a str>) -> bool {
         self.owner_labels().into_iter().all(|(key, value)| label(key) == Some(value))
     }
 
-    pub(super) fn iap(&self) -> Option<&Iap> {
+    pub(crate) fn iap(&self) -> Option<&Iap> {
         self.workload.iap.as_ref().filter(|iap| iap.enabled)
     }
 }

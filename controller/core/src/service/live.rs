@@ -6,13 +6,16 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Recording, ServiceId, traffic::Traffic};
+use super::{ServiceId, traffic::Traffic};
 use crate::{
     Diagnostic::{self, *},
     Problem,
-    json::{self, items},
-    names::{ResourceName, is_match},
-    units,
+    base::{
+        json::{self, items},
+        names::{ResourceName, is_match},
+        units,
+    },
+    google::recording::Recording,
 };
 
 #[derive(Debug)]

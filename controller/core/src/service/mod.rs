@@ -1,30 +1,24 @@
 //! Services and previews: a plan is a pure function of a spec and one recording of reads.
 
-pub mod describe;
 mod flat;
-mod foundations;
+pub(crate) mod foundations;
 mod intent;
 pub mod live;
 pub mod plan;
 mod preview;
 mod preview_plan;
-mod recording;
-pub mod requires;
-pub mod resolve;
 mod rollout;
-mod template;
+pub mod status;
+pub(crate) mod template;
 pub mod traffic;
 mod workload;
 
 pub use intent::{Rollout, ServiceIntent};
 pub use preview::Preview;
-pub use recording::Recording;
 
 use crate::{
-    Diagnostic::InvalidIdentifier,
-    diagnostic::Findings,
-    names::{Place, ProjectId, Region, ResourceName},
-    read::{GET_POLICY, Request},
+    base::names::{Place, ResourceName},
+    google::read::{GET_POLICY, Request},
 };
 
 /// One Cloud Run service.
@@ -56,10 +50,4 @@ impl ServiceId {
     pub fn revision_request(&self, revision: &ResourceName) -> Request {
         Request::v2(&self.place, &format!("{}/revisions/{revision}", self.path()), "revision")
     }
-}
-
-fn place(project: &str, region: &str, found: &mut Findings) -> Option<Place> {
-    let project = found.take(ProjectId::parse(project), InvalidIdentifier, "project");
-    let region = found.take(Region::parse(region), InvalidIdentifier, "region");
-    Some(Place { project: project?, number: None, region: region? })
 }

@@ -4,17 +4,20 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{ServiceId, live::Service, traffic::Traffic};
-pub use super::{
-    flat::Change,
-    foundations::{Check, Step},
-};
 use crate::{
     Diagnostic::{self, *},
     Problem,
-    bundle::{Bundle, Files, GENERATOR_VERSION},
-    json::{self, text_of, without_nulls},
-    names::{Digest, ResourceName, is_match, sha256_hex},
-    schedule::{Checked, is_missed},
+    base::{
+        json::{self, text_of, without_nulls},
+        names::{Digest, ResourceName, is_match, sha256_hex},
+    },
+    bundle::{Bundle, Files, GENERATOR_VERSION, folder::FolderKind},
+    status::schedule::{Checked, is_missed},
+};
+
+pub use super::{
+    flat::Change,
+    foundations::{Check, Step},
 };
 
 pub const PLAN_FILE: &str = "service.plan.json";
@@ -22,6 +25,7 @@ pub const FOUNDATIONS_FILE: &str = "foundations.tf.json";
 pub const REQUEST_FILE: &str = "next-request.json";
 pub const FILE_NAMES: [&str; 3] = [FOUNDATIONS_FILE, REQUEST_FILE, PLAN_FILE];
 pub const TARGET: &str = "gcp-cloud-run-service";
+pub const PLAN_FOLDER: FolderKind = FolderKind { target: TARGET, writes: |file| FILE_NAMES.contains(&file) };
 const API: &str = "https://run.googleapis.com/v2";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -135,7 +139,7 @@ impl Plan {
     pub(super) fn aim_traffic(&mut self, from: &Traffic, to: &Traffic) {
         self.changes.extend(Change::of("traffic", json!(from.shares), json!(to.shares)));
         for tag in from.tags.keys().chain(to.tags.keys().filter(|tag| !from.tags.contains_key(*tag))) {
-            let field = crate::diagnostic::child_path("traffic.tags", tag);
+            let field = crate::base::diagnostic::child_path("traffic.tags", tag);
             self.changes.extend(Change::of(&field, json!(from.tags.get(tag)), json!(to.tags.get(tag))));
         }
         self.traffic_after = Some(to.clone());

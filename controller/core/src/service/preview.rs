@@ -7,9 +7,12 @@ use super::{ServiceId, template::short_hash, traffic::CANARY_TAG, workload};
 use crate::{
     Diagnostic::*,
     Problems,
-    diagnostic::{Findings, child_path},
-    json::without_nulls,
-    names::{Image, ResourceName},
+    base::{
+        diagnostic::{Findings, child_path},
+        json::without_nulls,
+        names::{Image, ResourceName},
+        validate,
+    },
 };
 
 /// Cloud Run's limit for a service's name and a tag together, which form one DNS label.
@@ -21,14 +24,14 @@ pub struct Preview {
     pub id: ServiceId,
     pub tag: ResourceName,
     pub revision: ResourceName,
-    pub(super) spec: PreviewRevisionSpec,
+    pub(crate) spec: PreviewRevisionSpec,
 }
 
 impl Preview {
     /// `name` is the object's name, which is the tag unless the spec gives one.
     pub fn validate(name: &str, spec: &PreviewRevisionSpec) -> Result<Self, Problems> {
         let mut found = Findings::default();
-        let place = super::place(&spec.project, &spec.region, &mut found);
+        let place = validate::place(&spec.project, &spec.region, &mut found);
         let service = found.take(ResourceName::parse(&spec.service), InvalidServiceName, "service");
         let tag = spec.tag.as_deref().unwrap_or(name);
         // This limit also keeps the revision's name within its 63 characters.

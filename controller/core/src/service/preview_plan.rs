@@ -4,7 +4,7 @@ use runwitness_crds::Ensure;
 use serde_json::{Value, json};
 
 use super::{
-    Preview, Recording, ServiceIntent,
+    Preview, ServiceIntent,
     flat::{self, Change, Flat},
     live::{Revision, Service},
     plan::{Action, Next, Plan},
@@ -13,9 +13,12 @@ use super::{
 use crate::{
     Diagnostic::*,
     Problem,
-    diagnostic::child_path,
-    json::{items, text_of},
-    names::is_secret_shaped,
+    base::{
+        diagnostic::child_path,
+        json::{items, text_of},
+        names::is_secret_shaped,
+    },
+    google::recording::Recording,
 };
 
 /// The fields of a revision that its template had.

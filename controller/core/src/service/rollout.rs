@@ -4,7 +4,7 @@ use runwitness_crds::Ingress;
 use serde_json::{Value, json};
 
 use super::{
-    Recording, Rollout, ServiceIntent,
+    Rollout, ServiceIntent,
     flat::{self, CPU_IDLE, Change, Flat},
     foundations::{self, Phase, Survey},
     live::{Revision, Service},
@@ -12,7 +12,7 @@ use super::{
     template::{self, PREVIEW_ANNOTATION, SOURCE_ANNOTATION},
     traffic::{CANARY_TAG, Traffic},
 };
-use crate::{Diagnostic::*, Problem, names::ResourceName};
+use crate::{Diagnostic::*, Problem, base::names::ResourceName, google::recording::Recording};
 
 /// The split target that stands for the intent's own revision.
 const OWN: &str = "latest";

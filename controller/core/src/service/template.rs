@@ -6,7 +6,7 @@ use runwitness_crds::{Collector, HealthCheck, Probe, Scalar, SecretRef, Sidecar,
 use serde_json::{Value, json};
 
 use super::ServiceIntent;
-use crate::{json::without_nulls, names::sha256_hex, units};
+use crate::base::{json::without_nulls, names::sha256_hex, units};
 
 /// Marks a preview's revision, which no traffic may reach.
 pub const PREVIEW_ANNOTATION: &str = "runway.dev/preview";

@@ -5,7 +5,7 @@ use std::{cmp::Reverse, collections::BTreeMap};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::names::ResourceName;
+use crate::base::names::ResourceName;
 
 pub const CANARY_TAG: &str = "canary";
 

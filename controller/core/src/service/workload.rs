@@ -7,10 +7,12 @@ use runwitness_crds::{Probe, Scalar, SecretRef, Workload, rules};
 use super::template::{self, COLLECTOR, COLLECTOR_ENDPOINT, LIVENESS, MAIN_CONTAINER, STARTUP};
 use crate::{
     Diagnostic::*,
-    diagnostic::{Findings, child_path},
-    intent::{check_arguments, check_settings, secret_variable},
-    names::*,
-    units,
+    base::{
+        diagnostic::{Findings, child_path},
+        names::*,
+        units,
+        validate::{check_arguments, check_settings, secret_variable},
+    },
 };
 
 const MAX_CONTAINERS: usize = 10;

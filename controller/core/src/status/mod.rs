@@ -1,14 +1,12 @@
 //! Turns decisions into statuses. The condition rules that every gate relies on are here, once.
 
-pub mod intent;
-pub mod observation;
-pub mod plan;
+pub mod schedule;
 
 use jiff::Timestamp;
 use runwitness_crds::{BundleStatus, CommonStatus, Condition, ConditionStatus, Input};
 use serde::Deserialize;
 
-use crate::{Diagnostic, Problem, units};
+use crate::{Diagnostic, Problem, base::units};
 
 pub const READY: &str = "Ready";
 pub const RECONCILING: &str = "Reconciling";

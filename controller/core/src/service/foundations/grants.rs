@@ -7,10 +7,12 @@ use serde_json::{Value, json};
 use super::{Check, Finding, Phase, Surveyor, terraform::Tier};
 use crate::{
     Diagnostic::PolicyReplyMalformed,
-    diagnostic::child_path,
-    json::{items, text_of},
-    names::Number,
-    read::GET_POLICY,
+    base::{
+        diagnostic::child_path,
+        json::{items, text_of},
+        names::Number,
+    },
+    google::read::GET_POLICY,
     service::{template, workload::split_secret},
 };
 

@@ -7,17 +7,23 @@ mod validate;
 
 use serde::Serialize;
 use serde_json::Value;
-pub(super) use validate::validate;
 
 use self::terraform::Root;
-use super::{Recording, ServiceIntent, template::Versions};
+use super::{ServiceIntent, template::Versions};
 use crate::{
     Diagnostic::{self, *},
     Problem,
-    json::text_of,
-    names::{Number, Place, ProjectId},
-    read::{Host, Request},
+    base::{
+        json::text_of,
+        names::{Number, Place, ProjectId},
+    },
+    google::{
+        read::{Host, Request},
+        recording::Recording,
+    },
 };
+
+pub(crate) use validate::validate;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -32,7 +38,7 @@ pub enum Check {
 
 /// When in a rollout a step must be done.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Phase {
+pub(crate) enum Phase {
     BeforeRevision,
     SecretValues,
     ServiceTags,
@@ -61,7 +67,7 @@ pub struct Step {
 type Finding = Result<bool, Diagnostic>;
 
 #[derive(Default)]
-pub(super) struct Survey {
+pub(crate) struct Survey {
     pub steps: Vec<Step>,
     pub versions: Versions,
     root: Root,
@@ -75,7 +81,7 @@ struct Surveyor<'a> {
     found: Survey,
 }
 
-pub(super) fn survey(intent: &ServiceIntent, service_exists: bool, recording: &Recording) -> Survey {
+pub(crate) fn survey(intent: &ServiceIntent, service_exists: bool, recording: &Recording) -> Survey {
     let mut surveyor = Surveyor { intent, recording, service_exists, found: Survey::default() };
     surveyor.apis();
     surveyor.project_tags();

@@ -11,9 +11,11 @@ use super::{
 };
 use crate::{
     Diagnostic::{self, ServiceReplyMalformed},
-    diagnostic::child_path,
-    json::{items, text_of},
-    names::Number,
+    base::{
+        diagnostic::child_path,
+        json::{items, text_of},
+        names::Number,
+    },
     service::{template, workload::split_secret},
 };
 

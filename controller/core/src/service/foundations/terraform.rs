@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::{bundle::terraform::literal, json::without_nulls, service::template::short_hash};
+use crate::{base::json::without_nulls, bundle::opentofu::literal, service::template::short_hash};
 
 /// A resource is applied after every resource of an earlier tier.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

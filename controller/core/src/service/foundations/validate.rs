@@ -6,8 +6,10 @@ use runwitness_crds::{Foundations, Role, Workload};
 
 use crate::{
     Diagnostic::*,
-    diagnostic::{Findings, child_path},
-    names::{ProjectId, ResourceName, SecretId, is_match},
+    base::{
+        diagnostic::{Findings, child_path},
+        names::{ProjectId, ResourceName, SecretId, is_match},
+    },
     service::{
         template,
         workload::{is_bucket, is_secret},

@@ -1,0 +1,209 @@
+//! Admits JSON within fixed bounds, and reads typed values from it without quoting any of them.
+
+use std::{cell::Cell, fmt};
+
+use serde::de::{self, DeserializeOwned, DeserializeSeed, MapAccess, SeqAccess, Visitor};
+use serde_json::{Map, Value};
+
+use crate::base::diagnostic::{child_path, shown};
+
+pub const MAX_REPLY_BYTES: usize = 1 << 20;
+pub const MAX_FILE_BYTES: usize = 4 << 20;
+pub const MAX_DEPTH: usize = 64;
+pub const MAX_ENTRIES: usize = 4096;
+
+/// Why a document was not admitted.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    TooLarge,
+    NotUtf8,
+    Syntax { line: u64 },
+    TooDeep,
+    TooManyEntries,
+    DuplicateKey { line: u64 },
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::TooLarge => f.write_str("past the size limit"),
+            Self::NotUtf8 => f.write_str("not UTF-8 text"),
+            Self::Syntax { line } => write!(f, "syntax error at line {line}"),
+            Self::TooDeep => write!(f, "nested deeper than {MAX_DEPTH}"),
+            Self::TooManyEntries => write!(f, "more than {MAX_ENTRIES} entries in one object or array"),
+            Self::DuplicateKey { line } => write!(f, "duplicate key at line {line}"),
+        }
+    }
+}
+
+/// The text of a file or a reply, without the byte order mark that Windows editors add.
+pub fn text(bytes: &[u8], max_bytes: usize) -> Result<&str, Refusal> {
+    if bytes.len() > max_bytes {
+        return Err(Refusal::TooLarge);
+    }
+    Ok(str::from_utf8(bytes).map_err(|_| Refusal::NotUtf8)?.trim_start_matches('\u{feff}'))
+}
+
+pub fn admit(bytes: &[u8], max_bytes: usize) -> Result<Value, Refusal> {
+    let mut parser = serde_json::Deserializer::from_str(text(bytes, max_bytes)?);
+    let breach = Cell::new(None);
+    let parsed = Bounded { depth: 0, breach: &breach }.deserialize(&mut parser);
+    parsed.and_then(|value| parser.end().map(|()| value)).map_err(|error| {
+        let line = error.line() as u64;
+        match breach.take() {
+            Some(Refusal::DuplicateKey { .. }) => Refusal::DuplicateKey { line },
+            other => other.unwrap_or(Refusal::Syntax { line }),
+        }
+    })
+}
+
+/// Applies the depth and entry bounds to a value that another parser built.
+pub fn rebound(value: Value) -> Result<Value, Refusal> {
+    let breach = Cell::new(None);
+    Bounded { depth: 0, breach: &breach }
+        .deserialize(value)
+        .map_err(|_| breach.take().unwrap_or(Refusal::TooDeep))
+}
+
+#[derive(Clone, Copy)]
+struct Bounded<'a> {
+    depth: usize,
+    breach: &'a Cell<Option<Refusal>>,
+}
+
+impl Bounded<'_> {
+    fn ensure<E: de::Error>(self, holds: bool, refusal: Refusal) -> Result<(), E> {
+        if holds {
+            return Ok(());
+        }
+        self.breach.set(Some(refusal));
+        Err(E::custom("refused"))
+    }
+
+    fn descend<E: de::Error>(self) -> Result<Self, E> {
+        self.ensure(self.depth < MAX_DEPTH, Refusal::TooDeep)?;
+        Ok(Self { depth: self.depth + 1, ..self })
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Bounded<'_> {
+    type Value = Value;
+
+    fn deserialize<D: de::Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+macro_rules! visit_scalars {
+    ($($method:ident: $type:ty),*) => {$(
+        fn $method<E>(self, value: $type) -> Result<Value, E> {
+            Ok(value.into())
+        }
+    )*};
+}
+
+impl<'de> Visitor<'de> for Bounded<'_> {
+    type Value = Value;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("JSON")
+    }
+
+    visit_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
+        let inner = self.descend()?;
+        let mut items = Vec::new();
+        while let Some(item) = access.next_element_seed(inner)? {
+            self.ensure(items.len() < MAX_ENTRIES, Refusal::TooManyEntries)?;
+            items.push(item);
+        }
+        Ok(Value::Array(items))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
+        let inner = self.descend()?;
+        let mut entries = Map::new();
+        while let Some(key) = access.next_key::<String>()? {
+            self.ensure(entries.len() < MAX_ENTRIES, Refusal::TooManyEntries)?;
+            self.ensure(!entries.contains_key(&key), Refusal::DuplicateKey { line: 0 })?;
+            entries.insert(key, access.next_value_seed(inner)?);
+        }
+        Ok(Value::Object(entries))
+    }
+}
+
+/// Where and how a value does not fit a type.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Misfit {
+    UnknownKey { path: String },
+    Other { path: String, detail: String },
+}
+
+impl fmt::Display for Misfit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::UnknownKey { path } => f.write_str(path),
+            Self::Other { path, detail } if path.is_empty() => f.write_str(detail),
+            Self::Other { path, detail } => write!(f, "{path}: {detail}"),
+        }
+    }
+}
+
+/// Reads `value`, which stands at `root`, as a `T`.
+pub fn typed<T: DeserializeOwned>(value: &Value, root: &str) -> Result<T, Misfit> {
+    use serde_path_to_error::Segment;
+
+    serde_path_to_error::deserialize(value).map_err(|error| {
+        let path = error.path().iter().fold(root.to_owned(), |path, segment| match segment {
+            Segment::Seq { index } => format!("{path}[{index}]"),
+            Segment::Map { key } | Segment::Enum { variant: key } => child_path(&path, key),
+            Segment::Unknown => path,
+        });
+        // serde's message quotes the value. Only its fixed parts are kept.
+        let message = error.into_inner().to_string();
+        if message.starts_with("unknown field") {
+            return Misfit::UnknownKey { path };
+        }
+        let detail = match message.strip_prefix("missing field ") {
+            Some(field) => format!("{} is required", shown(field.trim_matches('`'))),
+            None => message.rfind("expected ").map_or("not valid", |at| &message[at..]).to_owned(),
+        };
+        Misfit::Other { path, detail }
+    })
+}
+
+/// Two-space JSON with a final newline: the form of every file that runwitness writes.
+pub fn pretty(value: &Value) -> String {
+    format!("{value:#}\n")
+}
+
+/// Drops null members at every depth, as the API server does, and as an absent option is written.
+pub fn without_nulls(mut value: Value) -> Value {
+    fn prune(value: &mut Value) {
+        match value {
+            Value::Object(members) => {
+                members.retain(|_, member| !member.is_null());
+                members.values_mut().for_each(prune);
+            }
+            Value::Array(items) => items.iter_mut().for_each(prune),
+            _ => {}
+        }
+    }
+    prune(&mut value);
+    value
+}
+
+/// The items of an array that Google omits when it is empty.
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The text of a string that Google omits when it is empty.
+pub fn text_of(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}

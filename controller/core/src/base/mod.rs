@@ -1,0 +1,8 @@
+//! What every other module stands on: diagnostics, JSON, YAML, units and names.
+
+pub mod diagnostic;
+pub mod json;
+pub mod names;
+pub mod units;
+pub mod validate;
+pub mod yaml;

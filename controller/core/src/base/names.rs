@@ -1,0 +1,182 @@
+//! Names that are valid by construction, and so are safe in a URL, a label or a Terraform file.
+
+use std::{fmt, ops::Deref, sync::LazyLock};
+
+use regex_lite::Regex;
+use runwitness_crds::{Scalar, rules};
+use serde::Serialize;
+use sha2::{Digest as _, Sha256};
+
+/// Tests text against a constant pattern, which is compiled once.
+macro_rules! is_match {
+    ($pattern:expr, $text:expr) => {{
+        static REGEX: std::sync::LazyLock<regex_lite::Regex> =
+            std::sync::LazyLock::new(|| $crate::base::names::compile($pattern));
+        REGEX.is_match($text)
+    }};
+}
+pub(crate) use is_match;
+
+pub(crate) fn compile(pattern: &'static str) -> Regex {
+    Regex::new(pattern).expect("patterns are constants, and the tests use each")
+}
+
+macro_rules! names {
+    ($($(#[$doc:meta])* $name:ident = $pattern:expr;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+        pub struct $name(String);
+
+        impl $name {
+            pub fn parse(text: &str) -> Option<Self> {
+                is_match!($pattern, text).then(|| Self(text.to_owned()))
+            }
+        }
+
+        impl Deref for $name {
+            type Target = str;
+
+            fn deref(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(&self.0)
+            }
+        }
+    )*};
+}
+
+names! {
+    LogicalId = rules::LOGICAL_ID;
+    /// The name of a Kubernetes object.
+    ObjectName = rules::OBJECT_NAME;
+    Environment = rules::ENVIRONMENT;
+    SourceRevision = rules::SOURCE_REVISION;
+    /// `sha256:` and 64 hexadecimal digits.
+    Digest = rules::DIGEST;
+    /// An image pinned by digest.
+    Image = rules::IMAGE;
+    Variable = rules::VARIABLE;
+    ProjectId = rules::PROJECT;
+    Region = rules::REGION;
+    /// The last segment of a Job, a service, a revision or a network tag.
+    ResourceName = rules::RESOURCE_NAME;
+    CloudSqlName = rules::CLOUD_SQL;
+    NetworkPath = rules::NETWORK;
+    SubnetworkPath = rules::SUBNETWORK;
+    ConnectorPath = rules::CONNECTOR;
+    ServiceAccount = rules::SERVICE_ACCOUNT;
+    SecretId = rules::SECRET_ID;
+    /// `projects/{id or number}/locations/{region}/jobs/{job}/executions/{name}`.
+    ExecutionName = rules::EXECUTION;
+}
+
+pub fn sha256_hex(bytes: &[u8]) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
+
+impl Digest {
+    pub fn of(bytes: &[u8]) -> Self {
+        Self(format!("sha256:{}", sha256_hex(bytes)))
+    }
+
+    pub fn hex(&self) -> &str {
+        self.0.trim_start_matches("sha256:")
+    }
+}
+
+impl Image {
+    /// The repository, with its registry, and the digest.
+    pub fn split(&self) -> (&str, &str) {
+        self.0.split_once('@').unwrap_or_default()
+    }
+}
+
+impl ExecutionName {
+    fn segment(&self, index: usize) -> &str {
+        self.0.split('/').nth(index).unwrap_or_default()
+    }
+
+    pub fn project(&self) -> &str {
+        self.segment(1)
+    }
+
+    pub fn region(&self) -> &str {
+        self.segment(3)
+    }
+
+    pub fn job(&self) -> &str {
+        self.segment(5)
+    }
+
+    pub fn short(&self) -> &str {
+        self.segment(7)
+    }
+}
+
+/// A project number or a secret's version: positive, within 64 signed bits, and with no leading zero.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Number(String);
+
+impl Number {
+    pub fn parse(text: &str) -> Option<Self> {
+        (is_match!(rules::POSITIVE_NUMBER, text) && text.parse::<i64>().is_ok())
+            .then(|| Self(text.to_owned()))
+    }
+
+    pub fn from_scalar(scalar: &Scalar) -> Option<Self> {
+        Self::parse(&scalar.to_string())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+/// Where a resource lives.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Place {
+    pub project: ProjectId,
+    pub number: Option<Number>,
+    pub region: Region,
+}
+
+impl Place {
+    /// Whether `name` is the id or the configured number. No other alias is resolved.
+    pub fn is_project(&self, name: &str) -> bool {
+        name == &*self.project || self.number.as_ref().is_some_and(|number| number.as_str() == name)
+    }
+
+    /// The full path of a resource that may be given by its short name, with the project spelt as its id.
+    /// `collection` is what stands between the project and the name.
+    pub fn expand(&self, name: &str, collection: &str) -> String {
+        match name.strip_prefix("projects/").and_then(|rest| rest.split_once('/')) {
+            Some((project, rest)) if self.is_project(project) => format!("projects/{}/{rest}", self.project),
+            Some(_) => name.to_owned(),
+            None => format!("projects/{}/{collection}/{name}", self.project),
+        }
+    }
+
+    /// Whether `name` is the full name of `path`, such as `jobs/x`, in this place.
+    pub fn names(&self, name: &str, path: &str) -> bool {
+        name.starts_with("projects/") && self.expand(name, "") == self.resource(path)
+    }
+
+    pub fn resource(&self, path: &str) -> String {
+        format!("projects/{}/locations/{}/{path}", self.project, self.region)
+    }
+}
+
+pub fn is_secret_shaped(name: &str) -> bool {
+    static WORDS: LazyLock<Vec<&str>> = LazyLock::new(|| rules::SECRET_SHAPED.split('|').collect());
+    let bare: String =
+        name.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect();
+    WORDS.iter().any(|word| bare.contains(word))
+}
+
+pub fn is_reserved_variable(name: &str) -> bool {
+    is_match!(rules::RESERVED_VARIABLE, name)
+}

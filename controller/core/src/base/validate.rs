@@ -1,0 +1,61 @@
+//! The checks that several kinds share.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use runwitness_crds::rules;
+
+use crate::{
+    Diagnostic::{self, *},
+    base::{
+        diagnostic::{Findings, child_path},
+        names::{
+            Environment, Place, ProjectId, Region, SourceRevision, Variable, is_reserved_variable,
+            is_secret_shaped,
+        },
+        units,
+    },
+};
+
+pub fn source_revision(text: &str, found: &mut Findings) -> Option<SourceRevision> {
+    found.take(SourceRevision::parse(text), InvalidSourceRevision, "sourceRevision")
+}
+
+pub fn interval(text: &str, found: &mut Findings) -> Option<Duration> {
+    found.take(units::duration(text).filter(|interval| interval.as_secs() >= 10), InvalidInterval, "interval")
+}
+
+pub fn is_value(text: &str) -> bool {
+    text.len() <= rules::MAX_VALUE_BYTES && !text.contains('\0')
+}
+
+pub fn check_arguments(args: &[String], field: &str, found: &mut Findings) {
+    let valid = args.len() <= rules::MAX_ARGUMENTS && args.iter().all(|arg| !arg.contains('\0'));
+    found.require(valid, InvalidArgument, field);
+}
+
+pub fn check_settings(env: &BTreeMap<String, String>, field: &str, found: &mut Findings) {
+    for (name, value) in env {
+        let path = child_path(field, name);
+        let named = !name.trim().is_empty() && name.chars().count() <= rules::MAX_VARIABLE_NAME;
+        found.require(named && !name.contains(['=', '\0']) && is_value(value), InvalidSetting, &path);
+        found.require(!is_secret_shaped(name), SecretShapedSetting, &path);
+        found.require(!is_reserved_variable(name), ReservedVariable, &path);
+    }
+}
+
+pub fn secret_variable(name: &str, field: &str, found: &mut Findings) -> Option<Variable> {
+    found.require(!is_reserved_variable(name), ReservedVariable, field);
+    found.take(Variable::parse(name), InvalidSecretVariable, field)
+}
+
+pub fn environment(text: &str, found: &mut Findings) -> Option<Environment> {
+    let diagnostic: Diagnostic =
+        if text.trim().is_empty() { BlankEnvironment } else { EnvironmentUnfitForLabel };
+    found.take(Environment::parse(text), diagnostic, "environment")
+}
+
+pub fn place(project: &str, region: &str, found: &mut Findings) -> Option<Place> {
+    let project = found.take(ProjectId::parse(project), InvalidIdentifier, "project");
+    let region = found.take(Region::parse(region), InvalidIdentifier, "region");
+    Some(Place { project: project?, number: None, region: region? })
+}

@@ -1,0 +1,111 @@
+//! The access policy: which namespaces may have which projects read, and as whom.
+
+use serde::Deserialize;
+
+use crate::{
+    Diagnostic::InvalidOption,
+    Problem,
+    base::{json, names::ServiceAccount, yaml},
+};
+
+#[derive(Debug)]
+pub struct AccessPolicy(Vec<Entry>);
+
+#[derive(Debug)]
+struct Entry {
+    namespaces: Vec<String>,
+    projects: Vec<String>,
+    identity: Identity,
+}
+
+/// Whose token a read carries.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Identity {
+    Own,
+    Impersonated(ServiceAccount),
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WrittenEntry {
+    namespaces: Vec<String>,
+    projects: Vec<String>,
+    impersonate: Option<String>,
+}
+
+impl AccessPolicy {
+    pub fn allow_all() -> Self {
+        Self(vec![Entry {
+            namespaces: vec!["*".into()],
+            projects: vec!["*".into()],
+            identity: Identity::Own,
+        }])
+    }
+
+    /// A file with no entry allows nothing.
+    pub fn parse(bytes: &[u8]) -> Result<Self, Problem> {
+        let invalid = |why: &dyn std::fmt::Display| InvalidOption.at(format!("--access-policy: {why}"));
+        let mut entries = Vec::new();
+        for document in yaml::documents(bytes, json::MAX_FILE_BYTES).map_err(|why| invalid(&why))? {
+            let written: Vec<WrittenEntry> = json::typed(&document, "").map_err(|why| invalid(&why))?;
+            for (index, WrittenEntry { namespaces, projects, impersonate }) in written.into_iter().enumerate()
+            {
+                let identity = match impersonate {
+                    None => Identity::Own,
+                    Some(email) => {
+                        ServiceAccount::parse(&email).map(Identity::Impersonated).ok_or_else(|| {
+                            invalid(&format!("[{index}].impersonate: expected a service account's email"))
+                        })?
+                    }
+                };
+                entries.push(Entry { namespaces, projects, identity });
+            }
+        }
+        Ok(Self(entries))
+    }
+
+    /// The identity of the first entry that lists both, or `None` if the read is not allowed.
+    pub fn identity(&self, namespace: &str, project: &str) -> Option<&Identity> {
+        let any = |patterns: &[String], name: &str| patterns.iter().any(|pattern| matches(pattern, name));
+        let entry =
+            self.0.iter().find(|entry| any(&entry.namespaces, namespace) && any(&entry.projects, project))?;
+        Some(&entry.identity)
+    }
+}
+
+/// `*` stands for any run of characters.
+fn matches(pattern: &str, name: &str) -> bool {
+    let Some((first, rest)) = pattern.split_once('*') else { return pattern == name };
+    let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let between = name.strip_prefix(first).and_then(|name| name.strip_suffix(last));
+    between.is_some_and(|text| {
+        middle.split('*').try_fold(text, |text, part| Some(text.split_once(part)?.1)).is_some()
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn wildcards_are_anchored() {
+        for (pattern, name, expected) in [
+            ("*", "a", true),
+            ("team-*", "team-a", true),
+            ("team-*", "my-team-a", false),
+            ("*-prod", "a-prod-x", false),
+            ("a*a", "a", false),
+            ("a*b*c", "a-b-c", true),
+            ("a*b*c", "a-c", false),
+            ("team", "team-a", false),
+        ] {
+            assert_eq!(matches(pattern, name), expected, "{pattern} on {name}");
+        }
+    }
+
+    #[test]
+    fn a_misspelt_key_is_refused_and_an_empty_file_allows_nothing() {
+        assert!(AccessPolicy::parse(b"- {namespaces: [a], projects: [b], impersonat: c}").is_err());
+        assert_eq!(AccessPolicy::parse(b"# none\n").unwrap().identity("a", "b"), None);
+    }
+}

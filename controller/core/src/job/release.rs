@@ -1,0 +1,159 @@
+//! Binds intents to a profile. The result is what a bundle holds, and what evidence is compared with.
+
+use std::collections::BTreeSet;
+
+use runwitness_crds::DeploymentIntentSpec;
+
+use crate::{
+    Diagnostic::*,
+    Problems,
+    base::{diagnostic::Findings, names::*, validate},
+    job::{
+        intent::{JobIntent, SecretUse},
+        profile::{Network, Profile, Secret},
+    },
+};
+
+/// One or more jobs of one profile at one revision, sorted by logical id.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Release {
+    first: BoundJob,
+    rest: Vec<BoundJob>,
+}
+
+/// An intent with every logical id resolved.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct BoundJob {
+    pub intent: JobIntent,
+    pub place: Place,
+    pub name: ResourceName,
+    pub service_account: ServiceAccount,
+    pub connection_secret: BoundSecret,
+    pub additional_secrets: Vec<BoundSecret>,
+    pub cloud_sql: Option<CloudSqlName>,
+    pub network: Option<Network>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct BoundSecret {
+    pub id: LogicalId,
+    pub variable: Variable,
+    pub secret: Secret,
+}
+
+impl Release {
+    pub fn bind(profile: &Profile, mut intents: Vec<JobIntent>) -> Result<Self, Problems> {
+        let mut found = Findings::default();
+        intents.sort_by(|a, b| a.id.cmp(&b.id));
+        found.require(!intents.is_empty(), NoJobs, "jobs");
+        for (one, next) in intents.iter().zip(intents.iter().skip(1)) {
+            found.require(one.id != next.id, DuplicateJob, &next.id);
+            found.require(one.source_revision == next.source_revision, RevisionMismatch, "sourceRevision");
+        }
+        let jobs: Vec<_> =
+            intents.into_iter().filter_map(|intent| bind_job(profile, intent, &mut found)).collect();
+        let mut jobs = jobs.into_iter();
+        found.finish(|| Some(Self { first: jobs.next()?, rest: jobs.collect() }))
+    }
+
+    /// The first job. Its place, environment and revision are those of all.
+    pub fn first(&self) -> &BoundJob {
+        &self.first
+    }
+
+    pub fn jobs(&self) -> impl Iterator<Item = &BoundJob> + Clone {
+        std::iter::once(&self.first).chain(&self.rest)
+    }
+
+    pub fn job(&self, id: &str) -> Option<&BoundJob> {
+        self.jobs().find(|job| &*job.intent.id == id)
+    }
+}
+
+impl BoundJob {
+    pub fn secrets(&self) -> impl Iterator<Item = &BoundSecret> {
+        std::iter::once(&self.connection_secret).chain(&self.additional_secrets)
+    }
+
+    pub fn environment_label(&self) -> String {
+        self.intent.environment.to_ascii_lowercase()
+    }
+}
+
+pub const ENVIRONMENT_LABEL: &str = "appsurface-environment";
+pub const REVISION_LABEL: &str = "appsurface-source-revision";
+
+fn bind_job(profile: &Profile, intent: JobIntent, found: &mut Findings) -> Option<BoundJob> {
+    found.require(intent.environment == profile.environment, EnvironmentMismatch, "environment");
+    let name = found.take(profile.jobs.get(&intent.id), BindingMissing, &format!("jobs.{}", intent.id));
+    let identity = &intent.service_identity;
+    let account = found.take(
+        profile.service_accounts.get(identity),
+        BindingMissing,
+        &format!("serviceAccounts.{identity}"),
+    );
+
+    let mut bind_secret = |SecretUse { id, variable }: &SecretUse| {
+        let secret = found.take(profile.secrets.get(id), BindingMissing, &format!("secrets.{id}"))?;
+        Some(BoundSecret { id: id.clone(), variable: variable.clone(), secret: secret.clone() })
+    };
+    let connection_secret = bind_secret(&intent.connection_secret);
+    let additional_secrets = intent.additional_secrets.iter().filter_map(bind_secret).collect();
+
+    let cloud_sql = profile.cloud_sql.clone().filter(|_| intent.needs_socket);
+    found.require(
+        cloud_sql.is_some() == intent.needs_socket,
+        CapabilityNotBound,
+        "cloudSqlInstanceConnectionName",
+    );
+    let network = profile.network.clone().filter(|_| intent.needs_network);
+    found.require(network.is_some() == intent.needs_network, CapabilityNotBound, "network");
+
+    Some(BoundJob {
+        place: profile.place.clone(),
+        name: name?.clone(),
+        service_account: account?.clone(),
+        connection_secret: connection_secret?,
+        additional_secrets,
+        cloud_sql,
+        network,
+        intent,
+    })
+}
+
+/// A validated `DeploymentIntent`.
+#[non_exhaustive]
+pub struct Deployment {
+    pub source_revision: SourceRevision,
+    pub members: Vec<ObjectName>,
+}
+
+impl Deployment {
+    pub fn validate(spec: &DeploymentIntentSpec) -> Result<Self, Problems> {
+        let mut found = Findings::default();
+        let source_revision = validate::source_revision(&spec.source_revision, &mut found);
+        found.require(!spec.job_refs.is_empty(), NoJobs, "jobRefs");
+        let names: BTreeSet<_> = spec.job_refs.iter().map(|member| member.name.as_str()).collect();
+        found.require(names.len() == spec.job_refs.len(), DuplicateJob, "jobRefs");
+        let members =
+            found.take(names.into_iter().map(ObjectName::parse).collect(), InvalidLogicalId, "jobRefs");
+        found.finish(|| Some(Self { source_revision: source_revision?, members: members? }))
+    }
+
+    /// All members, or the names of those that are absent, invalid, or on another revision or profile.
+    pub fn gather(&self, find: impl Fn(&str) -> Option<JobIntent>) -> Result<Vec<JobIntent>, Problems> {
+        let found: Vec<_> = (self.members.iter())
+            .map(|name| (name, find(name).filter(|intent| intent.source_revision == self.source_revision)))
+            .collect();
+        let profile = found.iter().find_map(|(_, intent)| Some(&intent.as_ref()?.profile));
+        let unfit: Vec<_> = (found.iter())
+            .filter(|(_, intent)| intent.as_ref().is_none_or(|intent| Some(&intent.profile) != profile))
+            .map(|(name, _)| name.to_string())
+            .collect();
+        if !unfit.is_empty() {
+            return Err(WaitingForMember.at_all(unfit).into());
+        }
+        Ok(found.into_iter().filter_map(|(_, intent)| intent).collect())
+    }
+}

@@ -1,0 +1,162 @@
+//! Draws and explains a stack from its manifests alone.
+
+use crate::{
+    google::recording::Recording,
+    job::release::Release,
+    offline::manifest::{Located, Manifests},
+    service::{Rollout, ServiceIntent, foundations, template},
+};
+
+/// An object, what it connects to, and what is worth knowing about it.
+#[derive(serde::Serialize)]
+pub struct Part {
+    title: String,
+    /// A verb, and the title of what it points at.
+    links: Vec<(&'static str, String)>,
+    notes: Vec<String>,
+}
+
+pub fn parts(manifests: &Manifests) -> Vec<Part> {
+    let title = |kind: &str, name: &str| format!("{kind} {name}");
+    let jobs = manifests.intents.iter().map(|Located { origin, value: intent }| {
+        let bound = manifests
+            .profile_of(origin, intent)
+            .and_then(|profile| Release::bind(profile, vec![intent.clone()]).ok());
+        let mut links = vec![("runs", title("image", &intent.image))];
+        if let Some(job) = bound.as_ref().map(Release::first) {
+            links.push(("runs as", title("account", &job.service_account)));
+            links.extend(job.secrets().map(|bound| ("reads", title("secret", &bound.secret.id))));
+            links.extend(job.cloud_sql.iter().map(|instance| ("migrates", title("Cloud SQL", instance))));
+        }
+        let bounds = intent.bounds;
+        let note = format!(
+            "Tasks: {}, each with {} retries and {}s an attempt.",
+            bounds.tasks, bounds.retries, bounds.timeout_seconds
+        );
+        Part { title: title("job", &origin.name), links, notes: vec![note] }
+    });
+    let deployments = manifests.deployments.iter().map(|Located { origin, value }| Part {
+        title: title("deployment", &origin.name),
+        links: value.members.iter().map(|member| ("bundles", title("job", member))).collect(),
+        notes: Vec::new(),
+    });
+    let observations = manifests.observations.iter().map(|Located { origin, value }| Part {
+        title: title("observation", &origin.name),
+        links: vec![("proves a run of", title("job", &value.intent))],
+        notes: vec![format!(
+            "Ready only if the bound execution ran the bundle of {} and succeeded.",
+            value.source_revision
+        )],
+    });
+    let previews = manifests.previews.iter().map(|Located { value: preview, .. }| Part {
+        title: title("preview", &preview.revision),
+        links: vec![
+            ("is a revision of", title("service", &preview.id.name)),
+            ("runs", title("image", &preview.spec.image)),
+        ],
+        notes: vec![format!("It has its own URL under the tag {}, and no traffic.", preview.tag)],
+    });
+    let services = manifests.services.iter().map(|located| service(&located.value));
+    jobs.chain(deployments).chain(observations).chain(services).chain(previews).collect()
+}
+
+fn service(intent: &ServiceIntent) -> Part {
+    let workload = &intent.workload;
+    let mut links = vec![("runs", format!("image {}", workload.image))];
+    links.extend(intent.requires.iter().map(|name| ("waits for", format!("observation {name}"))));
+    let display_name = workload.identity.as_ref().and_then(|identity| identity.display_name.as_ref());
+    links.push((
+        "runs as",
+        format!(
+            "account {}{}",
+            workload.service_account,
+            display_name.map(|name| format!(" ({name})")).unwrap_or_default()
+        ),
+    ));
+    links.extend(template::secrets(workload).map(|used| ("reads", format!("secret {}", used.secret))));
+    links.extend(workload.volumes.values().map(|volume| ("mounts", format!("bucket {}", volume.bucket))));
+    links.extend(
+        template::sidecars(workload)
+            .keys()
+            .map(|name| ("runs beside", format!("sidecar {name} of {}", intent.id.name))),
+    );
+    links.extend(
+        intent.iap().into_iter().flat_map(|iap| &iap.members).map(|member| ("admits", member.clone())),
+    );
+
+    let callers = match (workload.public, intent.iap()) {
+        (true, _) => "anyone",
+        (_, Some(_)) => "whoever passes IAP",
+        _ => "holders of roles/run.invoker",
+    };
+    let traffic = match &intent.rollout {
+        Rollout::Full => "all of it moves to this revision once that is ready".into(),
+        Rollout::Canary(percent) => format!("{percent}% moves to this revision, under the tag canary"),
+        Rollout::Split(split) => split
+            .iter()
+            .map(|(target, percent)| format!("{percent}% to {target}"))
+            .collect::<Vec<_>>()
+            .join(", "),
+    };
+    let mut notes = vec![
+        format!("Place: {}.", intent.id.full_name()),
+        format!(
+            "Access: {callers}, with ingress {}.",
+            crate::base::json::text_of(&serde_json::json!(workload.ingress))
+        ),
+        format!(
+            "Size: {} CPU and {}, from {} to {} instances.",
+            workload.cpu, workload.memory, workload.min_instances, workload.max_instances
+        ),
+        format!("Traffic: {traffic}."),
+        "The pipeline builds the image, adds secret values and applies. These are checked, in order:".into(),
+    ];
+    notes.extend(
+        foundations::survey(intent, true, &Recording::default())
+            .steps
+            .iter()
+            .map(|step| format!("- {}", step.description)),
+    );
+    Part { title: format!("service {}", intent.id.name), links, notes }
+}
+
+/// A tree for a terminal. No control character of the user's reaches it.
+pub fn text(parts: &[Part]) -> String {
+    let draw = |part: &Part| {
+        let links = part.links.iter().map(|(verb, target)| format!("  +-- {verb} {target}"));
+        let lines = [part.title.clone()]
+            .into_iter()
+            .chain(links)
+            .chain(part.notes.iter().map(|note| format!("  {note}")));
+        lines.map(|line| line.replace(char::is_control, " ") + "\n").collect::<String>()
+    };
+    parts.iter().map(draw).collect::<Vec<_>>().join("\n")
+}
+
+/// A flowchart. Nodes have numbered ids, and all but plain characters are entities, so no text is syntax.
+pub fn mermaid(parts: &[Part]) -> String {
+    let (mut titles, mut edges) = (Vec::new(), String::new());
+    let mut id = |title: &String| {
+        titles.iter().position(|known| known == title).unwrap_or_else(|| {
+            titles.push(title.clone());
+            titles.len() - 1
+        })
+    };
+    for part in parts {
+        let from = id(&part.title);
+        part.links
+            .iter()
+            .for_each(|(verb, target)| edges += &format!("  n{from} -->|{verb}| n{}\n", id(target)));
+    }
+    let escape = |c: char| {
+        if c.is_ascii_alphanumeric() || " .-/".contains(c) {
+            c.to_string()
+        } else {
+            format!("#{};", u32::from(c))
+        }
+    };
+    let node = |(index, title): (usize, &String)| {
+        format!("  n{index}[\"{}\"]\n", title.chars().map(escape).collect::<String>())
+    };
+    format!("flowchart LR\n{}{edges}", titles.iter().enumerate().map(node).collect::<String>())
+}

@@ -1,0 +1,5 @@
+//! What the commands do with files, and without a cluster.
+
+pub mod describe;
+pub mod manifest;
+pub mod runway;
