@@ -11,4 +11,4 @@ pub mod offline;
 pub mod service;
 pub mod status;
 
-pub use base::diagnostic::{Diagnostic, Problem, Problems};
+pub use base::diagnostic::{Consequence, Diagnostic, Problem, Problems};

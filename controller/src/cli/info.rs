@@ -29,12 +29,12 @@ impl Explain {
         if entries.is_empty() {
             return Err(InvalidOption.at("CODE: there is no such code").into());
         }
-        let paragraph = |Entry { code, reason, problem, cause, fix, limit }: &Entry| {
+        let paragraph = |Entry { code, reason, problem, cause, fix, limit, .. }: &Entry| {
             format!(
                 "{code} {reason}\n{problem}.\n  Cause:    {cause}.\n  Fix:      {fix}.\n  Recovery: {limit}.\n"
             )
         };
-        let object = |Entry { code, reason, problem, cause, fix, limit }: &Entry| {
+        let object = |Entry { code, reason, problem, cause, fix, limit, .. }: &Entry| {
             json!({
                 "code": code,
                 "reason": reason,

@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use futures::future::{join, join_all};
 use runwitness_core::{
+    Consequence,
     Diagnostic::InvalidOption,
     base::json::text_of,
     offline::manifest::Located,
     service::{
         Preview, ServiceIntent,
-        plan::{Change, PLAN_FOLDER, Plan, Standing, standing},
+        plan::{Change, PLAN_FOLDER, Plan},
     },
 };
 use runwitness_crds::Kind;
@@ -75,7 +76,7 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
         }
         if let Some(problem) = &plan.problem {
             out.note(format_args!("{}/{name}: {problem}", kind.name()));
-            let applicable = standing(problem.diagnostic) == Standing::ToApply;
+            let applicable = problem.consequence() == Consequence::Apply;
             exit = if applicable && exit != Exit::Unknown { Exit::No } else { Exit::Unknown };
         }
         text += &format!("{}/{name}: {}", kind.name(), summary(plan));

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::{
-    Diagnostic,
+    Consequence, Diagnostic,
     base::{
         json::{self, Refusal, items},
         names::{ExecutionName, Image, Place, ProjectId, Region, ResourceName},
@@ -139,8 +139,8 @@ impl ReadError {
     }
 
     /// Whether the same read may well succeed later with nobody's help.
-    pub fn passes(self) -> bool {
-        matches!(self, Self::Throttled | Self::Unavailable | Self::TimedOut | Self::NoToken)
+    pub fn may_pass(self) -> bool {
+        self.diagnostic().consequence() == Consequence::Retry
     }
 
     /// The diagnostic for a check that is not an observation. The caller handles `NotFound` if it expects it.
@@ -150,7 +150,8 @@ impl ReadError {
             Self::ApiDisabled => Diagnostic::ApiDisabled,
             Self::NotAllowed => Diagnostic::ProjectNotAllowed,
             Self::Throttled => Diagnostic::ReadThrottled,
-            Self::NotFound | Self::Unavailable | Self::Refused | Self::TooLarge => Diagnostic::ReadFailed,
+            Self::Unavailable => Diagnostic::ReadFailed,
+            Self::NotFound | Self::Refused | Self::TooLarge => Diagnostic::ReadRefused,
             Self::TimedOut => Diagnostic::ReadTimedOut,
             Self::NoToken => Diagnostic::NoCredentials,
             Self::GcloudMissing => Diagnostic::GcloudMissing,

@@ -4,6 +4,7 @@ use runwitness_crds::IntentState;
 use serde::Deserialize;
 
 use crate::{
+    Consequence,
     Diagnostic::*,
     Problem,
     base::{json, names::Place},
@@ -15,7 +16,7 @@ use crate::{
         compare,
         release::{BoundJob, ENVIRONMENT_LABEL, REVISION_LABEL},
     },
-    status::schedule::{Checked, is_missed},
+    status::schedule::Checked,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -117,7 +118,7 @@ impl Checked for Parity {
     }
 
     fn is_missed(&self) -> bool {
-        self.as_ref().is_err_and(|problem| is_missed(problem.diagnostic))
+        self.as_ref().is_err_and(|problem| problem.consequence() == Consequence::Retry)
     }
 
     fn overdue() -> Self {

@@ -6,8 +6,9 @@ use runwitness_crds::{
 };
 
 use crate::{
+    Consequence,
     Diagnostic::*,
-    Problem, Problems,
+    Problems,
     base::units,
     job::parity::{self, Parity},
     status::{AWAITING_APPLY, Gate, Note, PARITY_MATCHED, RENDERED, Report},
@@ -15,22 +16,12 @@ use crate::{
 
 /// The report of any kind whose bundle could not be rendered.
 pub fn unrendered(problems: &Problems) -> (IntentState, Report) {
-    // These wait on another object, which may be later in the same sync.
-    let may_yet_arrive = |problem: &&Problem| {
-        matches!(
-            problem.diagnostic,
-            WaitingForProfile
-                | WaitingForMember
-                | BindingMissing
-                | CapabilityNotBound
-                | ConfigMapNotOurs
-                | ConfigMapNotWritable
-        )
-    };
-    let (state, gate, problem) = match problems.iter().find(|problem| !may_yet_arrive(problem)) {
-        Some(problem) => (IntentState::Invalid, Gate::Stalled, problem),
-        None => (IntentState::Pending, Gate::Waiting, problems.first()),
-    };
+    // What waits on another object is no failure: that may be later in the same sync.
+    let (state, gate, problem) =
+        match problems.iter().find(|problem| problem.consequence() != Consequence::Wait) {
+            Some(problem) => (IntentState::Invalid, Gate::Stalled, problem),
+            None => (IntentState::Pending, Gate::Waiting, problems.first()),
+        };
     (state, Report::new(gate, problem).with(RENDERED, ConditionStatus::False, problem.into()))
 }
 

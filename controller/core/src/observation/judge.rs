@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{Target, classify::classify};
 use crate::{
+    Consequence,
     Diagnostic::{self, *},
     Problem,
     base::{json::Refusal, names::is_match},
@@ -44,11 +45,11 @@ impl Verdict {
 
     /// Whether a later read could still say more.
     pub fn is_open(&self) -> bool {
-        matches!(self.problem.diagnostic, Running | EvidenceStale | AwaitingCreation) || self.is_failed_read()
+        matches!(self.problem.consequence(), Consequence::Underway | Consequence::Retry)
     }
 
     pub fn is_failed_read(&self) -> bool {
-        matches!(self.problem.diagnostic, ExecutionReadThrottled | ExecutionReadFailed | TokenUnavailable)
+        self.problem.consequence() == Consequence::Retry
     }
 }
 
@@ -140,7 +141,7 @@ impl Reading {
             {
                 proven
             }
-            (Some(_), Err(error)) if error.passes() => Verdict::unknown(failed_read(*error).at("image")),
+            (Some(_), Err(error)) if error.may_pass() => Verdict::unknown(failed_read(*error).at("image")),
             _ => self.verdict,
         };
         Self { verdict, uid: self.uid, if_child: None }

@@ -237,7 +237,7 @@ fn is_child(change: &Change, place: &Place, recording: &Recording) -> Result<boo
     let Some(declared) = change.declared_image() else { return Ok(false) };
     match Request::manifest(place, &declared).map(|request| recording.bytes(request)) {
         Some(Ok(index)) => Ok(image_index::proves_child(&declared, text_of(&change.before), index)),
-        Some(Err(error)) if error.passes() => Err(error.diagnostic().at(&change.field)),
+        Some(Err(error)) if error.may_pass() => Err(error.diagnostic().at(&change.field)),
         _ => Ok(false),
     }
 }

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::{ServiceId, live::Service, traffic::Traffic};
 use crate::{
+    Consequence,
     Diagnostic::{self, *},
     Problem,
     base::{
@@ -12,7 +13,7 @@ use crate::{
         names::{Digest, ResourceName, is_match, sha256_hex},
     },
     bundle::{Bundle, Files, GENERATOR_VERSION, folder::FolderKind},
-    status::schedule::{Checked, is_missed},
+    status::schedule::Checked,
 };
 
 pub use super::{
@@ -36,37 +37,6 @@ pub enum Action {
     NoChange,
     Conflict,
     Unknown,
-}
-
-/// What a problem means for whoever waits on the plan.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
-    /// The pipeline has a request or foundations to apply.
-    ToApply,
-    /// Someone else must act first.
-    Held,
-    Refused,
-    Unknown,
-}
-
-pub fn standing(diagnostic: Diagnostic) -> Standing {
-    match diagnostic {
-        ServiceAbsent | ServiceDiffers | FoundationsPending | PreviewMissing | PreviewChanged => {
-            Standing::ToApply
-        }
-        MigrationUnproven | SecretEmpty | AwaitingApproval | WaitingForService => Standing::Held,
-        ServiceUnmanaged
-        | ForeignService
-        | RevisionFailed
-        | RevisionNameTaken
-        | SplitTargetUnfit
-        | TrafficFollowsLatest
-        | LiveTemplateHasValues
-        | LiveTemplateHasSecret
-        | NoSuchContainer
-        | ProjectNotAllowed => Standing::Refused,
-        _ => Standing::Unknown,
-    }
 }
 
 #[derive(Clone, Debug)]
@@ -127,11 +97,17 @@ impl Plan {
                 let url = format!("{}{}", patch_url(service), mask.join(","));
                 (Action::Update, Some(json!({"method": "PATCH", "url": url, "body": body})), Some(why))
             }
-            Err(problem) => match standing(problem.diagnostic) {
-                Standing::Refused => (Action::Conflict, None, Some(problem)),
-                Standing::Unknown => (Action::Unknown, None, Some(problem)),
-                Standing::ToApply | Standing::Held => (plan.action, None, Some(problem)),
-            },
+            Err(problem) => {
+                let action = match problem.consequence() {
+                    Consequence::Stall => Action::Conflict,
+                    Consequence::Apply | Consequence::Wait => plan.action,
+                    Consequence::Pass
+                    | Consequence::Underway
+                    | Consequence::Retry
+                    | Consequence::Unproven => Action::Unknown,
+                };
+                (action, None, Some(problem))
+            }
         };
         plan
     }
@@ -153,7 +129,7 @@ impl Plan {
     pub fn document(&self) -> Value {
         let diagnostic = self.problem.as_ref().map(|problem| {
             let diagnostic = problem.diagnostic;
-            let passes = diagnostic == ServiceReconciling || is_missed(diagnostic);
+            let passes = matches!(diagnostic.consequence(), Consequence::Underway | Consequence::Retry);
             json!({
                 "code": diagnostic.code(),
                 "reason": diagnostic.reason(),
@@ -196,7 +172,7 @@ impl Checked for Option<Box<Plan>> {
     fn is_missed(&self) -> bool {
         self.as_ref()
             .and_then(|plan| plan.problem.as_ref())
-            .is_some_and(|problem| is_missed(problem.diagnostic))
+            .is_some_and(|problem| problem.consequence() == Consequence::Retry)
     }
 
     fn overdue() -> Self {

@@ -4,12 +4,13 @@ use jiff::Timestamp;
 use runwitness_crds::{ConditionStatus, PlanStatus, PreviewState, ServiceState, Share};
 
 use crate::{
+    Consequence,
     Diagnostic::{self, *},
     Problem,
     base::{diagnostic::shown, json::text_of, units},
     job::parity::AUTHORIZATION,
     service::{
-        plan::{Action, Plan, Standing, standing},
+        plan::{Action, Plan},
         traffic::{CANARY_TAG, Traffic},
     },
     status::{AWAITING_APPLY, Gate, Note, RENDERED, Report},
@@ -29,15 +30,19 @@ pub fn planned(status: &mut PlanStatus, plan: &Plan, subject: String, generation
             status.last_matched_generation = Some(generation);
             Report::new(Gate::Ready, Note::fine("Matched", "The cloud is as declared."))
         }
-        Some(problem) => match standing(problem.diagnostic) {
-            Standing::ToApply if status.last_matched_generation == Some(generation) => {
+        Some(problem) => match problem.consequence() {
+            Consequence::Apply if status.last_matched_generation == Some(generation) => {
                 Report::new(Gate::NotReady, problem)
             }
-            Standing::ToApply => {
+            Consequence::Apply => {
                 Report::new(Gate::NotReady, Note { reason: AWAITING_APPLY.into(), ..problem.into() })
             }
-            Standing::Refused => Report::new(Gate::Stalled, problem),
-            Standing::Held | Standing::Unknown => Report::new(Gate::Waiting, problem),
+            Consequence::Stall => Report::new(Gate::Stalled, problem),
+            Consequence::Pass
+            | Consequence::Underway
+            | Consequence::Retry
+            | Consequence::Wait
+            | Consequence::Unproven => Report::new(Gate::Waiting, problem),
         },
     };
     report.with(RENDERED, ConditionStatus::True, Note::rendered())
@@ -58,26 +63,31 @@ pub fn stamp(status: &mut PlanStatus, before: &PlanStatus, read_at: Timestamp) {
     }
 }
 
+/// `None` is a match.
 pub fn service_state(diagnostic: Option<Diagnostic>) -> ServiceState {
-    match diagnostic.map(|diagnostic| (diagnostic, standing(diagnostic))) {
-        None => ServiceState::Matched,
-        Some((ServiceAbsent, _)) => ServiceState::Missing,
-        Some((_, Standing::ToApply)) => ServiceState::Drifted,
-        Some((_, Standing::Held) | (ServiceReconciling | CheckPending | Suspended, _)) => {
-            ServiceState::Pending
-        }
-        Some((_, Standing::Refused)) => ServiceState::Refused,
-        Some((_, Standing::Unknown)) => ServiceState::Unknown,
+    let Some(diagnostic) = diagnostic else { return ServiceState::Matched };
+    match diagnostic.consequence() {
+        Consequence::Apply if diagnostic == ServiceAbsent => ServiceState::Missing,
+        Consequence::Apply => ServiceState::Drifted,
+        Consequence::Wait | Consequence::Underway => ServiceState::Pending,
+        Consequence::Stall => ServiceState::Refused,
+        Consequence::Pass | Consequence::Retry | Consequence::Unproven => ServiceState::Unknown,
     }
 }
 
+/// `None` is a match.
 pub fn preview_state(diagnostic: Option<Diagnostic>) -> PreviewState {
-    match diagnostic.map(|diagnostic| (diagnostic, standing(diagnostic))) {
-        None => PreviewState::Matched,
-        Some((PreviewChanged, _)) => PreviewState::Changed,
-        Some((_, Standing::ToApply)) => PreviewState::Missing,
-        Some((AwaitingApproval, _) | (_, Standing::Refused)) => PreviewState::Refused,
-        Some((_, Standing::Held | Standing::Unknown)) => PreviewState::Unknown,
+    let Some(diagnostic) = diagnostic else { return PreviewState::Matched };
+    match diagnostic.consequence() {
+        Consequence::Apply if diagnostic == PreviewChanged => PreviewState::Changed,
+        Consequence::Apply => PreviewState::Missing,
+        Consequence::Wait if diagnostic == AwaitingApproval => PreviewState::Refused,
+        Consequence::Stall => PreviewState::Refused,
+        Consequence::Pass
+        | Consequence::Underway
+        | Consequence::Retry
+        | Consequence::Wait
+        | Consequence::Unproven => PreviewState::Unknown,
     }
 }
 

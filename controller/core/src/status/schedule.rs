@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::{
-    Diagnostic::{self, *},
+    Diagnostic::{self, AccessDenied, CheckOverdue, Drifted, JobNotFound, ReadFailed},
     base::units,
 };
 
@@ -21,10 +21,6 @@ pub trait Checked {
     fn is_missed(&self) -> bool;
     /// The answer that replaces a settled one when no read has confirmed it for too long.
     fn overdue() -> Self;
-}
-
-pub(crate) fn is_missed(diagnostic: Diagnostic) -> bool {
-    matches!(diagnostic, ReadFailed | ReadThrottled | ReadTimedOut | NoCredentials)
 }
 
 pub struct Schedule<T> {
@@ -90,7 +86,10 @@ impl<T: Checked> Schedule<T> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::job::parity::Parity;
+    use crate::{
+        Diagnostic::{self, *},
+        job::parity::Parity,
+    };
 
     const MINUTE: Duration = Duration::from_secs(60);
 

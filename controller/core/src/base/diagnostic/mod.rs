@@ -6,10 +6,30 @@ use std::fmt;
 
 pub use table::Diagnostic;
 
+/// What a diagnostic means for whoever waits. Every gate, schedule and exit code takes it from the table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Consequence {
+    /// The release may go on.
+    Pass,
+    /// Google, or a first read, is still at work.
+    Underway,
+    /// Google gave no answer, and the same read may well succeed later with nobody's help.
+    Retry,
+    /// Another object must arrive, or someone must act, first.
+    Wait,
+    /// The cloud differs from what is declared, and the pipeline can apply that.
+    Apply,
+    /// Google's answer proves nothing. A repeating check goes on, and an observation ends.
+    Unproven,
+    /// Waiting cannot help, so the release fails now.
+    Stall,
+}
+
 /// One row of the table.
 pub struct Entry {
     pub code: &'static str,
     pub reason: &'static str,
+    pub consequence: Consequence,
     pub problem: &'static str,
     pub cause: &'static str,
     pub fix: &'static str,
@@ -24,6 +44,10 @@ impl Diagnostic {
 
     pub fn reason(self) -> &'static str {
         self.entry().reason
+    }
+
+    pub fn consequence(self) -> Consequence {
+        self.entry().consequence
     }
 
     /// Every diagnostic with this code. Several causes can share one.
@@ -58,6 +82,12 @@ const MAX_FIELDS_IN_MESSAGE: usize = 10;
 pub struct Problem {
     pub diagnostic: Diagnostic,
     pub fields: Vec<String>,
+}
+
+impl Problem {
+    pub fn consequence(&self) -> Consequence {
+        self.diagnostic.consequence()
+    }
 }
 
 impl From<Diagnostic> for Problem {
@@ -164,7 +194,7 @@ pub fn manual() -> String {
          `runwitness explain CODE` prints the same text.\n",
     );
     let mut last_code = "";
-    for Entry { code, reason, problem, cause, fix, limit } in Diagnostic::ALL.iter().map(|d| d.entry()) {
+    for Entry { code, reason, problem, cause, fix, limit, .. } in Diagnostic::ALL.iter().map(|d| d.entry()) {
         if code != last_code {
             page += &format!("\n## {code}\n");
             last_code = code;

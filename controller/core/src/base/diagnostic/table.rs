@@ -1,9 +1,11 @@
 //! The diagnostics table. Messages, `explain` and `docs/diagnostics.md` all come from it.
+//!
+//! A row is the code, the reason, the consequence and the recovery, and then the problem, its cause and its fix.
 
-use super::Entry;
+use super::{Consequence, Entry};
 
 macro_rules! diagnostics {
-    ($($code:literal $reason:ident $limit:ident: $problem:literal, $cause:literal, $fix:literal;)*) => {
+    ($($code:literal $reason:ident $consequence:ident $limit:ident: $problem:literal, $cause:literal, $fix:literal;)*) => {
         /// A variant's name is the `reason` of a condition, so it is public interface.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Diagnostic { $($reason),* }
@@ -14,7 +16,7 @@ macro_rules! diagnostics {
             pub fn entry(self) -> Entry {
                 match self {
                     $(Self::$reason => Entry {
-                        code: $code, reason: stringify!($reason),
+                        code: $code, reason: stringify!($reason), consequence: Consequence::$consequence,
                         problem: $problem, cause: $cause, fix: $fix, limit: $limit,
                     }),*
                 }
@@ -33,308 +35,310 @@ const HELD: &str = "No request is rendered meanwhile";
 const FINAL: &str = "The verdict is final for this execution";
 
 diagnostics! {
-    "ASDEPLOY101" InvalidLogicalId EDIT: "An id or a name is not valid",
+    "ASDEPLOY101" InvalidLogicalId Stall EDIT: "An id or a name is not valid",
         "A logical id is a lowercase letter, then at most 62 lowercase letters, digits and hyphens",
         "Rename it, or set logicalId if the object's own name does not fit";
-    "ASDEPLOY102" InvalidImage EDIT: "The image is not pinned by digest",
+    "ASDEPLOY102" InvalidImage Stall EDIT: "The image is not pinned by digest",
         "A tag can move after review", "Write registry/repository@sha256: and 64 lowercase hex digits, with no tag";
-    "ASDEPLOY103" InvalidSourceRevision EDIT: "The source revision is not a full commit hash",
+    "ASDEPLOY103" InvalidSourceRevision Stall EDIT: "The source revision is not a full commit hash",
         "Branches and short hashes are ambiguous", "Give 40 lowercase hex digits";
-    "ASDEPLOY104" InvalidTaskCount EDIT: "The task count is out of range",
+    "ASDEPLOY104" InvalidTaskCount Stall EDIT: "The task count is out of range",
         "Cloud Run runs from 1 to 10,000 tasks", "Set tasks from 1 to 10000";
-    "ASDEPLOY105" InvalidParallelism EDIT: "Parallelism is out of range",
+    "ASDEPLOY105" InvalidParallelism Stall EDIT: "Parallelism is out of range",
         "It is below 1 or above the task count", "Set parallelism from 1 to tasks";
-    "ASDEPLOY106" InvalidRetries EDIT: "The retry count is out of range",
+    "ASDEPLOY106" InvalidRetries Stall EDIT: "The retry count is out of range",
         "Cloud Run retries a task at most 10 times", "Set retries from 0 to 10";
-    "ASDEPLOY107" InvalidTaskTimeout EDIT: "The task timeout is not valid",
+    "ASDEPLOY107" InvalidTaskTimeout Stall EDIT: "The task timeout is not valid",
         "It is not a duration in whole seconds, from 1s to 168h", "Write a duration such as 90s, 10m or 1h30m";
-    "ASDEPLOY108" InvalidSecretVariable EDIT: "A secret's variable name is not valid",
+    "ASDEPLOY108" InvalidSecretVariable Stall EDIT: "A secret's variable name is not valid",
         "It is empty, too long, or holds other characters", "Use letters, digits and underscores, and start with no digit";
-    "ASDEPLOY109" InvalidConfigurationKey EDIT: "The configuration key is not valid",
+    "ASDEPLOY109" InvalidConfigurationKey Stall EDIT: "The configuration key is not valid",
         "It is blank or longer than 1,024 characters", "Name the key, or omit it to use the secret's variable";
-    "ASDEPLOY110" BlankCommand EDIT: "The command is blank or not valid",
+    "ASDEPLOY110" BlankCommand Stall EDIT: "The command is blank or not valid",
         "It is empty, holds a NUL, or passes 32,768 bytes", "Name one executable, or omit it to use the entrypoint";
-    "ASDEPLOY111" DatabaseSecretMismatch EDIT: "The database names another secret",
+    "ASDEPLOY111" DatabaseSecretMismatch Stall EDIT: "The database names another secret",
         "A job has one connection secret", "Omit database.connectionSecret, or make it equal connectionSecret.id";
-    "ASDEPLOY112" NotMigrationOwner EDIT: "The job does not own the database's migrations",
+    "ASDEPLOY112" NotMigrationOwner Stall EDIT: "The job does not own the database's migrations",
         "migrationOwner is false", "Declare the migration on the job that owns it";
-    "ASDEPLOY113" InvalidArgument EDIT: "The arguments are not valid",
+    "ASDEPLOY113" InvalidArgument Stall EDIT: "The arguments are not valid",
         "There are more than 1,000, or one holds a NUL", "Shorten the list, and remove any NUL";
-    "ASDEPLOY114" InvalidSetting EDIT: "An environment setting is not valid",
+    "ASDEPLOY114" InvalidSetting Stall EDIT: "An environment setting is not valid",
         "A name is blank, holds '=' or passes 256 characters, a value passes 32,768 bytes, or either holds a NUL",
         "Correct the name or shorten the value";
-    "ASDEPLOY115" SecretShapedSetting EDIT: "A plain setting looks like a secret",
+    "ASDEPLOY115" SecretShapedSetting Stall EDIT: "A plain setting looks like a secret",
         "Settings are stored in the bundle, where reviewers can read them", "Move it to Secret Manager and refer to it";
-    "ASDEPLOY116" BlankEnvironment EDIT: "The environment is blank",
+    "ASDEPLOY116" BlankEnvironment Stall EDIT: "The environment is blank",
         "Every intent and profile names its environment", "Set environment";
-    "ASDEPLOY117" DuplicateJob EDIT: "Two jobs or objects have one id",
+    "ASDEPLOY117" DuplicateJob Stall EDIT: "Two jobs or objects have one id",
         "A bundle holds each logical id once, and a service or a tag has one object", "Remove one, or give it its own id";
-    "ASDEPLOY118" NoJobs EDIT: "There is no job to render",
+    "ASDEPLOY118" NoJobs Stall EDIT: "There is no job to render",
         "An empty bundle would make OpenTofu destroy every job", "Give at least one MigrationJobIntent";
-    "ASDEPLOY119" UnportableFileName KEPT: "A file name is not portable",
+    "ASDEPLOY119" UnportableFileName Stall KEPT: "A file name is not portable",
         "It holds a separator or a control character, or Windows reserves it", "Choose another logical id";
-    "ASDEPLOY120" DuplicateFileName KEPT: "A file name is reserved, or differs from another only by case",
+    "ASDEPLOY120" DuplicateFileName Stall KEPT: "A file name is reserved, or differs from another only by case",
         "The files would collide on some file systems", "Remove the extra file";
-    "ASDEPLOY121" UnsafePath KEPT: "The path cannot be a bundle folder",
+    "ASDEPLOY121" UnsafePath Stall KEPT: "The path cannot be a bundle folder",
         "It is a root, the working folder or a file, or it ends in '..'", "Name a folder of the bundle's own";
-    "ASDEPLOY122" SymlinkInPath KEPT: "The bundle path holds a symbolic link, or leaves the trusted root",
+    "ASDEPLOY122" SymlinkInPath Stall KEPT: "The bundle path holds a symbolic link, or leaves the trusted root",
         "A link could point the bundle somewhere unreviewed", "Give the physical path, or pass --trusted-root";
-    "ASDEPLOY123" FolderNotOurs KEPT: "The folder holds files, but no ownership marker",
+    "ASDEPLOY123" FolderNotOurs Stall KEPT: "The folder holds files, but no ownership marker",
         "Writing a bundle replaces the whole folder", "Choose an empty or a new folder";
-    "ASDEPLOY124" FolderOfOtherTarget KEPT: "The folder holds another target's output",
+    "ASDEPLOY124" FolderOfOtherTarget Stall KEPT: "The folder holds another target's output",
         "Its marker names another target or format", "Give each target and format its own folder";
-    "ASDEPLOY125" StrayFile KEPT: "The folder holds an entry that is not part of the bundle",
+    "ASDEPLOY125" StrayFile Stall KEPT: "The folder holds an entry that is not part of the bundle",
         "Writing a bundle would delete it", "Move it out of the folder";
-    "ASDEPLOY128" CapabilityNotBound RETRY: "The profile lacks a socket or network that the intent requires",
+    "ASDEPLOY128" CapabilityNotBound Wait RETRY: "The profile lacks a socket or network that the intent requires",
         "requireUnixSocket and requirePrivateNetwork are true by default", "Add it to the profile, or set the option to false";
-    "ASDEPLOY129" SettingCollidesWithSecret EDIT: "A secret's variable is set twice",
+    "ASDEPLOY129" SettingCollidesWithSecret Stall EDIT: "A secret's variable is set twice",
         "A setting or another secret has the same name", "Give each variable one source";
-    "ASDEPLOY130" ProfileMissing EDIT: "The profile was not found",
+    "ASDEPLOY130" ProfileMissing Stall EDIT: "The profile was not found",
         "The file cannot be read, or no manifest holds the referenced BindingProfile", "Check the path, or pass the profile too";
-    "ASDEPLOY131" ProfilePathUnsafe EDIT: "The profile path holds a symbolic link, or leaves the trusted root",
+    "ASDEPLOY131" ProfilePathUnsafe Stall EDIT: "The profile path holds a symbolic link, or leaves the trusted root",
         "A link could point at an unreviewed profile", "Give the physical path, or pass --trusted-root";
-    "ASDEPLOY132" ProfileMalformed EDIT: "The profile is malformed",
+    "ASDEPLOY132" ProfileMalformed Stall EDIT: "The profile is malformed",
         "It is not one UTF-8 JSON object of at most 4 MiB, or a field is absent or of the wrong type", "Correct the file";
-    "ASDEPLOY133" ProfileSchemaVersion EDIT: "The profile's schema version is absent or unsupported",
+    "ASDEPLOY133" ProfileSchemaVersion Stall EDIT: "The profile's schema version is absent or unsupported",
         "There is one version", "Set schemaVersion to the string 1.0";
-    "ASDEPLOY134" EnvironmentMismatch EDIT: "The intent and the profile name different environments",
+    "ASDEPLOY134" EnvironmentMismatch Stall EDIT: "The intent and the profile name different environments",
         "The names must be equal, case included", "Refer to this environment's profile";
-    "ASDEPLOY135" InvalidCloudSqlName EDIT: "The Cloud SQL connection name is not valid",
+    "ASDEPLOY135" InvalidCloudSqlName Stall EDIT: "The Cloud SQL connection name is not valid",
         "It does not have three valid parts", "Write project:region:instance";
-    "ASDEPLOY136" InvalidEgress EDIT: "The egress setting is not valid",
+    "ASDEPLOY136" InvalidEgress Stall EDIT: "The egress setting is not valid",
         "Cloud Run has two", "Use PRIVATE_RANGES_ONLY or ALL_TRAFFIC";
-    "ASDEPLOY137" InvalidVersionMode EDIT: "A secret's version mode is not valid",
+    "ASDEPLOY137" InvalidVersionMode Stall EDIT: "A secret's version mode is not valid",
         "The mode is unknown, or disagrees with the version", "Use latest alone, or pinned with a version";
-    "ASDEPLOY139" SecretBearingProperty EDIT: "The profile has a property that could hold a secret",
+    "ASDEPLOY139" SecretBearingProperty Stall EDIT: "The profile has a property that could hold a secret",
         "A profile holds identifiers only", "Remove it, and rotate the secret if it was committed";
-    "ASDEPLOY140" UnknownProperty EDIT: "There is a property that the format does not define",
+    "ASDEPLOY140" UnknownProperty Stall EDIT: "There is a property that the format does not define",
         "The format is closed, so that a misspelling is never ignored", "Remove it or correct its spelling";
-    "ASDEPLOY141" InvalidIdentifier EDIT: "A Google Cloud identifier is not valid",
+    "ASDEPLOY141" InvalidIdentifier Stall EDIT: "A Google Cloud identifier is not valid",
         "It does not have Google's format, or it holds template text", "Write the literal identifier, as the kind's page shows it";
-    "ASDEPLOY142" InvalidServiceAccount EDIT: "A service account is not valid",
+    "ASDEPLOY142" InvalidServiceAccount Stall EDIT: "A service account is not valid",
         "It is neither a user-managed account nor the default compute account", "Write the account's full email";
-    "ASDEPLOY143" DuplicateProperty EDIT: "A property appears twice",
+    "ASDEPLOY143" DuplicateProperty Stall EDIT: "A property appears twice",
         "Tools disagree about which one wins", "Keep one";
-    "ASDEPLOY150" OtherTarget EDIT: "The bundle is for another target",
+    "ASDEPLOY150" OtherTarget Stall EDIT: "The bundle is for another target",
         "Its plan or marker does not say gcp-cloud-run", "Give a bundle of Cloud Run Jobs";
-    "ASDEPLOY151" PlanMalformed EDIT: "The bundle's plan is malformed",
+    "ASDEPLOY151" PlanMalformed Stall EDIT: "The bundle's plan is malformed",
         "It is not JSON within the limits, or lacks a field", "Render or export the bundle again";
-    "ASDEPLOY152" BundleInconsistent EDIT: "The bundle's files disagree",
+    "ASDEPLOY152" BundleInconsistent Stall EDIT: "The bundle's files disagree",
         "A file was edited after rendering", "Change the manifest instead, and render again";
-    "ASDEPLOY153" PublicPrincipal REPORT: "The Job's IAM policy grants a role to the public",
+    "ASDEPLOY153" PublicPrincipal Apply REPORT: "The Job's IAM policy grants a role to the public",
         "A binding names allUsers or allAuthenticatedUsers", "Remove that binding";
-    "ASDEPLOY154" JobNotFound REPORT: "The Job does not exist",
+    "ASDEPLOY154" JobNotFound Apply REPORT: "The Job does not exist",
         "The bundle was not applied, or the Job was deleted", "Apply the bundle";
-    "ASDEPLOY155" AccessDenied RETRY: "Google denied the read",
+    "ASDEPLOY155" AccessDenied Unproven RETRY: "Google denied the read",
         "The identity lacks a permission, or the project or region does not exist",
         "Grant the read permissions in docs/security.md, and check the names";
-    "ASDEPLOY155" ApiDisabled RETRY: "The API is disabled in the project",
+    "ASDEPLOY155" ApiDisabled Unproven RETRY: "The API is disabled in the project",
         "Google answered SERVICE_DISABLED", "Enable the API";
-    "ASDEPLOY156" NoCredentials RETRY: "There is no usable Google access token",
+    "ASDEPLOY156" NoCredentials Retry RETRY: "There is no usable Google access token",
         "No credentials were found, the token could not be fetched, or Google refused it", "Run runwitness doctor";
-    "ASDEPLOY157" ReadFailed RETRY: "Google could not be read",
+    "ASDEPLOY157" ReadFailed Retry RETRY: "Google could not be read",
         "It was unreachable, or answered with an error", "Check the network and Google Cloud's status";
-    "ASDEPLOY157" ReadThrottled RETRY: "Google throttled the read",
+    "ASDEPLOY157" ReadRefused Unproven RETRY: "Google's answer to the read could not be used",
+        "It was a redirect, a client error, or past the size limit", "Check the endpoint and any proxy";
+    "ASDEPLOY157" ReadThrottled Retry RETRY: "Google throttled the read",
         "The project's read quota is spent", "Lower --reads-per-minute, or raise the quota";
-    "ASDEPLOY157" CheckOverdue RETRY: "Three intervals have passed without a successful check",
+    "ASDEPLOY157" CheckOverdue Unproven RETRY: "Three intervals have passed without a successful check",
         "The read budget is too small for the intervals", "Raise --reads-per-minute, or lengthen interval";
-    "ASDEPLOY158" DuplicateJobName EDIT: "Two logical jobs have one Job name",
+    "ASDEPLOY158" DuplicateJobName Stall EDIT: "Two logical jobs have one Job name",
         "Each would overwrite the other", "Give each job its own name";
-    "ASDEPLOY159" BindingMissing RETRY: "The profile does not bind an id that the intent uses",
+    "ASDEPLOY159" BindingMissing Wait RETRY: "The profile does not bind an id that the intent uses",
         "A job, service account or secret is absent from it", "Add the id to the profile";
-    "ASDEPLOY160" JobReplyMalformed RETRY: "The reply is not the requested Job",
+    "ASDEPLOY160" JobReplyMalformed Unproven RETRY: "The reply is not the requested Job",
         "It is malformed, past a limit, or about another resource", "Check the endpoint, any proxy, or the saved file";
-    "ASDEPLOY161" Drifted REPORT: "The deployed Job differs from the bundle",
+    "ASDEPLOY161" Drifted Apply REPORT: "The deployed Job differs from the bundle",
         "It was changed outside the pipeline, or the bundle was not applied", "Apply the bundle, or change the intent";
-    "ASDEPLOY162" PolicyReplyMalformed RETRY: "The IAM policy reply is malformed",
+    "ASDEPLOY162" PolicyReplyMalformed Unproven RETRY: "The IAM policy reply is malformed",
         "It is not a policy, or is past a limit", "Check the endpoint and any proxy";
-    "ASDEPLOY163" WrongFileSet EDIT: "The folder does not hold exactly a bundle's files",
+    "ASDEPLOY163" WrongFileSet Stall EDIT: "The folder does not hold exactly a bundle's files",
         "A file is absent, extra, unreadable or over 4 MiB", "Render or export into a folder of its own";
-    "ASDEPLOY164" InvalidParityMode EDIT: "The parity mode is not valid",
+    "ASDEPLOY164" InvalidParityMode Stall EDIT: "The parity mode is not valid",
         "There are two", "Use shadow or owned";
-    "ASDEPLOY165" GcloudMissing EDIT: "gcloud could not be started",
+    "ASDEPLOY165" GcloudMissing Unproven EDIT: "gcloud could not be started",
         "It is not on PATH", "Install it, or choose other credentials";
-    "ASDEPLOY166" ReadTimedOut RETRY: "The read timed out",
+    "ASDEPLOY166" ReadTimedOut Retry RETRY: "The read timed out",
         "No complete reply came within the limit", "Check the network and any proxy";
-    "ASDEPLOY167" EnvironmentUnfitForLabel EDIT: "The environment does not fit a label",
+    "ASDEPLOY167" EnvironmentUnfitForLabel Stall EDIT: "The environment does not fit a label",
         "It becomes a label on the Job", "Use at most 63 letters, digits, underscores and hyphens";
-    "ASDEPLOY168" ReservedVariable EDIT: "A variable name is reserved",
+    "ASDEPLOY168" ReservedVariable Stall EDIT: "A variable name is reserved",
         "Cloud Run owns CLOUD_RUN_*, K_*, X_GOOGLE_* and PORT, and GOOGLE_APPLICATION_CREDENTIALS would replace the service identity",
         "Choose another name";
-    "ASDEPLOY169" TooManyVariables EDIT: "There are too many variables",
+    "ASDEPLOY169" TooManyVariables Stall EDIT: "There are too many variables",
         "Cloud Run allows 1,000, counting the secrets", "Remove some";
-    "ASDEPLOY170" InvalidRequest EDIT: "The request is not valid",
+    "ASDEPLOY170" InvalidRequest Stall EDIT: "The request is not valid",
         "A name, digest, job id, duration or option is malformed or out of range", "Correct the named field";
-    "ASDEPLOY170" ProjectNumberRequired EDIT: "Strict evidence needs the project's number",
+    "ASDEPLOY170" ProjectNumberRequired Stall EDIT: "Strict evidence needs the project's number",
         "The v1 API names a project only by its number", "Set projectNumber in the profile";
-    "ASDEPLOY171" BundleUnusable UNPROVEN: "The bundle is lost, or fails its cross-check",
+    "ASDEPLOY171" BundleUnusable Unproven UNPROVEN: "The bundle is lost, or fails its cross-check",
         "Its files were deleted or edited", "Restore the bundle, then observe again";
-    "ASDEPLOY172" IdentityMismatch UNPROVEN: "The execution is not of the bundle's project, region and Job",
+    "ASDEPLOY172" IdentityMismatch Unproven UNPROVEN: "The execution is not of the bundle's project, region and Job",
         "The name is another Job's, or uses a project number that the profile does not give",
         "Name the right execution, or set projectNumber";
-    "ASDEPLOY173" UidChanged UNPROVEN: "The execution's UID changed",
+    "ASDEPLOY173" UidChanged Unproven UNPROVEN: "The execution's UID changed",
         "It was deleted, and another took its name", "Find out which one ran, and observe it as a new subject";
-    "ASDEPLOY174" EvidenceMalformed UNPROVEN: "The reply is malformed or contradicts itself",
+    "ASDEPLOY174" EvidenceMalformed Unproven UNPROVEN: "The reply is malformed or contradicts itself",
         "It is not well formed, passes depth 64 or 4,096 entries, repeats a key, or its counters disagree",
         "Inspect the execution, then ask for a new check";
-    "ASDEPLOY175" EvidenceUnsupported UNPROVEN: "The reply lacks evidence, or reports an outcome that proves nothing",
+    "ASDEPLOY175" EvidenceUnsupported Unproven UNPROVEN: "The reply lacks evidence, or reports an outcome that proves nothing",
         "Its completion reason is not a recognised one, or Strict needs a field that Google omits",
         "Inspect the execution, or use Standard evidence";
-    "ASDEPLOY175" UnclassifiedField UNPROVEN: "The reply has a field that this version does not know",
+    "ASDEPLOY175" UnclassifiedField Unproven UNPROVEN: "The reply has a field that this version does not know",
         "Google added one, and it may affect what runs", "Upgrade, or review it and pass --ignore-evidence-field";
-    "ASDEPLOY176" EvidenceStale POLLS: "Google's status does not describe the execution yet",
+    "ASDEPLOY176" EvidenceStale Underway POLLS: "Google's status does not describe the execution yet",
         "It was just created or just cancelled", "Wait";
-    "ASDEPLOY176" ExecutionDeleted UNPROVEN: "The execution is being deleted",
+    "ASDEPLOY176" ExecutionDeleted Unproven UNPROVEN: "The execution is being deleted",
         "Someone deleted it, or Google's retention did", "Check its logs";
-    "ASDEPLOY177" ConfigurationMismatch UNPROVEN: "The execution did not run the reviewed configuration",
+    "ASDEPLOY177" ConfigurationMismatch Unproven UNPROVEN: "The execution did not run the reviewed configuration",
         "The Job had drifted, or the launch overrode it", "Find out what the run did to the database before any other run";
-    "ASDEPLOY177" ImageUnproven UNPROVEN: "The execution shows another digest of the image, with no proof that it is the declared one's",
+    "ASDEPLOY177" ImageUnproven Unproven UNPROVEN: "The execution shows another digest of the image, with no proof that it is the declared one's",
         "Cloud Run shows a multi-platform image as its linux/amd64 child, and the index was unreadable or does not list it",
         "Declare the child's digest or grant read access to the registry, then ask for a new check";
-    "ASDEPLOY178" ObserverGcloudMissing UNPROVEN: "gcloud could not be started",
+    "ASDEPLOY178" ObserverGcloudMissing Unproven UNPROVEN: "gcloud could not be started",
         "It is not on PATH", "Install it, or choose other credentials";
-    "ASDEPLOY179" ExecutionNotFound UNPROVEN: "The execution does not exist",
+    "ASDEPLOY179" ExecutionNotFound Unproven UNPROVEN: "The execution does not exist",
         "The name is wrong, it is not created yet, or Google's retention removed it", "Check the name, or set awaitCreation";
-    "ASDEPLOY179" AwaitingCreation POLLS: "The execution does not exist yet",
+    "ASDEPLOY179" AwaitingCreation Underway POLLS: "The execution does not exist yet",
         "awaitCreation is set", "Start the execution";
-    "ASDEPLOY179" ExecutionDenied UNPROVEN: "Google denied reading the execution",
+    "ASDEPLOY179" ExecutionDenied Unproven UNPROVEN: "Google denied reading the execution",
         "The identity lacks run.executions.get, or the region does not exist", "Grant it, then ask for a new check";
-    "ASDEPLOY179" ExecutionApiDisabled UNPROVEN: "The Cloud Run API is disabled",
+    "ASDEPLOY179" ExecutionApiDisabled Unproven UNPROVEN: "The Cloud Run API is disabled",
         "Google answered SERVICE_DISABLED", "Enable the API, then ask for a new check";
-    "ASDEPLOY179" ExecutionReadRefused UNPROVEN: "The execution could not be read",
+    "ASDEPLOY179" ExecutionReadRefused Unproven UNPROVEN: "The execution could not be read",
         "The reply was a redirect or a client error, or the saved file is unreadable", "Check the endpoint, any proxy, or the path";
-    "ASDEPLOY179" ExecutionReadThrottled POLLS: "Google throttled the read",
+    "ASDEPLOY179" ExecutionReadThrottled Retry POLLS: "Google throttled the read",
         "The project's read quota is spent", "Lengthen pollInterval, or raise the quota";
-    "ASDEPLOY179" ExecutionReadFailed POLLS: "Google could not be read",
+    "ASDEPLOY179" ExecutionReadFailed Retry POLLS: "Google could not be read",
         "It was unreachable or slow, or answered with a server error", "Check the network and Google Cloud's status";
-    "ASDEPLOY179" TokenUnavailable POLLS: "There is no usable Google access token",
+    "ASDEPLOY179" TokenUnavailable Retry POLLS: "There is no usable Google access token",
         "No credentials were found, the token could not be fetched, or Google refused it", "Run runwitness doctor";
-    "ASDEPLOY180" ReplyNotAdmitted UNPROVEN: "The reply is over 1 MiB, or is not UTF-8",
+    "ASDEPLOY180" ReplyNotAdmitted Unproven UNPROVEN: "The reply is over 1 MiB, or is not UTF-8",
         "It did not come from Cloud Run, or was saved in another encoding", "Check any proxy, or save the file as UTF-8";
-    "ASDEPLOY181" DeadlineWithoutEvidence UNPROVEN: "The deadline passed with no evidence of an outcome within it",
+    "ASDEPLOY181" DeadlineWithoutEvidence Unproven UNPROVEN: "The deadline passed with no evidence of an outcome within it",
         "Reads failed, or the execution ended after the deadline", "Ask for a new check, or raise timeout";
-    "ASDEPLOY182" Running POLLS: "The execution is running",
+    "ASDEPLOY182" Running Underway POLLS: "The execution is running",
         "Its configuration matches, and it has not ended", "Wait";
-    "ASDEPLOY182" RunningAtDeadline UNPROVEN: "The execution was still running at the deadline",
+    "ASDEPLOY182" RunningAtDeadline Unproven UNPROVEN: "The execution was still running at the deadline",
         "The timeout is shorter than the run", "Ask for a new check, or raise timeout";
-    "ASDEPLOY183" Succeeded FINAL: "The execution ran the reviewed configuration and succeeded",
+    "ASDEPLOY183" Succeeded Pass FINAL: "The execution ran the reviewed configuration and succeeded",
         "Every task completed", "Go on with the release";
-    "ASDEPLOY184" Failed FINAL: "The execution ran the reviewed configuration and failed",
+    "ASDEPLOY184" Failed Stall FINAL: "The execution ran the reviewed configuration and failed",
         "A task exited with an error, ran out of memory or time, or met an error of Google's",
         "Read its logs, mend the cause, then start and bind a new execution";
-    "ASDEPLOY185" Cancelled FINAL: "The execution was cancelled",
+    "ASDEPLOY185" Cancelled Stall FINAL: "The execution was cancelled",
         "Someone cancelled it", "Check the database's state, then start and bind a new execution";
-    "ASDEPLOY186" Interrupted UNPROVEN: "The command was interrupted",
+    "ASDEPLOY186" Interrupted Unproven UNPROVEN: "The command was interrupted",
         "It got SIGINT or SIGTERM, which does not stop an execution", "Run the command again";
-    "ASDEPLOY187" CleanupUnconfirmed UNPROVEN: "A process that gcloud started could not be confirmed gone",
+    "ASDEPLOY187" CleanupUnconfirmed Unproven UNPROVEN: "A process that gcloud started could not be confirmed gone",
         "It left gcloud's process group and kept its output open", "End that process, and check any gcloud wrapper";
-    "ASDEPLOY188" OutputFailed UNPROVEN: "The result could not be written",
+    "ASDEPLOY188" OutputFailed Unproven UNPROVEN: "The result could not be written",
         "The output is closed, full or not writable", "Check the destination, and run the command again";
-    "ASDEPLOY189" Internal UNPROVEN: "runwitness met an internal error",
+    "ASDEPLOY189" Internal Unproven UNPROVEN: "runwitness met an internal error",
         "It is short of system resources, or has a defect", "Check the process's limits, and report it if it recurs";
 
-    "RW101" WaitingForProfile RETRY: "The BindingProfile does not exist yet, or is not valid",
+    "RW101" WaitingForProfile Wait RETRY: "The BindingProfile does not exist yet, or is not valid",
         "Objects may be applied in any order", "Apply or correct the profile";
-    "RW101" WaitingForMember RETRY: "A member is absent, not valid, or on another revision or profile",
+    "RW101" WaitingForMember Wait RETRY: "A member is absent, not valid, or on another revision or profile",
         "A partial bundle would make OpenTofu destroy the missing jobs", "Apply every member at this revision";
-    "RW101" MemberNotReady RETRY: "The bundle is rendered, but a member is not Ready",
+    "RW101" MemberNotReady Wait RETRY: "The bundle is rendered, but a member is not Ready",
         "Its Job does not match yet", "Apply the bundle, or see the member's status";
-    "RW101" WaitingForBundle RETRY: "The intent has no current bundle for this revision",
+    "RW101" WaitingForBundle Wait RETRY: "The intent has no current bundle for this revision",
         "It is absent, not rendered, or on another revision", "Apply the intent at this revision";
-    "RW101" WaitingForExecution RETRY: "No execution is named for this revision",
+    "RW101" WaitingForExecution Wait RETRY: "No execution is named for this revision",
         "Google picks the name when the pipeline starts the Job", "Run runwitness bind";
-    "RW101" WaitTimedOut REPORT: "The object did not reach the awaited state in time",
+    "RW101" WaitTimedOut Wait REPORT: "The object did not reach the awaited state in time",
         "It is absent, on another revision, or still in progress", "Check the sync and the object's status, or raise --timeout";
-    "RW102" ProjectNotAllowed EDIT: "The access policy does not let this namespace read the project",
+    "RW102" ProjectNotAllowed Stall EDIT: "The access policy does not let this namespace read the project",
         "No entry lists both", "Ask the platform team to add it";
-    "RW103" BundleTooLarge EDIT: "The bundle is too large",
+    "RW103" BundleTooLarge Stall EDIT: "The bundle is too large",
         "A ConfigMap holds 1 MiB, and a file on disk 4 MiB", "Shorten the arguments and settings, or split the deployment";
-    "RW104" ConfigMapNotOurs RETRY: "Another owner's ConfigMap has the bundle's name",
+    "RW104" ConfigMapNotOurs Wait RETRY: "Another owner's ConfigMap has the bundle's name",
         "runwitness never touches a ConfigMap that is not its own", "Delete or rename it";
-    "RW104" ConfigMapNotWritable RETRY: "The bundle's ConfigMap could not be written",
+    "RW104" ConfigMapNotWritable Wait RETRY: "The bundle's ConfigMap could not be written",
         "A quota, an admission policy or RBAC refused it", "Check the namespace's quota and the controller's role";
-    "RW105" ObjectUnreadable EDIT: "The object cannot be read",
+    "RW105" ObjectUnreadable Stall EDIT: "The object cannot be read",
         "It is not valid UTF-8 YAML, a field is absent or of the wrong type, or it was stored under another CRD",
         "Correct it, and keep the CRDs at the controller's version";
-    "RW106" CheckPending RETRY: "The first read has not finished",
+    "RW106" CheckPending Underway RETRY: "The first read has not finished",
         "It is under way, or waiting for the read budget", "Wait";
-    "RW107" Suspended REPORT: "Reads are suspended",
+    "RW107" Suspended Wait REPORT: "Reads are suspended",
         "suspend is true", "Set suspend to false";
-    "RW108" InvalidResources EDIT: "A CPU or memory amount is not valid",
+    "RW108" InvalidResources Stall EDIT: "A CPU or memory amount is not valid",
         "It is zero, out of Cloud Run's range, or not a quantity", "Write amounts such as 2, 500m and 1Gi";
-    "RW109" InvalidInterval EDIT: "The interval is not valid",
+    "RW109" InvalidInterval Stall EDIT: "The interval is not valid",
         "It is not a duration, or is under 10s", "Write a duration such as 10m";
-    "RW110" RevisionMismatch EDIT: "Objects that belong together name different revisions or profiles",
+    "RW110" RevisionMismatch Stall EDIT: "Objects that belong together name different revisions or profiles",
         "One was not updated for this release", "Give them the same sourceRevision and profileRef";
-    "RW111" NotExpressible REPORT: "The Job has settings that an intent cannot express",
+    "RW111" NotExpressible Stall REPORT: "The Job has settings that an intent cannot express",
         "It uses an image tag, a plain secret, no secret, or a feature outside the format", "Change the Job, then adopt it again";
-    "RW112" ClusterUnavailable REPORT: "The Kubernetes API could not be used",
+    "RW112" ClusterUnavailable Unproven REPORT: "The Kubernetes API could not be used",
         "There is no kubeconfig, the server is unreachable, RBAC refused, or the CRDs are absent", "Run runwitness doctor";
-    "RW113" InvalidOption EDIT: "An option, or the file that it names, is not valid",
+    "RW113" InvalidOption Stall EDIT: "An option, or the file that it names, is not valid",
         "It is malformed, or would weaken a guarantee", "See --help";
 
-    "RW201" InvalidServiceSetting EDIT: "A setting of the service is not valid",
+    "RW201" InvalidServiceSetting Stall EDIT: "A setting of the service is not valid",
         "It is out of range, or conflicts with another", "See the field in docs/kinds/service-intent.md";
-    "RW202" InvalidServiceName EDIT: "An app, stage, service or tag name is not valid",
+    "RW202" InvalidServiceName Stall EDIT: "An app, stage, service or tag name is not valid",
         "It is not a DNS label, is reserved, or makes APP-STAGE pass 49 characters or service and tag 46", "Choose a shorter, plainer name";
-    "RW203" InvalidTraffic EDIT: "The traffic setting is not valid",
+    "RW203" InvalidTraffic Stall EDIT: "The traffic setting is not valid",
         "A canary is from 1 to 99, a split sums to 100, and only one may be given", "Correct it";
-    "RW204" InvalidStageFile EDIT: "The runway.yaml is not valid",
+    "RW204" InvalidStageFile Stall EDIT: "The runway.yaml is not valid",
         "It is not one UTF-8 YAML document of at most 4 MiB, or a key is absent or of the wrong type", "Correct the named key";
-    "RW204" UnknownVariable EDIT: "A reference in the runway.yaml names nothing",
+    "RW204" UnknownVariable Stall EDIT: "A reference in the runway.yaml names nothing",
         "It is misspelt or unclosed, or a variable refers to another", "Define it, or write $$ for a literal dollar sign";
-    "RW205" BuildNotRun EDIT: "The stage is built from source",
+    "RW205" BuildNotRun Stall EDIT: "The stage is built from source",
         "Starting a build would be submitting work", "Build it in the pipeline, and pass --image";
-    "RW206" TagUnresolved EDIT: "An image's tag could not be resolved to a digest",
+    "RW206" TagUnresolved Stall EDIT: "An image's tag could not be resolved to a digest",
         "The tag does not exist, or the registry is not Artifact Registry or gcr.io", "Push it, or write the image by digest";
-    "RW210" ServiceAbsent REPORT: "The service does not exist",
+    "RW210" ServiceAbsent Apply REPORT: "The service does not exist",
         "The plan was not applied, or the service was deleted", "Apply the plan";
-    "RW211" ServiceDiffers REPORT: "The service differs from the intent",
+    "RW211" ServiceDiffers Apply REPORT: "The service differs from the intent",
         "The plan was not applied, or the service was changed outside the pipeline", "Apply the plan, or change the intent";
-    "RW212" ServiceReconciling HELD: "Cloud Run is still carrying out the last change",
+    "RW212" ServiceReconciling Underway HELD: "Cloud Run is still carrying out the last change",
         "A revision is starting, or traffic is moving", "Wait";
-    "RW213" ServiceReplyMalformed RETRY: "The reply is not the requested resource",
+    "RW213" ServiceReplyMalformed Unproven RETRY: "The reply is not the requested resource",
         "It is malformed, past a limit, or about another resource", "Check the endpoint and any proxy";
-    "RW214" ServiceUnmanaged HELD: "The service exists, and has no owner's labels",
+    "RW214" ServiceUnmanaged Stall HELD: "The service exists, and has no owner's labels",
         "It was made by hand or by another tool", "Set adopt to true to take it over";
-    "RW215" ForeignService HELD: "The service is another owner's",
+    "RW215" ForeignService Stall HELD: "The service is another owner's",
         "Its managed-by, runway-app or runway-stage label is not this intent's", "Choose another name, or have its owner remove the labels";
-    "RW216" RevisionFailed HELD: "The revision failed to start",
+    "RW216" RevisionFailed Stall HELD: "The revision failed to start",
         "Its image, probe or secrets kept it from becoming ready, and a failed revision keeps its name",
         "Read its logs and mend the cause. A new sourceRevision, or any change to a preview's contents, makes a new revision";
-    "RW217" RevisionNameTaken HELD: "A revision with the planned name has other contents",
+    "RW217" RevisionNameTaken Stall HELD: "A revision with the planned name has other contents",
         "Another writer used the name", "Delete that revision, or change the contents";
-    "RW218" RevisionImageUnproven HELD: "The revision shows another digest of the image, with no proof that it is the declared one's",
+    "RW218" RevisionImageUnproven Unproven HELD: "The revision shows another digest of the image, with no proof that it is the declared one's",
         "Cloud Run shows a multi-platform image as its linux/amd64 child, and the index was unreadable or does not list it",
         "Declare the child's digest, or grant read access to the registry";
-    "RW219" SecretEmpty HELD: "A secret has no enabled version, or not the pinned one",
+    "RW219" SecretEmpty Wait HELD: "A secret has no enabled version, or not the pinned one",
         "Secrets are created without values", "Add a version";
-    "RW220" MigrationUnproven HELD: "A required migration is not proven for this revision",
+    "RW220" MigrationUnproven Wait HELD: "A required migration is not proven for this revision",
         "Its observation is absent, not Ready, or about another revision or an earlier bundle",
         "Run and bind the migration. A split to an earlier revision needs no proof";
-    "RW221" FoundationsPending REPORT: "A foundation is not in place",
+    "RW221" FoundationsPending Apply REPORT: "A foundation is not in place",
         "foundations.tf.json was not applied, or the step is one that OpenTofu cannot do", "Apply it, and follow any fix in the plan's steps";
-    "RW222" SplitTargetUnfit HELD: "A split's target is absent, or is a preview",
+    "RW222" SplitTargetUnfit Stall HELD: "A split's target is absent, or is a preview",
         "No tag or revision has that name, or traffic would reach a pull request's code", "Name a revision that has served";
-    "RW223" TrafficNotServing HELD: "The service does not route as its traffic field says",
+    "RW223" TrafficNotServing Unproven HELD: "The service does not route as its traffic field says",
         "Cloud Run accepted a route and then failed to make it", "Read the service's conditions, and send its traffic to a ready revision";
-    "RW230" TrafficFollowsLatest HELD: "Traffic follows LATEST, so a new revision would take it. Pinning binds it to the revision that serves now, and later deploys then get none by themselves",
+    "RW230" TrafficFollowsLatest Stall HELD: "Traffic follows LATEST, so a new revision would take it. Pinning binds it to the revision that serves now, and later deploys then get none by themselves",
         "That changes how the service is deployed, so it is never done unasked",
         "Set pinLatest, or pin it yourself with gcloud run services update-traffic --to-revisions=REVISION=100. To undo either, deploy the production revision again and pass --to-latest";
-    "RW231" LiveTemplateHasValues HELD: "The live template has plain variables or arguments",
+    "RW231" LiveTemplateHasValues Stall HELD: "The live template has plain variables or arguments",
         "Building on it copies them into a ConfigMap", "Set copyLiveTemplate, or declare the service with a ServiceIntent";
-    "RW232" LiveTemplateHasSecret HELD: "The live template has a plain variable that looks like a secret",
+    "RW232" LiveTemplateHasSecret Stall HELD: "The live template has a plain variable that looks like a secret",
         "Building on it would copy that into a ConfigMap", "Move it to Secret Manager, or override it under secrets";
-    "RW233" AwaitingApproval HELD: "The production preview is not approved",
+    "RW233" AwaitingApproval Wait HELD: "The production preview is not approved",
         "production is true", "Set the annotation runwitness.dev/approved to this revision's name";
-    "RW234" PreviewMissing REPORT: "The preview's tag does not exist",
+    "RW234" PreviewMissing Apply REPORT: "The preview's tag does not exist",
         "The plan was not applied, or the tag was removed", "Apply the plan";
-    "RW235" PreviewChanged REPORT: "The preview's tag is not as declared",
+    "RW235" PreviewChanged Apply REPORT: "The preview's tag is not as declared",
         "The spec changed, something else was deployed under the tag, or it is to be removed", "Apply the plan";
-    "RW236" NoSuchContainer HELD: "The template has no container of that name",
+    "RW236" NoSuchContainer Stall HELD: "The template has no container of that name",
         "A service's only container is often unnamed", "Correct container, or omit it";
-    "RW237" WaitingForService HELD: "The preview's service does not exist",
+    "RW237" WaitingForService Wait HELD: "The preview's service does not exist",
         "A preview never creates one", "Deploy the service first";
-    "RW240" RequestNotOurs EDIT: "The bundle's request is not a guarded write to the object's own service",
+    "RW240" RequestNotOurs Stall EDIT: "The bundle's request is not a guarded write to the object's own service",
         "Someone forged the ConfigMap and the status", "Do not send it. Find out who can write this kind's status";
 }
