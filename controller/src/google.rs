@@ -8,9 +8,10 @@ use runwitness_cloudrun::{Answer, Client, Purpose};
 use runwitness_core::{
     google::{
         access::AccessPolicy,
-        evidence::{Job, survey::IgnoredFields},
-        read::{ReadError, Reply, Request},
-        recording::Recording,
+        evidence::{DeployedJob, survey::IgnoredFields},
+        recording::{NotRead, Recording},
+        reply::{ReadError, Reply},
+        request::Request,
     },
     job::{
         parity::{self, Mode, Parity},
@@ -46,21 +47,22 @@ impl Reader {
     }
 
     /// Makes the reads that `decide` asks for, until it has all that it needs.
-    pub async fn recorded<T>(&self, decide: impl Fn(&Recording) -> T) -> T {
+    pub async fn recorded<T>(&self, decide: impl Fn(&Recording) -> Result<T, NotRead>) -> T {
         let mut recording = Recording::default();
         loop {
-            let decided = decide(&recording);
-            let wanted = recording.take_wanted();
-            if wanted.is_empty() {
-                return decided;
+            let requests = match decide(&recording) {
+                Ok(decided) => return decided,
+                Err(NotRead(requests)) => requests,
+            };
+            let replies = join_all(requests.iter().map(|request| self.get(request))).await;
+            for (request, reply) in requests.into_iter().zip(replies) {
+                recording.add(request, reply);
             }
-            let replies = join_all(wanted.iter().map(|request| self.get(request))).await;
-            wanted.into_iter().zip(replies).for_each(|(request, reply)| recording.add(request, reply));
         }
     }
 
     /// The result, and the deployed Job if it could be read.
-    pub async fn parity(&self, job: &BoundJob, mode: Mode) -> (Parity, Option<Box<Job>>) {
+    pub async fn parity(&self, job: &BoundJob, mode: Mode) -> (Parity, Option<Box<DeployedJob>>) {
         let live = match parity::deployed_job(
             &job.place,
             &job.name,
@@ -70,7 +72,7 @@ impl Reader {
             Err(problem) => return (Err(problem), None),
         };
         let policy = self.get(&Request::job_policy(&job.place, &job.name)).await;
-        (parity::judge(job, mode, &live, policy, &self.google.ignored), Some(live))
+        (parity::judge(job, mode, &live, &policy, &self.google.ignored), Some(live))
     }
 
     /// One reading of an execution, and when it was asked for. `index` stands in for the registry.

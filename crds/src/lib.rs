@@ -13,6 +13,7 @@ pub mod rules;
 mod scalar;
 mod service;
 mod status;
+pub mod template;
 mod workload;
 
 pub use definitions::definition;

@@ -16,7 +16,7 @@ static JOB: LazyLock<BoundJob> = LazyLock::new(|| {
 });
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let (document, ignored) = (read::admit_saved(bytes), Default::default());
+    let (document, ignored) = (reply::admit_saved(bytes), Default::default());
     for policy in [EvidencePolicy::Standard, EvidencePolicy::Strict] {
         let target = Target::new(JOB.clone(), ExecutionName::parse(EXECUTION).unwrap(), policy).unwrap();
         let verdict = Reading::of_document(&target, document.clone(), &ignored).into_verdict();

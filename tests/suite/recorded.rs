@@ -1,9 +1,10 @@
 //! Replies that others published from live Google Cloud, and Google's discovery documents.
 //! The expected results are model-labelled, from each source's account of what happened.
 
-use runwitness_core::google::evidence::{
-    Job,
-    fields::{self, Class, Nested, Shape},
+use runwitness_core::google::{
+    evidence::{DeployedJob, survey::Reach},
+    iam::Policy,
+    reply::ReadError,
 };
 use runwitness_testbed::simulator::{Simulator, v1};
 
@@ -124,9 +125,10 @@ fn every_recorded_job_normalises_and_adopt_names_all_that_it_cannot_express() {
     ];
     assert_eq!(recordings("-job-").len(), expected.len());
     for (name, unfit) in expected {
-        let job = Job::read(&recording(name)).unwrap();
+        let job = DeployedJob::read(&recording(name)).unwrap();
         assert!(
-            job.survey.unclassified(&Default::default(), true).is_empty() && job.config.retries.is_some(),
+            job.survey.unclassified(&Default::default(), Reach::Everywhere).is_empty()
+                && job.configuration.task().max_retries.is_some(),
             "{name}"
         );
         desk.write("job.json", recording(name).to_string());
@@ -142,49 +144,17 @@ fn every_recorded_job_normalises_and_adopt_names_all_that_it_cannot_express() {
 #[test]
 #[ignore = "needs REFERENCE_DIR"]
 fn the_recorded_errors_and_policy_are_told_apart() {
-    use runwitness_core::{google::read::ReadError, job::parity::Policy};
     let error = |status, body: Value| ReadError::from_response(status, body.to_string().as_bytes());
     assert_eq!(
         error(403, json!({"error": recording("error-403-service-disabled-01.partial")})),
         ReadError::ApiDisabled
     );
     assert_eq!(error(403, recording("error-403-unknown-region-01")), ReadError::Denied);
-    assert!(Policy::read(Ok(recording("iam-policy-empty-01").to_string().into())).is_ok());
+    assert!(Policy::read(&Ok(recording("iam-policy-empty-01").to_string().into())).is_ok());
 }
 
 pub fn schemas(version: &str) -> Value {
     serde_json::from_str::<Value>(&read(reference(&format!("reference/run.{version}.json")))).unwrap()["schemas"].take()
-}
-
-fn unclassed(schemas: &Value, name: &str, shape: &Shape) -> Vec<String> {
-    let mut found = Vec::new();
-    for (key, property) in schemas[name]["properties"].as_object().unwrap() {
-        match shape.class(key) {
-            None => found.push(format!("{name}.{key}")),
-            Some(Class::Nested(nested)) if !matches!(nested, Nested::Annotations(_)) => {
-                found.extend(unclassed(
-                    schemas,
-                    text(&property.get("items").unwrap_or(property)["$ref"]),
-                    nested.shape(),
-                ));
-            }
-            Some(_) => {}
-        }
-    }
-    found
-}
-
-#[test]
-#[ignore = "needs REFERENCE_DIR"]
-fn every_field_that_google_defines_is_classed() {
-    for (version, name, shape) in [
-        ("v1", "Job", &fields::V1_JOB),
-        ("v1", "Execution", &fields::V1_EXECUTION),
-        ("v2", "GoogleCloudRunV2Job", &fields::V2_JOB),
-        ("v2", "GoogleCloudRunV2Execution", &fields::V2_EXECUTION),
-    ] {
-        assert_eq!(unclassed(&schemas(version), name, shape), [""; 0]);
-    }
 }
 
 /// Asserts that a value has only the fields, types and enum values of its schema.

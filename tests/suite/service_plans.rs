@@ -1,7 +1,10 @@
 //! `plan`, without a cluster.
 
 use runwitness_core::{
-    google::recording::Recording,
+    google::{
+        recording::{NotRead, Recording},
+        reply::ReadError,
+    },
     service::{ServiceId, ServiceIntent, live},
 };
 
@@ -226,11 +229,12 @@ fn no_seeded_damage_to_a_reply_panics_or_matches_another_image() {
 
         let mut recording = Recording::default();
         let plans = loop {
-            let plans = [intent.plan(&[], &recording), preview.plan(None, None, &recording)];
-            let wanted = recording.take_wanted();
-            if wanted.is_empty() {
-                break plans;
-            }
+            let planned =
+                [intent.plan(&[], &Default::default(), &recording), preview.plan(None, None, &recording)];
+            let wanted = match planned {
+                [Ok(service), Ok(preview)] => break [service, preview],
+                [Err(NotRead(wanted)), _] | [_, Err(NotRead(wanted))] => wanted,
+            };
             for request in wanted {
                 let found = [SERVICE, &revision]
                     .iter()
@@ -238,10 +242,7 @@ fn no_seeded_damage_to_a_reply_panics_or_matches_another_image() {
                     .map(|index| replies[index].to_string());
                 let body =
                     found.or((!request.path.contains("/revisions/")).then(|| r#"{"etag": "A"}"#.into()));
-                recording.add(
-                    request,
-                    body.map(String::into_bytes).ok_or(runwitness_core::google::read::ReadError::NotFound),
-                );
+                recording.add(request, body.map(String::into_bytes).ok_or(ReadError::NotFound));
             }
         };
         assert!(plans[0].problem.is_some() || replies[1]["containers"][0]["image"] == IMAGE, "{leaf}");

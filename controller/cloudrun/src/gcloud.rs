@@ -2,7 +2,7 @@
 
 use std::{process::Stdio, time::Duration};
 
-use runwitness_core::google::read::ReadError;
+use runwitness_core::google::reply::ReadError;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::{io::AsyncReadExt, process::Command, time::timeout};
 

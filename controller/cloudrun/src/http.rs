@@ -10,7 +10,7 @@ use reqwest::{
 };
 use runwitness_core::{
     base::{json::MAX_REPLY_BYTES, units},
-    google::read::{ReadError, Reply},
+    google::reply::{ReadError, Reply},
 };
 
 /// A base URL that a token may be sent to.

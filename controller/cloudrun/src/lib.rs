@@ -12,7 +12,8 @@ use std::{sync::Arc, time::Duration};
 use jiff::Timestamp;
 use runwitness_core::google::{
     access::Identity,
-    read::{Host, ReadError, Reply, Request},
+    reply::{ReadError, Reply},
+    request::{Host, Request},
 };
 use tokio::time::Instant;
 

@@ -8,7 +8,7 @@ use runwitness_core::{
     base::units,
     google::{
         access::Identity,
-        read::{self, ReadError},
+        reply::{self, ReadError},
     },
 };
 use serde_json::json;
@@ -124,7 +124,7 @@ impl Tokens {
             self.refuse(&Identity::Own, CLOUD_PLATFORM_SCOPE, &own).await;
         }
         let parsed = || {
-            let reply = read::admit(&reply.ok()?).ok()?;
+            let reply = reply::admit(&reply.ok()?).ok()?;
             let lifetime = units::until(Timestamp::now(), units::timestamp(reply["expireTime"].as_str()?)?);
             Some((reply["accessToken"].as_str()?.to_owned(), lifetime / 2))
         };

@@ -11,8 +11,9 @@ use runwitness_core::{
         yaml,
     },
     google::{
-        evidence::{Job, Malformed},
-        read::{Request, admit_saved},
+        evidence::{DeployedJob, Malformed},
+        reply::admit_saved,
+        request::Request,
     },
     job::{
         adopt::{self, Options},
@@ -66,7 +67,7 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
             let bytes = disk::read(path, MAX_REPLY_BYTES)
                 .map_err(|error| InvalidOption.at(format!("--evidence: {}", error.kind())))?;
             let document = admit_saved(&bytes).map_err(|why| JobReplyMalformed.at(why.to_string()))?;
-            (Job::read(&document).map_err(|Malformed(path)| JobReplyMalformed.at(path))?, None)
+            (DeployedJob::read(&document).map_err(|Malformed(path)| JobReplyMalformed.at(path))?, None)
         }
         (None, name) => {
             block_on(interruptible(async { Ok(fetch(&reader, name.as_deref().unwrap_or_default()).await?) }))?
@@ -102,7 +103,7 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
     Ok(Exit::Yes)
 }
 
-async fn fetch(reader: &Reader, resource: &str) -> Result<(Job, Option<Number>), Problem> {
+async fn fetch(reader: &Reader, resource: &str) -> Result<(DeployedJob, Option<Number>), Problem> {
     let parsed = || match resource.split('/').collect::<Vec<_>>()[..] {
         ["projects", project, "locations", region, "jobs", job] => {
             let place =

@@ -6,7 +6,7 @@ use runwitness_core::{
     Diagnostic::ClusterUnavailable,
     Problem,
     base::{json::items, names::ResourceName},
-    google::read::{ReadError, Request},
+    google::{reply::ReadError, request::Request},
 };
 use runwitness_crds::{API_VERSION, GROUP, Kind};
 use serde::Deserialize;

@@ -14,7 +14,7 @@ use runwitness_core::{
         names::{ExecutionName, LogicalId},
         units,
     },
-    google::read::{Reply, admit_saved},
+    google::reply::{Reply, admit_saved},
     observation::{Next, Progress, Reading, Target, Timing, Verdict, step},
 };
 use runwitness_crds::EvidencePolicy;

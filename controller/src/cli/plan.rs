@@ -45,7 +45,7 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
         (
             Kind::ServiceIntent,
             origin.name.clone(),
-            reader.recorded(|recording| intent.plan(&unproven, recording)).await,
+            reader.recorded(|recording| intent.plan(&unproven, &reader.google.ignored, recording)).await,
         )
     };
     let preview = async |Located { origin, value: preview }: &Located<Preview>| {
@@ -97,7 +97,7 @@ fn summary(plan: &Plan) -> String {
         };
     }
     for step in &plan.steps {
-        text += &format!("  [{}] {}\n", text_of(&json!(step.check)), step.description.escape_debug());
+        text += &format!("  [{}] {}\n", text_of(&json!(step.state)), step.description.escape_debug());
         text.extend(step.fix.iter().map(|fix| format!("      {fix}\n")));
     }
     text

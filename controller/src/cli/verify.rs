@@ -3,8 +3,9 @@
 use futures::future::join_all;
 use runwitness_core::{
     Diagnostic::InvalidParityMode,
+    google::iam::AUTHORIZATION,
     job::{
-        compare,
+        compare::Values,
         parity::{self, Mode},
     },
 };
@@ -59,9 +60,10 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
         text += &format!("{id}: {state:?}\n");
         for path in drifted {
             text += &format!("  {path}");
-            if let Some((wanted, found)) =
-                live.as_ref().filter(|_| args.show_values).map(|live| compare::values(job, live, path))
+            if args.show_values
+                && let Some(live) = &live
             {
+                let Values { expected: wanted, found } = job.values_at(path, &live.configuration);
                 text += &format!(": expected {wanted}, found {found}");
                 entry["values"][path] = json!({"expected": wanted, "found": found});
             }
@@ -76,7 +78,7 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
         json!({
             "parity": parity,
             "matched": exit == Exit::Yes,
-            "authorization": parity::AUTHORIZATION,
+            "authorization": AUTHORIZATION,
             "jobs": jobs,
         }),
     )?;

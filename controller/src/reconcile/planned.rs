@@ -6,7 +6,7 @@ use runwitness_core::{
     Diagnostic::{self, CheckOverdue, CheckPending},
     Problem,
     base::names::Digest,
-    google::recording::Recording,
+    google::recording::{NotRead, Recording},
     job::status as intent,
     service::{plan::Plan, status as report},
     status::{Gate, READY, Report},
@@ -49,7 +49,7 @@ impl Basis<'_> {
     }
 }
 
-impl<F: Fn(&Recording) -> Plan + Send + Sync + 'static> Planning<'_, F> {
+impl<F: Fn(&Recording) -> Result<Plan, NotRead> + Send + Sync + 'static> Planning<'_, F> {
     pub async fn run<'m>(
         self,
         pass: &mut Pass<'_>,

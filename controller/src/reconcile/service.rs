@@ -49,11 +49,12 @@ impl Reconcile for ServiceIntentSpec {
             }
         }
 
+        let google = pass.context.google.clone();
         let planning = Planning {
             premises: unproven.join(" "),
             interval: intent.interval,
             source_revision: &self.source_revision,
-            plan: move |recording: &Recording| intent.plan(&unproven, recording),
+            plan: move |recording: &Recording| intent.plan(&unproven, &google.ignored, recording),
         };
         let (report, basis) = planning.run(pass, (&status.common, &mut status.plan), memory).await?;
         status.state = basis.diagnostic().map(report::service_state).or(status.state);

@@ -156,9 +156,50 @@ impl fmt::Display for Misfit {
 
 /// Reads `value`, which stands at `root`, as a `T`.
 pub fn typed<T: DeserializeOwned>(value: &Value, root: &str) -> Result<T, Misfit> {
+    deserialize(value, root)
+}
+
+/// A value, and the keys that its type has no field for.
+pub struct Leniently<T> {
+    pub value: T,
+    pub unknown_keys: Vec<UnknownKey>,
+}
+
+pub struct UnknownKey {
+    /// The key as it was written. It may be a value in disguise, so only the path is ever shown.
+    pub key: String,
+    pub path: String,
+}
+
+/// Like `typed`, for a type that passes over the keys that it does not know.
+pub fn typed_leniently<T: DeserializeOwned>(value: &Value, root: &str) -> Result<Leniently<T>, Misfit> {
+    let mut unknown_keys = Vec::new();
+    let mut note = |path: serde_ignored::Path<'_>| {
+        if let serde_ignored::Path::Map { key, .. } = &path {
+            unknown_keys.push(UnknownKey { key: key.clone(), path: path_text(&path, root) });
+        }
+    };
+    let value = deserialize(serde_ignored::Deserializer::new(value, &mut note), root)?;
+    Ok(Leniently { value, unknown_keys })
+}
+
+fn path_text(path: &serde_ignored::Path<'_>, root: &str) -> String {
+    use serde_ignored::Path;
+
+    match path {
+        Path::Root => root.to_owned(),
+        Path::Seq { parent, index } => format!("{}[{index}]", path_text(parent, root)),
+        Path::Map { parent, key } => child_path(&path_text(parent, root), key),
+        Path::Some { parent } | Path::NewtypeStruct { parent } | Path::NewtypeVariant { parent } => {
+            path_text(parent, root)
+        }
+    }
+}
+
+fn deserialize<'de, T: DeserializeOwned>(from: impl de::Deserializer<'de>, root: &str) -> Result<T, Misfit> {
     use serde_path_to_error::Segment;
 
-    serde_path_to_error::deserialize(value).map_err(|error| {
+    serde_path_to_error::deserialize(from).map_err(|error| {
         let path = error.path().iter().fold(root.to_owned(), |path, segment| match segment {
             Segment::Seq { index } => format!("{path}[{index}]"),
             Segment::Map { key } | Segment::Enum { variant: key } => child_path(&path, key),
@@ -206,4 +247,27 @@ pub fn items(value: &Value) -> &[Value] {
 /// The text of a string that Google omits when it is empty.
 pub fn text_of(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
+}
+
+/// The members of an object that Google omits when it is empty.
+pub fn members(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    value.as_object().into_iter().flatten()
+}
+
+/// Whether this is what Google's JSON means by a field that is left out.
+pub fn is_unset(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::Bool(set) => !set,
+        Value::Number(_) => false,
+        Value::String(text) => text.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        Value::Object(members) => members.is_empty(),
+    }
+}
+
+/// The value, or null in place of an empty one, for `without_nulls` to drop.
+pub fn if_set(value: impl serde::Serialize) -> Value {
+    let value = serde_json::json!(value);
+    if is_unset(&value) { Value::Null } else { value }
 }

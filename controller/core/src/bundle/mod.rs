@@ -26,13 +26,10 @@ pub struct Bundle {
 
 impl Bundle {
     /// The plan holds the hashes of the other files, so its own hash names them all.
-    pub(crate) fn new<'a>(
-        plan: (&'a str, String),
-        others: impl IntoIterator<Item = (&'a str, String)>,
-    ) -> Self {
-        let digest = Digest::of(plan.1.as_bytes());
-        let files = others.into_iter().chain([plan]).map(|(name, text)| (name.to_owned(), text)).collect();
-        Self { files, digest }
+    pub(crate) fn new(plan_name: &str, plan: String, mut others: Files) -> Self {
+        let digest = Digest::of(plan.as_bytes());
+        others.insert(plan_name.to_owned(), plan);
+        Self { files: others, digest }
     }
 
     /// The API server counts a ConfigMap's values against 1 MiB.

@@ -1,6 +1,10 @@
 //! What may be asked of Google, what its replies say, and how they compare with what was declared.
 
 pub mod access;
+pub mod compare;
 pub mod evidence;
-pub mod read;
+pub mod iam;
+pub mod image_index;
 pub mod recording;
+pub mod reply;
+pub mod request;

@@ -1,49 +1,90 @@
-//! The replies that a plan rests on. Planning notes each read that it lacks, and is run again once those are made.
+//! The replies that a decision rests on.
+//!
+//! A decision that lacks a reply says which reads it needs. Its caller makes them, and runs it again.
 
-use std::{cell::RefCell, collections::HashMap};
+use std::collections::HashMap;
 
 use serde_json::Value;
 
 use crate::{
     Diagnostic::{self, ServiceReplyMalformed},
-    google::read::{self, ReadError, Reply, Request},
+    Problem,
+    google::{
+        reply::{self, ReadError, Reply},
+        request::Request,
+    },
 };
 
 #[derive(Default)]
-pub struct Recording {
-    replies: HashMap<Request, Reply>,
-    wanted: RefCell<Vec<Request>>,
+pub struct Recording(HashMap<Request, Reply>);
+
+/// The reads that a decision needs before it can go on. They may be made at the same time.
+#[derive(Clone, Debug, Default)]
+pub struct NotRead(pub Vec<Request>);
+
+/// Why a decision stopped short.
+#[derive(Clone, Debug)]
+pub enum Halt {
+    NotRead(NotRead),
+    Problem(Problem),
 }
 
 impl Recording {
-    /// The reads that the last run lacked. Its result counts only if there are none.
-    pub fn take_wanted(&mut self) -> Vec<Request> {
-        self.wanted.take()
-    }
-
     pub fn add(&mut self, request: Request, reply: Reply) {
-        self.replies.insert(request, reply);
+        self.0.insert(request, reply);
     }
 
-    pub(crate) fn bytes(&self, request: Request) -> Result<&[u8], ReadError> {
-        if let Some(reply) = self.replies.get(&request) {
-            return reply.as_deref().map_err(|error| *error);
-        }
-        if !self.wanted.borrow().contains(&request) {
-            self.wanted.borrow_mut().push(request);
-        }
-        Err(ReadError::Unavailable)
+    pub fn reply(&self, request: Request) -> Result<&Reply, NotRead> {
+        self.0.get(&request).ok_or_else(|| NotRead(vec![request]))
     }
 
-    /// A resource, or `None` if it does not exist.
-    pub(crate) fn resource(&self, request: Request) -> Result<Option<Value>, Diagnostic> {
-        match self.bytes(request) {
-            Ok(body) => {
-                read::admit(body).ok().filter(Value::is_object).map(Some).ok_or(ServiceReplyMalformed)
+    /// Asks for several replies at once, where asking in turn would cost a round trip for each.
+    pub fn require_all(&self, requests: impl IntoIterator<Item = Request>) -> Result<(), NotRead> {
+        let mut lacking = Vec::new();
+        for request in requests {
+            if !self.0.contains_key(&request) && !lacking.contains(&request) {
+                lacking.push(request);
             }
-            Err(ReadError::NotFound) => Ok(None),
-            Err(ReadError::TooLarge) => Err(ServiceReplyMalformed),
-            Err(error) => Err(error.diagnostic()),
         }
+        if lacking.is_empty() { Ok(()) } else { Err(NotRead(lacking)) }
+    }
+
+    /// A service, a revision or a foundation, or `None` if it does not exist.
+    pub(crate) fn resource(&self, request: Request) -> Result<Option<Value>, Halt> {
+        match self.reply(request)? {
+            Ok(body) => match reply::admit(body) {
+                Ok(resource) if resource.is_object() => Ok(Some(resource)),
+                _ => Err(ServiceReplyMalformed.into()),
+            },
+            Err(ReadError::NotFound) => Ok(None),
+            Err(ReadError::TooLarge) => Err(ServiceReplyMalformed.into()),
+            Err(error) => Err(error.diagnostic().into()),
+        }
+    }
+}
+
+impl Halt {
+    /// Parts the two reasons, for a caller that reports a problem and passes on a need for reads.
+    pub fn into_problem(self) -> Result<Problem, NotRead> {
+        match self {
+            Self::Problem(problem) => Ok(problem),
+            Self::NotRead(not_read) => Err(not_read),
+        }
+    }
+
+    pub fn is(&self, diagnostic: Diagnostic) -> bool {
+        matches!(self, Self::Problem(problem) if problem.diagnostic == diagnostic)
+    }
+}
+
+impl From<NotRead> for Halt {
+    fn from(not_read: NotRead) -> Self {
+        Self::NotRead(not_read)
+    }
+}
+
+impl<P: Into<Problem>> From<P> for Halt {
+    fn from(problem: P) -> Self {
+        Self::Problem(problem.into())
     }
 }

@@ -1,25 +1,37 @@
 //! Writes the profile and the intent that match an existing Job, or names all that they cannot express.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use runwitness_crds::{API_VERSION, Kind};
+use runwitness_crds::{
+    API_VERSION, Kind,
+    template::{Container, SecretKeyRef, VpcAccess},
+};
 use serde_json::{Map, Value, json};
 
 use crate::{
     Diagnostic::*,
-    Problem, Problems,
+    Problem,
     base::{
-        diagnostic::child_path,
-        json::{self, without_nulls},
+        diagnostic::{Findings, child_path},
+        json::{self, if_set, without_nulls},
         names::*,
         units,
     },
-    google::evidence::{EnvValue, Job, JobConfig, survey::IgnoredFields},
+    google::{
+        compare::{
+            DEFAULT_CPU, DEFAULT_MEMORY, Subject, connector_path, egress_of, in_mebibytes, in_millicores,
+            job_differences, limit_of, network_path, subnetwork_path, version_or_latest,
+        },
+        evidence::{
+            Configuration, DeployedJob,
+            survey::{IgnoredFields, Reach},
+        },
+    },
     job::{
         compare,
         format::plan_file::secret_binding,
-        intent::{JobIntent, Resources},
-        profile::{Egress, Profile},
+        intent::JobIntent,
+        profile::Profile,
         release::{ENVIRONMENT_LABEL, Release},
     },
 };
@@ -35,140 +47,138 @@ pub struct Options {
 
 /// The project id that a Job's reply gives, and whether it is certain.
 /// The v1 API names a project only by number, so the service account's project is the best guess.
-pub fn project_of(job: &Job) -> Option<(ProjectId, bool)> {
+pub fn project_of(job: &DeployedJob) -> Option<(ProjectId, bool)> {
     let of_account = || {
-        let (_, domain) = job.config.service_account.split_once('@')?;
+        let (_, domain) = job.configuration.task().service_account.split_once('@')?;
         ProjectId::parse(domain.strip_suffix(".iam.gserviceaccount.com")?)
     };
     ProjectId::parse(&job.name.project).map(|id| (id, true)).or_else(|| Some((of_account()?, false)))
 }
 
 /// The two manifests, proven to match the Job.
-pub fn adopt(job: &Job, options: &Options, ignored: &IgnoredFields) -> Result<[Value; 2], Problem> {
+pub fn adopt(job: &DeployedJob, options: &Options, ignored: &IgnoredFields) -> Result<[Value; 2], Problem> {
     let region = Region::parse(&job.name.region).ok_or_else(|| JobReplyMalformed.at("name"))?;
     let number = Number::parse(&job.name.project).or_else(|| options.project_number.clone());
     let place = Place { project: options.project.clone(), number, region };
     if !place.is_project(&job.name.project) {
         return Err(InvalidOption.at("--project: the Job is another project's"));
     }
-    let environment = options
-        .environment
-        .as_ref()
-        .or(job.labels.get(ENVIRONMENT_LABEL))
-        .map_or("production", String::as_str);
-    let live = &job.config;
-    let id = &job.name.job;
+    let live = &job.configuration;
+    let environment = options.environment.as_ref().or(live.job.labels.get(ENVIRONMENT_LABEL));
+    let environment = environment.map_or("production", String::as_str);
+    let (id, task) = (&job.name.job, live.task());
+    let container = task.containers.first().cloned().unwrap_or_default();
 
-    let mut unfit: BTreeSet<String> =
-        live.additions.iter().cloned().chain(job.survey.unclassified(ignored, false)).collect();
-    unfit.extend(secret_shaped_values(live));
-    let secrets = Secrets::of(live, &place, options.connection_variable.as_deref(), &mut unfit)?;
-    let network = network(live, &place);
-    let default = Resources::default();
-    let cpu = live.cpu.as_ref().filter(|cpu| units::cpu_millis(cpu) != units::cpu_millis(&default.cpu));
-    let memory = live
-        .memory
-        .as_ref()
-        .filter(|memory| units::memory_bytes(memory) != units::memory_bytes(&default.memory));
-    let settings: Map<_, _> = (live.env.iter())
-        .filter_map(|(name, values)| match values.last()? {
-            EnvValue::Plain(value) => Some((name.clone(), json!(value))),
-            EnvValue::Secret { .. } => None,
-        })
-        .collect();
-
+    let mut unfit: BTreeSet<String> = job.survey.unclassified(ignored, Reach::Workload).into_iter().collect();
+    unfit.extend(secret_shaped_values(&container));
+    let secrets = Secrets::of(&container, &place, options.connection_variable.as_deref(), &mut unfit)?;
+    let network = task.vpc_access.as_ref().and_then(|access| network(access, &place));
+    let cloud_sql = compare::cloud_sql_instances(task);
     let profile = without_nulls(json!({
         "environment": environment,
         "project": place.project,
         "projectNumber": place.number,
         "region": place.region,
         "jobs": {id: id},
-        "cloudSqlInstanceConnectionName": live.cloud_sql.first(),
+        "cloudSqlInstanceConnectionName": cloud_sql.first(),
         "network": network,
-        "serviceAccounts": {id: live.service_account},
+        "serviceAccounts": {id: task.service_account},
         "secrets": secrets.bindings,
     }));
-    let intent = without_nulls(json!({
+    let plain = container.env.iter().filter(|variable| variable.value_source.is_none());
+    let settings: BTreeMap<_, _> = plain.map(|variable| (&variable.name, &variable.value)).collect();
+    let mut intent = without_nulls(json!({
         "profileRef": {"name": id},
         "environment": environment,
         "sourceRevision": options.source_revision,
-        "image": live.image,
-        "command": live.command.first(),
-        "args": (!live.args.is_empty()).then_some(&live.args),
-        "env": (!settings.is_empty()).then_some(settings),
+        "image": container.image,
+        "command": container.command.first(),
+        "args": if_set(&container.args),
+        "env": if_set(settings),
         "execution": {
-            "tasks": live.tasks,
-            "parallelism": live.parallelism,
-            "retries": live.retries,
-            "timeout": live.timeout.map(|timeout| format!("{}s", timeout.as_secs_f64())),
+            "tasks": live.job.template.task_count,
+            "parallelism": live.job.template.parallelism,
+            "retries": task.max_retries,
+            "timeout": units::duration(&task.timeout).map(|timeout| format!("{}s", timeout.as_secs_f64())),
         },
-        "resources": cpu.or(memory).map(|_| json!({"cpu": cpu, "memory": memory})),
+        "resources": if_set(limits_beyond_defaults(&container)),
         "connectionSecret": secrets.connection,
-        "additionalSecrets": (!secrets.additional.is_empty()).then_some(secrets.additional),
-        "database": {"id": id, "requireUnixSocket": live.cloud_sql.is_empty().then_some(false)},
+        "additionalSecrets": if_set(secrets.additional),
+        "database": {"id": id, "requireUnixSocket": cloud_sql.is_empty().then_some(false)},
         "requirePrivateNetwork": network.is_none().then_some(false),
         "serviceIdentity": id,
         "parity": "Shadow",
     }));
 
-    // These are found by the comparison too, but that needs both manifests to be valid.
-    let repeated =
-        live.env.iter().filter(|(_, values)| values.len() > 1).map(|(name, _)| child_path("env", name));
-    unfit.extend(repeated.chain((live.command.len() > 1).then(|| "command".into())));
-    unfit.extend((live.cloud_sql.len() > 1).then(|| "cloudSqlInstanceConnectionName".into()));
-    unfit.extend(unmatched(id, &profile, &intent, live));
-    if !unfit.is_empty() {
-        return Err(Problem { diagnostic: NotExpressible, fields: unfit.into_iter().collect() });
+    let manifests = [
+        manifest(Kind::BindingProfile, id, profile.clone()),
+        manifest(Kind::MigrationJobIntent, id, intent.clone()),
+    ];
+    // With a tag the intent is not valid. A stand-in lets the comparison go on to find whatever else is unfit.
+    if Image::parse(&container.image).is_none() {
+        intent["image"] = format!("stand.in/image@{}", Digest::of(b"")).into();
     }
-    let manifest = |kind: Kind, spec| {
-        json!({
-            "apiVersion": API_VERSION,
-            "kind": kind.name(),
-            "metadata": {"name": id},
-            "spec": spec,
-        })
-    };
-    Ok([manifest(Kind::BindingProfile, profile), manifest(Kind::MigrationJobIntent, intent)])
+    unfit.extend(unmatched(id, &profile, &intent, live));
+    if unfit.is_empty() {
+        Ok(manifests)
+    } else {
+        Err(Problem { diagnostic: NotExpressible, fields: unfit.into_iter().collect() })
+    }
+}
+
+fn manifest(kind: Kind, name: &str, spec: Value) -> Value {
+    json!({"apiVersion": API_VERSION, "kind": kind.name(), "metadata": {"name": name}, "spec": spec})
+}
+
+fn limits_beyond_defaults(container: &Container) -> Value {
+    let cpu = limit_of(container, "cpu").filter(|cpu| in_millicores(cpu) != in_millicores(DEFAULT_CPU));
+    let memory =
+        limit_of(container, "memory").filter(|memory| in_mebibytes(memory) != in_mebibytes(DEFAULT_MEMORY));
+    without_nulls(json!({"cpu": cpu, "memory": memory}))
 }
 
 /// The fields at which the two specs are invalid, or do not match the Job.
-fn unmatched(name: &str, profile: &Value, intent: &Value, live: &JobConfig) -> Vec<String> {
-    let fields =
-        |problems: &Problems| problems.iter().flat_map(|problem| problem.fields.clone()).collect::<Vec<_>>();
-    let intent = json::typed(intent, "").map_err(|misfit| NotExpressible.at(misfit.to_string()).into());
-    match (Profile::from_value(profile), intent.and_then(|spec| JobIntent::validate(name, &spec))) {
-        (Ok(profile), Ok(intent)) => match Release::bind(&profile, vec![intent]) {
-            Ok(release) => compare::differences(release.first(), live).into_iter().collect(),
-            Err(problems) => fields(&problems),
-        },
-        (profile, intent) => [profile.err(), intent.err()].iter().flatten().flat_map(fields).collect(),
+fn unmatched(name: &str, profile: &Value, intent: &Value, live: &Configuration) -> Vec<String> {
+    let mut found = Findings::default();
+    let profile = found.absorb(Profile::from_value(profile));
+    let spec = json::typed(intent, "").map_err(|misfit| NotExpressible.at(misfit.to_string()).into());
+    let intent = found.absorb(spec.and_then(|spec| JobIntent::validate(name, &spec)));
+    match found
+        .finish(|| profile.zip(intent))
+        .and_then(|(profile, intent)| Release::bind(&profile, vec![intent]))
+    {
+        Ok(release) => {
+            let job = release.first();
+            let differences = job_differences(&job.as_job(), &live.job, Subject::Job, &job.place);
+            job.name_differences(&differences, live).paths.into_iter().collect()
+        }
+        Err(problems) => problems.iter().flat_map(|problem| problem.fields.clone()).collect(),
     }
 }
 
-/// Arguments and values that look like credentials. Printing them would copy them into Git.
-fn secret_shaped_values(live: &JobConfig) -> Vec<String> {
-    let holds_secret = |text: &String| {
-        let mut words = text.split(|c: char| c.is_whitespace() || ";&?,".contains(c));
-        is_match!(r"://[^/\s]*:[^/\s]+@|-----BEGIN", text)
-            || words.any(|word| {
-                word.split_once('=')
-                    .map_or(word.starts_with('-') && is_secret_shaped(word), |(key, _)| is_secret_shaped(key))
-            })
+/// Variables and arguments that look like credentials. Printing them would copy them into Git.
+fn secret_shaped_values(container: &Container) -> Vec<String> {
+    let mut paths = Vec::new();
+    for variable in container.env.iter().filter(|variable| variable.value_source.is_none()) {
+        if is_secret_shaped(&variable.name) || holds_secret(&variable.value) {
+            paths.push(child_path("env", &variable.name));
+        }
+    }
+    for (field, words) in [("command", &container.command), ("args", &container.args)] {
+        if words.iter().any(|word| holds_secret(word)) {
+            paths.push(field.to_owned());
+        }
+    }
+    paths
+}
+
+fn holds_secret(text: &str) -> bool {
+    let names_secret = |word: &str| match word.split_once('=') {
+        Some((key, _)) => is_secret_shaped(key),
+        None => word.starts_with('-') && is_secret_shaped(word),
     };
-    let settings = (live.env.iter())
-        .filter(|(_, values)| {
-            values.iter().any(|value| matches!(value, EnvValue::Plain(text) if holds_secret(text)))
-        })
-        .map(|(name, _)| child_path("env", name));
-    let lists = [("command", &live.command), ("args", &live.args)];
-    settings
-        .chain(
-            lists
-                .into_iter()
-                .filter(|(_, list)| list.iter().any(holds_secret))
-                .map(|(field, _)| field.to_owned()),
-        )
-        .collect()
+    let mut words = text.split(|c: char| c.is_whitespace() || ";&?,".contains(c));
+    is_match!(r"://[^/\s]*:[^/\s]+@|-----BEGIN", text) || words.any(names_secret)
 }
 
 struct Secrets {
@@ -179,16 +189,21 @@ struct Secrets {
 
 impl Secrets {
     fn of(
-        live: &JobConfig,
+        container: &Container,
         place: &Place,
         chosen: Option<&str>,
         unfit: &mut BTreeSet<String>,
     ) -> Result<Self, Problem> {
         let mut bindings = Map::new();
-        let mut uses: Vec<(&str, Value)> = Vec::new();
-        for (variable, values) in &live.env {
-            let Some(EnvValue::Secret { name, version }) = values.last() else { continue };
-            let full = place.expand(name, "secrets");
+        let mut uses: Vec<Value> = Vec::new();
+        let references = container
+            .env
+            .iter()
+            .filter_map(|variable| Some((&variable.name, variable.value_source.as_ref()?)));
+        let references: BTreeMap<_, _> = references.collect();
+        for (variable, source) in &references {
+            let SecretKeyRef { secret, version } = &source.secret_key_ref;
+            let full = place.expand(secret, "secrets");
             let secret_id = full.rsplit('/').next().unwrap_or_default();
             if full != place.expand(secret_id, "secrets") {
                 unfit.insert(child_path("env", variable));
@@ -197,16 +212,18 @@ impl Secrets {
             let id = readable
                 .filter(|id| !bindings.contains_key(&**id))
                 .map_or(format!("secret-{}", uses.len() + 1), |id| id.to_string());
-            bindings.insert(id.clone(), secret_binding(&secret_id.into(), &json!(version)));
-            uses.push((variable, json!({"id": id, "environmentVariable": variable})));
+            bindings
+                .insert(id.clone(), secret_binding(&secret_id.into(), &json!(version_or_latest(version))));
+            uses.push(json!({"id": id, "environmentVariable": variable}));
         }
 
+        let mut variables = references.keys();
         let position = match chosen {
-            Some(chosen) => (uses.iter().position(|(variable, _)| *variable == chosen))
+            Some(chosen) => variables
+                .position(|variable| *variable == chosen)
                 .ok_or_else(|| InvalidOption.at("--connection-variable: the Job has no such secret"))?,
-            None => uses
-                .iter()
-                .position(|(variable, _)| is_match!("(?i)database|connection|dsn|^db_|^pg", variable))
+            None => variables
+                .position(|variable| is_match!("(?i)database|connection|dsn|^db_|^pg", variable))
                 .unwrap_or(0),
         };
         let connection = if uses.is_empty() {
@@ -215,18 +232,20 @@ impl Secrets {
             bindings.insert("none".into(), secret_binding(&"none".into(), &"latest".into()));
             json!({"id": "none", "environmentVariable": "NONE"})
         } else {
-            uses.remove(position).1
+            uses.remove(position)
         };
-        Ok(Self { bindings, connection, additional: uses.into_iter().map(|(_, used)| used).collect() })
+        Ok(Self { bindings, connection, additional: uses })
     }
 }
 
-fn network(live: &JobConfig, place: &Place) -> Option<Value> {
-    let egress = live.vpc.egress.unwrap_or(Egress::PrivateRangesOnly);
-    if let Some(interface) = &live.vpc.interface {
-        let (network, subnetwork) = compare::interface_paths(interface, place);
-        let tags = (!interface.tags.is_empty()).then_some(&interface.tags);
-        return Some(json!({"network": network, "subnetwork": subnetwork, "tags": tags, "egress": egress}));
-    }
-    Some(json!({"connector": compare::connector_path(live.vpc.connector.as_ref()?, place), "egress": egress}))
+fn network(access: &VpcAccess, place: &Place) -> Option<Value> {
+    let Some(interface) = access.network_interfaces.first() else {
+        return Some(json!({"connector": connector_path(access, place)?, "egress": egress_of(access)}));
+    };
+    Some(json!({
+        "network": network_path(interface, place),
+        "subnetwork": subnetwork_path(interface, place),
+        "tags": if_set(interface.tags.iter().collect::<BTreeSet<_>>()),
+        "egress": egress_of(access),
+    }))
 }

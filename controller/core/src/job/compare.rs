@@ -1,161 +1,273 @@
-//! The one comparison that serves both parity and observation.
+//! Binds the profile form to the model, and names the differences as that form's own fields.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::collections::BTreeSet;
 
+use runwitness_crds::template::{self, *};
+use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::profile::{Egress, Network, Route};
 use crate::{
-    base::{diagnostic::child_path, names::Place, units},
-    google::evidence::{EnvValue, Interface, Job, JobConfig, Vpc},
-    job::{
-        intent::Resources,
-        profile::{Egress, Network, Route},
-        release::{BoundJob, BoundSecret, ENVIRONMENT_LABEL, REVISION_LABEL},
+    base::{diagnostic::child_path, json},
+    google::{
+        compare::{CLOUD_SQL_VOLUME, Difference, in_seconds, limit_of, secret_path, version_or_latest},
+        evidence::Configuration,
     },
+    job::release::{BoundJob, BoundSecret, ENVIRONMENT_LABEL, REVISION_LABEL},
 };
 
-/// The paths at which `live` is not `job`. They are the intent's and the profile's own, and hold no value.
-pub fn differences(job: &BoundJob, live: &JobConfig) -> BTreeSet<String> {
-    let intent = &job.intent;
-    let bounds = intent.bounds;
-    let default = Resources::default();
-    let wanted = intent.resources.as_ref().unwrap_or(&default);
-    let cpu = units::cpu_millis(live.cpu.as_ref().unwrap_or(&default.cpu));
-    let memory = units::memory_bytes(live.memory.as_ref().unwrap_or(&default.memory));
-    let equal = [
-        ("image", live.image == *intent.image),
-        ("command", live.command == intent.command.as_slice()),
-        ("args", live.args == intent.args),
-        ("execution.tasks", live.tasks == Some(bounds.tasks)),
-        ("execution.parallelism", live.parallelism == Some(bounds.parallelism)),
-        ("execution.retries", live.retries == Some(bounds.retries)),
-        ("execution.timeout", live.timeout == Some(Duration::from_secs(bounds.timeout_seconds))),
-        ("resources.cpu", cpu == units::cpu_millis(&wanted.cpu)),
-        ("resources.memory", memory == units::memory_bytes(&wanted.memory)),
-        ("serviceIdentity", live.service_account == *job.service_account),
-        (
-            "cloudSqlInstanceConnectionName",
-            live.cloud_sql.iter().map(String::as_str).eq(job.cloud_sql.as_deref()),
-        ),
-    ];
-    let network = network(job.network.as_ref(), &live.vpc, &job.place);
-    let fixed = equal.into_iter().chain(network).filter(|(_, equal)| !equal).map(|(path, _)| path.to_owned());
-    fixed.chain(variables(job, live)).chain(live.additions.iter().cloned()).collect()
+/// The profile form's one container has no name, so the comparison knows it by its position.
+const CONTAINER: &str = "0";
+
+/// How a Job or an execution differs from the bundle, by path. No path holds a value.
+#[derive(Default)]
+pub struct Drift {
+    pub paths: BTreeSet<String>,
+    /// The paths, among those, of settings that the profile form cannot declare, such as a sidecar or a probe.
+    pub additions: BTreeSet<String>,
 }
 
-/// The wanted and the live value at a path that differs, for a person who asked to see them.
-pub fn values(job: &BoundJob, Job { config: live, labels, .. }: &Job, path: &str) -> (Value, Value) {
-    let (intent, bounds) = (&job.intent, job.intent.bounds);
-    let resources = intent.resources.clone().unwrap_or_default();
-    let secret = |field: &str| {
-        job.secrets().find(|bound| field.starts_with(&format!("{}.", bound.id)) || *bound.variable == *field)
-    };
-    let variable = |bound: Option<&BoundSecret>| {
-        let wanted = bound.map(|bound| json!({"name": bound.secret.id, "version": bound.secret.version()}));
-        json!([wanted, bound.and_then(|bound| live.env.get(&*bound.variable)?.last())])
-    };
-    let mut pair = match path.split_once('.').unwrap_or((path, "")) {
-        ("image", _) => json!([intent.image, live.image]),
-        ("command", _) => json!([intent.command.as_slice(), live.command]),
-        ("args", _) => json!([intent.args, live.args]),
-        ("env", name) => json!([intent.env.get(name), live.env.get(name).and_then(|values| values.last())]),
-        ("execution", "tasks") => json!([bounds.tasks, live.tasks]),
-        ("execution", "parallelism") => json!([bounds.parallelism, live.parallelism]),
-        ("execution", "retries") => json!([bounds.retries, live.retries]),
-        ("execution", _) => {
-            json!([bounds.timeout_seconds, live.timeout.map(|timeout| timeout.as_secs_f64())])
-        }
-        ("resources", "cpu") => json!([resources.cpu, live.cpu]),
-        ("resources", "memory") => json!([resources.memory, live.memory]),
-        ("serviceIdentity", _) => json!([job.service_account, live.service_account]),
-        ("cloudSqlInstanceConnectionName", _) => json!([job.cloud_sql.as_slice(), live.cloud_sql]),
-        ("network", _) => json!([job.network, live.vpc]),
-        ("connectionSecret", _) => variable(Some(&job.connection_secret)),
-        ("secrets" | "additionalSecrets", field) => variable(secret(field)),
-        ("environment", _) => json!([job.environment_label(), labels.get(ENVIRONMENT_LABEL)]),
-        ("sourceRevision", _) => json!([intent.source_revision, labels.get(REVISION_LABEL)]),
-        // An addition, which no intent can declare.
-        _ => json!([null, "set"]),
-    };
-    (pair[0].take(), pair[1].take())
-}
-
-fn variables(job: &BoundJob, live: &JobConfig) -> Vec<String> {
-    let values = |name: &str| live.env.get(name).map_or(&[][..], Vec::as_slice);
-    let changed = (job.intent.env.iter())
-        .filter(|(name, wanted)| !matches!(values(name), [EnvValue::Plain(value)] if value == *wanted))
-        .map(|(name, _)| name);
-    let secret_variables: BTreeSet<&str> = job.secrets().map(|bound| &*bound.variable).collect();
-    let added = live
-        .env
-        .keys()
-        .filter(|name| !job.intent.env.contains_key(*name) && !secret_variables.contains(name.as_str()));
-    let mut paths: Vec<_> = changed.chain(added).map(|name| child_path("env", name)).collect();
-
-    for BoundSecret { id, variable, secret } in job.secrets() {
-        let [EnvValue::Secret { name, version }] = values(variable) else {
-            let connection = *variable == job.connection_secret.variable;
-            paths.push(if connection {
-                "connectionSecret".into()
-            } else {
-                child_path("additionalSecrets", variable)
-            });
-            continue;
+impl BoundJob {
+    /// The Job that an apply of the bundle leaves, but for its provenance labels.
+    pub fn as_job(&self) -> Job {
+        let intent = &self.intent;
+        let settings = intent.env.iter().map(|(name, value)| EnvVar {
+            name: name.clone(),
+            value: value.clone(),
+            value_source: None,
+        });
+        let limits = intent.resources.clone().unwrap_or_default();
+        let limits = [("cpu".into(), Text(limits.cpu)), ("memory".into(), Text(limits.memory))].into();
+        let container = Container {
+            image: intent.image.to_string(),
+            command: intent.command.iter().cloned().collect(),
+            args: intent.args.clone(),
+            env: settings.chain(self.secrets().map(secret_variable)).collect(),
+            resources: Some(template::Resources { limits, ..Default::default() }),
+            ..Container::default()
         };
-        if job.place.expand(name, "secrets") != job.place.expand(&secret.id, "secrets") {
-            paths.push(format!("secrets.{id}.secretId"));
+        let volumes = self.cloud_sql.iter().map(|instance| Volume {
+            name: CLOUD_SQL_VOLUME.into(),
+            cloud_sql_instance: Some(CloudSqlVolume { instances: vec![instance.to_string()] }),
+            ..Volume::default()
+        });
+        let task = TaskTemplate {
+            containers: vec![container],
+            volumes: volumes.collect(),
+            max_retries: Some(intent.bounds.retries.cast_signed()),
+            timeout: format!("{}s", intent.bounds.timeout_seconds),
+            service_account: self.service_account.to_string(),
+            vpc_access: self.network.as_ref().map(vpc_access),
+            ..TaskTemplate::default()
+        };
+        let template = ExecutionTemplate {
+            task_count: Some(intent.bounds.tasks.cast_signed()),
+            parallelism: Some(intent.bounds.parallelism.cast_signed()),
+            template: task,
+            ..ExecutionTemplate::default()
+        };
+        Job { template, ..Job::default() }
+    }
+
+    /// `differences` are those of `live` from `as_job`, with or without the provenance labels.
+    pub fn name_differences(&self, differences: &[Difference], live: &Configuration) -> Drift {
+        let mut drift = Drift::default();
+        let has_both_interfaces = first_interface(self.as_job().template.template.vpc_access.as_ref())
+            .is_some()
+            && first_interface(live.task().vpc_access.as_ref()).is_some();
+        for difference in differences {
+            match difference.path.names()[..] {
+                ["taskCount"] => drift.changed("execution.tasks"),
+                ["parallelism"] => drift.changed("execution.parallelism"),
+                ["maxRetries"] => drift.changed("execution.retries"),
+                ["timeout"] => drift.changed("execution.timeout"),
+                ["serviceAccount"] => drift.changed("serviceIdentity"),
+                ["labels", ENVIRONMENT_LABEL] => drift.changed("environment"),
+                ["labels", REVISION_LABEL] => drift.changed("sourceRevision"),
+
+                ["containers", CONTAINER, "env", name] => self.name_variable(name, live, &mut drift),
+                ["containers", CONTAINER, field @ ("image" | "command" | "args")] => drift.changed(field),
+                ["containers", CONTAINER, "resources", "limits", limit @ ("cpu" | "memory")] => {
+                    drift.changed(&format!("resources.{limit}"));
+                }
+                ["containers", CONTAINER, "resources", "limits", other] => {
+                    drift.added(&child_path("resources", other))
+                }
+                ["containers", CONTAINER, "resources", field] => drift.added(field),
+                ["containers", CONTAINER, field, ..] => drift.added(field),
+                ["containers", ..] => drift.added("containers"),
+
+                ["volumes", CLOUD_SQL_VOLUME] | ["volumes", CLOUD_SQL_VOLUME, "cloudSqlInstance", ..] => {
+                    drift.changed("cloudSqlInstanceConnectionName");
+                }
+                ["volumes", _, kind, _, ..] if kind != "cloudSqlInstance" => drift.added(kind),
+
+                ["vpcAccess", "connector"] => drift.changed("network.connector"),
+                ["vpcAccess", "egress"] if difference.is_on_both_sides() => drift.changed("network.egress"),
+                // The route that one side lacks is named instead.
+                ["vpcAccess", "egress"] => {}
+                ["vpcAccess", "networkInterfaces", "0", field] if has_both_interfaces => {
+                    drift.changed(&format!("network.{field}"));
+                }
+                ["vpcAccess", "networkInterfaces", "0", ..] => drift.changed("network"),
+                ["vpcAccess", field, ..] | [field, ..] => drift.added(field),
+                [] => drift.added(&difference.path.to_string()),
+            }
         }
-        if version != secret.version() {
-            paths.push(format!("secrets.{id}.version"));
+        live.unsupported.iter().for_each(|key| drift.added(key));
+        drift
+    }
+
+    fn name_variable(&self, name: &str, live: &Configuration, drift: &mut Drift) {
+        let Some(bound) = self.secrets().find(|bound| *bound.variable == *name) else {
+            return drift.changed(&child_path("env", name));
+        };
+        let named: Vec<_> = variables_named(live, name).collect();
+        let [EnvVar { value_source: Some(source), .. }] = named[..] else {
+            if bound.variable == self.connection_secret.variable {
+                return drift.changed("connectionSecret");
+            }
+            return drift.changed(&child_path("additionalSecrets", name));
+        };
+        let SecretKeyRef { secret, version } = &source.secret_key_ref;
+        if secret_path(secret, &self.place) != secret_path(&bound.secret.id, &self.place) {
+            drift.changed(&format!("secrets.{}.secretId", bound.id));
+        }
+        if version_or_latest(version) != bound.secret.version() {
+            drift.changed(&format!("secrets.{}.version", bound.id));
         }
     }
-    paths
-}
 
-fn network(wanted: Option<&Network>, live: &Vpc, place: &Place) -> Vec<(&'static str, bool)> {
-    let connector = live.connector.as_ref().map(|name| connector_path(name, place));
-    let Some(Network { route, egress }) = wanted else {
-        return vec![("network", live.interface.is_none()), ("network.connector", connector.is_none())];
-    };
-    let mut equal = match (route, &live.interface) {
-        (Route::Direct { .. }, None) => vec![("network", false), ("network.connector", connector.is_none())],
-        (Route::Direct { network, subnetwork, tags }, Some(interface)) => {
-            let (live_network, live_subnetwork) = interface_paths(interface, place);
-            vec![
-                // A subnetwork belongs to one network, so naming it alone names both.
-                ("network.network", live_network.is_none_or(|name| name == **network)),
-                ("network.subnetwork", live_subnetwork == **subnetwork),
-                ("network.tags", interface.tags.iter().map(String::as_str).eq(tags.iter().map(|tag| &**tag))),
-                ("network.connector", connector.is_none()),
-            ]
+    /// The two values at a path of a `Drift`, for a person who asked to see them.
+    pub fn values_at(&self, path: &str, live: &Configuration) -> Values {
+        let (intent, bounds) = (&self.intent, self.intent.bounds);
+        let resources = intent.resources.clone().unwrap_or_default();
+        let (execution, task) = (&live.job.template, live.task());
+        let container = task.containers.first().cloned().unwrap_or_default();
+        let (field, rest) = path.split_once('.').unwrap_or((path, ""));
+        match (field, rest) {
+            ("image", _) => Values::of(&intent.image, &container.image),
+            ("command", _) => Values::of(intent.command.as_slice(), &container.command),
+            ("args", _) => Values::of(&intent.args, &container.args),
+            ("env", name) => Values::of(intent.env.get(name), variable_value(live, name)),
+            ("execution", "tasks") => Values::of(bounds.tasks, execution.task_count),
+            ("execution", "parallelism") => Values::of(bounds.parallelism, execution.parallelism),
+            ("execution", "retries") => Values::of(bounds.retries, task.max_retries),
+            ("execution", _) => Values::of(bounds.timeout_seconds, in_seconds(&task.timeout)),
+            ("resources", "cpu") => Values::of(resources.cpu, limit_of(&container, "cpu")),
+            ("resources", "memory") => Values::of(resources.memory, limit_of(&container, "memory")),
+            ("serviceIdentity", _) => Values::of(&self.service_account, &task.service_account),
+            ("cloudSqlInstanceConnectionName", _) => {
+                Values::of(self.cloud_sql.as_slice(), cloud_sql_instances(task))
+            }
+            ("network", _) => Values::of(&self.network, network_value(task)),
+            ("connectionSecret", _) => secret_values(Some(&self.connection_secret), live),
+            ("additionalSecrets", name) => {
+                secret_values(self.secrets().find(|bound| *bound.variable == *name), live)
+            }
+            ("secrets", rest) => {
+                secret_values(self.secrets().find(|bound| rest.starts_with(&format!("{}.", bound.id))), live)
+            }
+            ("environment", _) => {
+                Values::of(self.environment_label(), live.job.labels.get(ENVIRONMENT_LABEL))
+            }
+            ("sourceRevision", _) => Values::of(&intent.source_revision, live.job.labels.get(REVISION_LABEL)),
+            // An addition, which the profile form cannot declare.
+            _ => Values::of(Value::Null, "set"),
         }
-        (Route::Connector(wanted), interface) => {
-            vec![
-                ("network", interface.is_none()),
-                ("network.connector", connector.as_deref() == Some(wanted)),
-            ]
-        }
-    };
-    if live.interface.is_some() || connector.is_some() {
-        equal.push(("network.egress", live.egress.unwrap_or(Egress::PrivateRangesOnly) == *egress));
     }
-    equal
 }
 
-pub(crate) fn connector_path(name: &str, place: &Place) -> String {
-    place.expand(name, &format!("locations/{}/connectors", place.region))
+#[derive(Serialize)]
+pub struct Values {
+    pub expected: Value,
+    pub found: Value,
 }
 
-/// The full network and subnetwork. Left out, the subnetwork is the one with the network's name.
-pub(crate) fn interface_paths(interface: &Interface, place: &Place) -> (Option<String>, String) {
-    let network =
-        (!interface.network.is_empty()).then(|| place.expand(&interface.network, "global/networks"));
-    let subnetworks = format!("regions/{}/subnetworks", place.region);
-    let subnetwork = match &network {
-        Some(network) if interface.subnetwork.is_empty() => {
-            network.replace("/global/networks/", &format!("/{subnetworks}/"))
-        }
-        _ => place.expand(&interface.subnetwork, &subnetworks),
+impl Values {
+    pub fn of(expected: impl Serialize, found: impl Serialize) -> Self {
+        Self { expected: json!(expected), found: json!(found) }
+    }
+}
+
+impl Drift {
+    fn changed(&mut self, path: &str) {
+        self.paths.insert(path.to_owned());
+    }
+
+    fn added(&mut self, path: &str) {
+        self.changed(path);
+        self.additions.insert(path.to_owned());
+    }
+}
+
+fn secret_variable(bound: &BoundSecret) -> EnvVar {
+    let secret_key_ref =
+        SecretKeyRef { secret: bound.secret.id.to_string(), version: bound.secret.version().into() };
+    EnvVar {
+        name: bound.variable.to_string(),
+        value: String::new(),
+        value_source: Some(EnvVarSource { secret_key_ref }),
+    }
+}
+
+fn vpc_access(Network { route, egress }: &Network) -> VpcAccess {
+    let egress = match egress {
+        Egress::PrivateRangesOnly => VpcEgress::PrivateRangesOnly,
+        Egress::AllTraffic => VpcEgress::AllTraffic,
     };
-    (network, subnetwork)
+    match route {
+        Route::Connector(connector) => {
+            VpcAccess { connector: connector.to_string(), egress, ..VpcAccess::default() }
+        }
+        Route::Direct { network, subnetwork, tags } => {
+            let tags = tags.iter().map(ToString::to_string).collect();
+            let interface =
+                NetworkInterface { network: network.to_string(), subnetwork: subnetwork.to_string(), tags };
+            VpcAccess { network_interfaces: vec![interface], egress, ..VpcAccess::default() }
+        }
+    }
+}
+
+fn first_interface(access: Option<&VpcAccess>) -> Option<&NetworkInterface> {
+    access?.network_interfaces.first()
+}
+
+pub(super) fn cloud_sql_instances(task: &TaskTemplate) -> BTreeSet<&String> {
+    task.volumes.iter().flat_map(|volume| &volume.cloud_sql_instance).flat_map(|sql| &sql.instances).collect()
+}
+
+fn variables_named<'a>(live: &'a Configuration, name: &str) -> impl Iterator<Item = &'a EnvVar> {
+    let variables = live.task().containers.iter().take(1).flat_map(|container| &container.env);
+    variables.filter(move |variable| variable.name == name)
+}
+
+fn variable_value(live: &Configuration, name: &str) -> Value {
+    match variables_named(live, name).last() {
+        None => Value::Null,
+        Some(EnvVar { value_source: None, value, .. }) => json!(value),
+        Some(EnvVar { value_source: Some(EnvVarSource { secret_key_ref }), .. }) => {
+            json!({"name": secret_key_ref.secret, "version": secret_key_ref.version})
+        }
+    }
+}
+
+fn secret_values(bound: Option<&BoundSecret>, live: &Configuration) -> Values {
+    let Some(BoundSecret { variable, secret, .. }) = bound else {
+        return Values::of(Value::Null, Value::Null);
+    };
+    Values::of(json!({"name": secret.id, "version": secret.version()}), variable_value(live, variable))
+}
+
+fn network_value(task: &TaskTemplate) -> Value {
+    let access = task.vpc_access.clone().unwrap_or_default();
+    let interface = access.network_interfaces.first().map(|interface| {
+        let tags: BTreeSet<_> = interface.tags.iter().collect();
+        json!({"network": interface.network, "subnetwork": interface.subnetwork, "tags": tags})
+    });
+    json!({
+        "interface": interface,
+        "connector": json::if_set(&access.connector),
+        "egress": (access.egress != VpcEgress::Unspecified).then_some(access.egress),
+    })
 }

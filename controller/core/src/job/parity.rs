@@ -1,21 +1,22 @@
 //! Whether the deployed Job is the one that a bundle describes.
 
 use runwitness_crds::IntentState;
-use serde::Deserialize;
 
 use crate::{
     Consequence,
     Diagnostic::*,
     Problem,
-    base::{json, names::Place},
+    base::names::Place,
     google::{
-        evidence::{Job, Malformed, survey::IgnoredFields},
-        read::{self, ReadError, Reply},
+        compare::{Subject, job_differences},
+        evidence::{
+            DeployedJob, Malformed,
+            survey::{IgnoredFields, Reach},
+        },
+        iam::Policy,
+        reply::{self, ReadError, Reply},
     },
-    job::{
-        compare,
-        release::{BoundJob, ENVIRONMENT_LABEL, REVISION_LABEL},
-    },
+    job::release::{BoundJob, ENVIRONMENT_LABEL, REVISION_LABEL},
     status::schedule::Checked,
 };
 
@@ -26,9 +27,6 @@ pub enum Mode {
     /// The provenance labels too.
     Owned,
 }
-
-/// Inherited IAM cannot be seen from a resource's own policy.
-pub const AUTHORIZATION: &str = "not-independently-verified";
 
 /// The result of one check: a match, or what stands in its way.
 pub type Parity = Result<(), Problem>;
@@ -43,14 +41,14 @@ pub fn state(parity: &Parity) -> IntentState {
 }
 
 /// Reads the Job's reply. An error ends the check, with no need to read the policy.
-pub fn deployed_job(place: &Place, name: &str, reply: Reply) -> Result<Job, Problem> {
+pub fn deployed_job(place: &Place, name: &str, reply: Reply) -> Result<DeployedJob, Problem> {
     let body = reply.map_err(|error| match error {
         ReadError::NotFound => JobNotFound,
         ReadError::TooLarge => JobReplyMalformed,
         other => other.diagnostic(),
     })?;
-    let reply = read::admit(&body).map_err(|why| JobReplyMalformed.at(why.to_string()))?;
-    let live = Job::read(&reply).map_err(|Malformed(path)| JobReplyMalformed.at(path))?;
+    let document = reply::admit(&body).map_err(|why| JobReplyMalformed.at(why.to_string()))?;
+    let live = DeployedJob::read(&document).map_err(|Malformed(path)| JobReplyMalformed.at(path))?;
     if !place.is_project(&live.name.project) || live.name.region != *place.region || live.name.job != name {
         return Err(JobReplyMalformed.at("name"));
     }
@@ -58,58 +56,29 @@ pub fn deployed_job(place: &Place, name: &str, reply: Reply) -> Result<Job, Prob
 }
 
 /// A certain failure is reported before an uncertainty, and a public Job before anything else.
-pub fn judge(job: &BoundJob, mode: Mode, live: &Job, policy: Reply, ignored: &IgnoredFields) -> Parity {
-    let mut drifted = compare::differences(job, &live.config);
+pub fn judge(
+    job: &BoundJob,
+    mode: Mode,
+    live: &DeployedJob,
+    policy: &Reply,
+    ignored: &IgnoredFields,
+) -> Parity {
+    let mut wanted = job.as_job();
     if mode == Mode::Owned {
-        let labels = [
-            ("environment", ENVIRONMENT_LABEL, job.environment_label()),
-            ("sourceRevision", REVISION_LABEL, job.intent.source_revision.to_string()),
-        ];
-        let wrong = labels.into_iter().filter(|(_, label, value)| live.labels.get(*label) != Some(value));
-        drifted.extend(wrong.map(|(path, ..)| path.to_owned()));
+        wanted.labels.insert(ENVIRONMENT_LABEL.into(), job.environment_label());
+        wanted.labels.insert(REVISION_LABEL.into(), job.intent.source_revision.to_string());
     }
+    let differences = job_differences(&wanted, &live.configuration.job, Subject::Job, &job.place);
+    let drifted = job.name_differences(&differences, &live.configuration).paths;
     let policy = Policy::read(policy);
-    if policy.as_ref().is_ok_and(Policy::is_public) {
+    if policy.as_ref().is_ok_and(|policy| policy.public_member().is_some()) {
         return Err(PublicPrincipal.at_all(drifted));
     }
     if !drifted.is_empty() {
         return Err(Drifted.at_all(drifted));
     }
     policy?;
-    let unclassified = live.survey.unclassified(ignored, false);
-    if unclassified.is_empty() { Ok(()) } else { Err(UnclassifiedField.at_all(unclassified)) }
-}
-
-/// An IAM policy. Google always sends an etag, so a reply without one is something else.
-#[derive(Deserialize)]
-pub struct Policy {
-    #[serde(rename = "etag")]
-    _etag: String,
-    #[serde(default)]
-    bindings: Vec<Binding>,
-}
-
-#[derive(Deserialize)]
-struct Binding {
-    #[serde(default)]
-    members: Vec<String>,
-}
-
-impl Policy {
-    pub fn read(reply: Reply) -> Result<Self, Problem> {
-        let body = reply.map_err(|error| {
-            if error == ReadError::TooLarge { PolicyReplyMalformed } else { error.diagnostic() }
-        })?;
-        let reply = read::admit(&body).ok().filter(|reply| reply.is_object()).ok_or(PolicyReplyMalformed)?;
-        json::typed(&reply, "").map_err(|_| PolicyReplyMalformed.into())
-    }
-
-    fn is_public(&self) -> bool {
-        self.bindings
-            .iter()
-            .flat_map(|binding| &binding.members)
-            .any(|member| member == "allUsers" || member == "allAuthenticatedUsers")
-    }
+    live.survey.require_classified(ignored, Reach::Workload)
 }
 
 impl Checked for Parity {

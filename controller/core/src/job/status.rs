@@ -10,6 +10,7 @@ use crate::{
     Diagnostic::*,
     Problems,
     base::units,
+    google::iam::AUTHORIZATION,
     job::parity::{self, Parity},
     status::{AWAITING_APPLY, Gate, Note, PARITY_MATCHED, RENDERED, Report},
 };
@@ -54,7 +55,7 @@ pub fn rendered(
     digest: &str,
     check: Check,
 ) -> Report {
-    status.authorization = Some(parity::AUTHORIZATION.into());
+    status.authorization = Some(AUTHORIZATION.into());
     let with_rendered = |report: Report| report.with(RENDERED, ConditionStatus::True, Note::rendered());
     if spec.suspend {
         clear_parity(status, IntentState::Rendered);

@@ -6,15 +6,16 @@ use crate::{
     Diagnostic::{self, *},
     Problem,
     base::units,
-    google::evidence::{Completed, Reason, Run, Status},
+    google::evidence::{Completed, CompletedReason as Reason, CompletedStatus as Status, Run},
 };
 
-/// Running, Succeeded, Failed or Cancelled, and when the run ended.
-pub fn classify(
-    run: &Run,
-    tasks: Option<u64>,
-    strict: bool,
-) -> Result<(Diagnostic, Option<Timestamp>), Problem> {
+pub struct RunOutcome {
+    /// Running, Succeeded, Failed or Cancelled.
+    pub diagnostic: Diagnostic,
+    pub ended_at: Option<Timestamp>,
+}
+
+pub fn classify(run: &Run, tasks: Option<i64>, strict: bool) -> Result<RunOutcome, Problem> {
     let Some(Completed { status, reason }) = run.completed else {
         return Err(if run.completion_time.is_some() {
             EvidenceMalformed.at("conditions")
@@ -33,7 +34,8 @@ pub fn classify(
         _ => return Err(EvidenceUnsupported.at("conditions.Completed")),
     };
 
-    let tasks = tasks.filter(|tasks| *tasks > 0).ok_or_else(|| EvidenceMalformed.at("taskCount"))?;
+    let tasks =
+        tasks.filter(|tasks| *tasks > 0).ok_or_else(|| EvidenceMalformed.at("taskCount"))?.unsigned_abs();
     let counted =
         [run.running, run.succeeded, run.failed, run.cancelled].into_iter().fold(0, u64::saturating_add);
     let ended = run.running == 0 && counted == tasks;
@@ -51,10 +53,13 @@ pub fn classify(
     }
 
     let cancelled_before_start = reason == Reason::Cancelled && !run.started && !strict;
-    match (outcome, run.completion_time.as_deref().map(units::timestamp)) {
-        (Running, None) => Ok((Running, None)),
-        (Cancelled, None) if cancelled_before_start => Ok((Cancelled, None)),
-        (Succeeded | Failed | Cancelled, Some(Some(ended_at))) => Ok((outcome, Some(ended_at))),
-        _ => Err(EvidenceMalformed.at("completionTime")),
+    let ended_at = run.completion_time.as_deref().and_then(units::timestamp);
+    let time_agrees = match &run.completion_time {
+        Some(_) => outcome != Running && ended_at.is_some(),
+        None => outcome == Running || cancelled_before_start,
+    };
+    if !time_agrees {
+        return Err(EvidenceMalformed.at("completionTime"));
     }
+    Ok(RunOutcome { diagnostic: outcome, ended_at })
 }

@@ -4,17 +4,26 @@ use jiff::Timestamp;
 use runwitness_crds::{EvidencePolicy, ExecutionState};
 use serde_json::Value;
 
-use super::{Target, classify::classify};
+use super::{
+    Target,
+    classify::{RunOutcome, classify},
+};
 use crate::{
     Consequence,
     Diagnostic::{self, *},
     Problem,
     base::{json::Refusal, names::is_match},
     google::{
-        evidence::{Execution, Malformed, image_index, survey::IgnoredFields},
-        read::{self, ReadError, Reply, Request},
+        compare::{Subject, job_differences},
+        evidence::{
+            Execution, Malformed,
+            survey::{IgnoredFields, Reach},
+        },
+        image_index,
+        reply::{self, ReadError, Reply},
+        request::Request,
     },
-    job::compare,
+    job::compare::Drift,
 };
 
 /// A conclusion about an execution. The state follows from the diagnostic, so the two cannot disagree.
@@ -37,6 +46,12 @@ impl Verdict {
             provider_outcome: None,
             completed_at: None,
         }
+    }
+
+    /// What a run comes to if it had the declared configuration.
+    fn of_run(problem: Problem, completed_at: Option<Timestamp>) -> Self {
+        let provider_outcome = Some(state_of(problem.diagnostic));
+        Self { problem, configuration_matched: true, provider_outcome, completed_at }
     }
 
     pub fn state(&self) -> ExecutionState {
@@ -69,14 +84,20 @@ pub struct Reading {
     pub(super) verdict: Verdict,
     /// Set once the reply is known to be about the right execution.
     pub(super) uid: Option<String>,
-    /// The verdict that would hold if the image that the reply shows were proven to be the declared one's child.
-    if_child: Option<(String, Verdict)>,
+    possible_child: Option<PossibleChild>,
+}
+
+/// Another digest of the declared image, which may be that image's linux/amd64 child.
+#[derive(Clone, Debug)]
+struct PossibleChild {
+    image: String,
+    if_proven: Verdict,
 }
 
 impl Reading {
     pub fn of_reply(target: &Target, reply: Reply, ignored: &IgnoredFields) -> Self {
         match reply {
-            Ok(body) => Self::of_document(target, read::admit(&body), ignored),
+            Ok(body) => Self::of_document(target, reply::admit(&body), ignored),
             Err(error) => Self::unknown(failed_read(error).into()),
         }
     }
@@ -92,36 +113,36 @@ impl Reading {
         }
 
         let strict = target.policy == EvidencePolicy::Strict;
-        let live = &execution.config;
-        let run = classify(&execution.run, live.tasks, strict);
-        let provider_outcome =
-            Some(run.as_ref().map_or(ExecutionState::Unknown, |(outcome, _)| state_of(*outcome)));
-        let completed_at = run.as_ref().ok().and_then(|(_, ended_at)| *ended_at);
-        let verdict = |problem, configuration_matched| Verdict {
-            problem,
-            configuration_matched,
-            provider_outcome,
-            completed_at,
+        let live = &execution.configuration;
+        let if_matched = match classify(&execution.run, live.job.template.task_count, strict) {
+            Ok(RunOutcome { diagnostic, ended_at }) => Verdict::of_run(diagnostic.into(), ended_at),
+            Err(problem) => Verdict::of_run(problem, None),
         };
-        let matched = verdict(run.map_or_else(|problem| problem, |(outcome, _)| outcome.into()), true);
+        let mismatched = |problem| Verdict { problem, configuration_matched: false, ..if_matched.clone() };
 
-        let differing = compare::differences(&target.job, live);
-        let only_digest =
-            differing.len() == 1 && image_index::could_be_child(&target.job.intent.image, &live.image);
-        let (verdict, if_child) = if differing.is_empty() {
-            (matched, None)
-        } else if strict && !live.additions.is_empty() {
-            (verdict(EvidenceUnsupported.at_all(live.additions.clone()), false), None)
-        } else if only_digest {
-            (verdict(ImageUnproven.at("image"), false), (!strict).then(|| (live.image.clone(), matched)))
-        } else {
-            (verdict(ConfigurationMismatch.at_all(differing), false), None)
-        };
-        Self { verdict, uid, if_child }
+        let differences =
+            job_differences(&target.job.as_job(), &live.job, Subject::Execution, &target.job.place);
+        let Drift { paths, additions } = target.job.name_differences(&differences, live);
+        let shown_image = live.task().containers.first().map_or("", |container| &container.image);
+        let only_the_digest_differs =
+            paths.len() == 1 && image_index::could_be_child(&target.job.intent.image, shown_image);
+        let mut reading = Self { verdict: if_matched.clone(), uid, possible_child: None };
+        if strict && !additions.is_empty() {
+            reading.verdict = mismatched(EvidenceUnsupported.at_all(additions));
+        } else if only_the_digest_differs {
+            reading.verdict = mismatched(ImageUnproven.at("image"));
+            if !strict {
+                reading.possible_child =
+                    Some(PossibleChild { image: shown_image.to_owned(), if_proven: if_matched });
+            }
+        } else if !paths.is_empty() {
+            reading.verdict = mismatched(ConfigurationMismatch.at_all(paths));
+        }
+        reading
     }
 
     fn unknown(problem: Problem) -> Self {
-        Self { verdict: Verdict::unknown(problem), uid: None, if_child: None }
+        Self { verdict: Verdict::unknown(problem), uid: None, possible_child: None }
     }
 
     /// The verdict of this reading alone.
@@ -131,20 +152,22 @@ impl Reading {
 
     /// The manifest to read, if it could change the verdict.
     pub fn wanted_manifest(&self, target: &Target) -> Option<Request> {
-        self.if_child.as_ref().and_then(|_| Request::manifest(&target.job.place, &target.job.intent.image))
+        self.possible_child.as_ref()?;
+        Request::manifest(&target.job.place, &target.job.intent.image)
     }
 
-    pub fn with_manifest(self, target: &Target, manifest: &Reply) -> Self {
-        let verdict = match (self.if_child, manifest) {
-            (Some((shown, proven)), Ok(index))
-                if image_index::proves_child(&target.job.intent.image, &shown, index) =>
-            {
-                proven
+    pub fn with_manifest(mut self, target: &Target, manifest: &Reply) -> Self {
+        let Some(child) = self.possible_child.take() else { return self };
+        match manifest {
+            Ok(index) if image_index::proves_child(&target.job.intent.image, &child.image, index) => {
+                self.verdict = child.if_proven
             }
-            (Some(_), Err(error)) if error.may_pass() => Verdict::unknown(failed_read(*error).at("image")),
-            _ => self.verdict,
-        };
-        Self { verdict, uid: self.uid, if_child: None }
+            Err(error) if error.may_pass() => {
+                self.verdict = Verdict::unknown(failed_read(*error).at("image"))
+            }
+            Ok(_) | Err(_) => {}
+        }
+        self
     }
 }
 
@@ -176,10 +199,7 @@ fn identify(
     })?;
     let execution = Execution::read(&document).map_err(|Malformed(path)| EvidenceMalformed.at(path))?;
     let strict = target.policy == EvidencePolicy::Strict;
-    let unclassified = execution.survey.unclassified(ignored, strict);
-    if !unclassified.is_empty() {
-        return Err(UnclassifiedField.at_all(unclassified));
-    }
+    execution.survey.require_classified(ignored, if strict { Reach::Everywhere } else { Reach::Workload })?;
     if strict && !execution.inferred.is_empty() {
         return Err(EvidenceUnsupported.at_all(execution.inferred.iter().map(ToString::to_string)));
     }

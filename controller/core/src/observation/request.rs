@@ -9,7 +9,7 @@ use crate::{
     Diagnostic::*,
     Problem, Problems,
     base::{diagnostic::Findings, names::*, units, validate},
-    google::read::Request,
+    google::request::Request,
     job::{intent::TaskBounds, release::BoundJob},
 };
 

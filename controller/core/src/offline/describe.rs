@@ -1,7 +1,6 @@
 //! Draws and explains a stack from its manifests alone.
 
 use crate::{
-    google::recording::Recording,
     job::release::Release,
     offline::manifest::{Located, Manifests},
     service::{Rollout, ServiceIntent, foundations, template},
@@ -94,7 +93,7 @@ fn service(intent: &ServiceIntent) -> Part {
         Rollout::Canary(percent) => format!("{percent}% moves to this revision, under the tag canary"),
         Rollout::Split(split) => split
             .iter()
-            .map(|(target, percent)| format!("{percent}% to {target}"))
+            .map(|share| format!("{}% to {}", share.percent, share.target))
             .collect::<Vec<_>>()
             .join(", "),
     };
@@ -111,12 +110,7 @@ fn service(intent: &ServiceIntent) -> Part {
         format!("Traffic: {traffic}."),
         "The pipeline builds the image, adds secret values and applies. These are checked, in order:".into(),
     ];
-    notes.extend(
-        foundations::survey(intent, true, &Recording::default())
-            .steps
-            .iter()
-            .map(|step| format!("- {}", step.description)),
-    );
+    notes.extend(foundations::step_descriptions(intent).iter().map(|step| format!("- {step}")));
     Part { title: format!("service {}", intent.id.name), links, notes }
 }
 

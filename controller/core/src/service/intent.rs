@@ -1,8 +1,8 @@
 //! Validates a `ServiceIntent`.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, ops::RangeInclusive, time::Duration};
 
-use runwitness_crds::{Foundations, Iap, ServiceIntentSpec, TrafficSpec, Workload};
+use runwitness_crds::{Foundations, Iap, ServiceIntentSpec, SplitEntry, TrafficSpec, Workload};
 
 use super::{ServiceId, foundations, workload};
 use crate::{
@@ -34,15 +34,23 @@ pub struct ServiceIntent {
 pub enum Rollout {
     Full,
     Canary(u32),
-    /// Each target is a revision, a tag or `latest`. No share is zero.
-    Split(Vec<(ResourceName, u32)>),
+    /// No share is zero.
+    Split(Vec<SplitShare>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SplitShare {
+    /// A revision, a tag or `latest`.
+    pub target: ResourceName,
+    pub percent: u32,
 }
 
 impl ServiceIntent {
     pub fn validate(spec: &ServiceIntentSpec) -> Result<Self, Problems> {
         let mut found = Findings::default();
         let mut part = |text: &str, longest: usize, field| {
-            let parsed = ResourceName::parse(text).filter(|_| text.len() <= longest && !text.contains("--"));
+            let parsed =
+                ResourceName::parse(text).filter(|name| name.len() <= longest && !name.contains("--"));
             found.take(parsed, InvalidServiceName, field)
         };
         let (app, stage) = (part(&spec.app, 40, "app"), part(&spec.stage, 20, "stage"));
@@ -53,8 +61,10 @@ impl ServiceIntent {
         workload::check(&spec.service, &mut found);
         let foundations = spec.foundations.clone().unwrap_or_default();
         foundations::validate(&spec.service, &foundations, &mut found);
-        let rollout =
-            spec.traffic.as_ref().map_or(Some(Rollout::Full), |traffic| rollout(traffic, &mut found));
+        let rollout = match &spec.traffic {
+            Some(traffic) => rollout(traffic, &mut found),
+            None => Some(Rollout::Full),
+        };
         let requires =
             spec.requires.iter().map(|required| ObjectName::parse(&required.observation_ref.name)).collect();
         let requires = found.take(requires, InvalidLogicalId, "requires");
@@ -80,8 +90,10 @@ impl ServiceIntent {
         [("managed-by", "runway"), ("runway-app", &*self.app), ("runway-stage", &*self.stage)].into()
     }
 
-    pub(crate) fn owns<'a>(&self, label: impl Fn(&str) -> Option<&'a str>) -> bool {
-        self.owner_labels().into_iter().all(|(key, value)| label(key) == Some(value))
+    pub(crate) fn owns(&self, labels: &BTreeMap<String, String>) -> bool {
+        self.owner_labels()
+            .into_iter()
+            .all(|(key, value)| labels.get(key).is_some_and(|label| label == value))
     }
 
     pub(crate) fn iap(&self) -> Option<&Iap> {
@@ -90,24 +102,41 @@ impl ServiceIntent {
 }
 
 fn rollout(traffic: &TrafficSpec, found: &mut Findings) -> Option<Rollout> {
-    let percent =
-        |value: i64, low: u32, high: u32| u32::try_from(value).ok().filter(|it| (low..=high).contains(it));
     match (&traffic.canary, &traffic.split) {
         (None, None) => Some(Rollout::Full),
-        (Some(canary), None) => found
-            .take(percent(canary.percent, 1, 99), InvalidTraffic, "traffic.canary.percent")
-            .map(Rollout::Canary),
-        (None, Some(split)) => {
-            let shares: Option<Vec<_>> = split
-                .iter()
-                .map(|it| ResourceName::parse(&it.target).zip(percent(it.percent, 0, 100)))
-                .collect();
-            let whole = shares.filter(|shares| {
-                shares.len() <= 100 && shares.iter().map(|(_, share)| share).sum::<u32>() == 100
-            });
-            let shares = found.take(whole, InvalidTraffic, "traffic.split")?;
-            Some(Rollout::Split(shares.into_iter().filter(|(_, share)| *share > 0).collect()))
+        (Some(canary), None) => {
+            let percent = found.take(
+                percent_within(canary.percent, 1..=99),
+                InvalidTraffic,
+                "traffic.canary.percent",
+            )?;
+            Some(Rollout::Canary(percent))
         }
-        (Some(_), Some(_)) => found.take(None, InvalidTraffic, "traffic"),
+        (None, Some(split)) => {
+            found.take(split_shares(split), InvalidTraffic, "traffic.split").map(Rollout::Split)
+        }
+        (Some(_), Some(_)) => {
+            found.add(InvalidTraffic, "traffic");
+            None
+        }
     }
+}
+
+fn percent_within(percent: i64, allowed: RangeInclusive<u32>) -> Option<u32> {
+    u32::try_from(percent).ok().filter(|percent| allowed.contains(percent))
+}
+
+fn split_shares(split: &[SplitEntry]) -> Option<Vec<SplitShare>> {
+    let mut shares = Vec::new();
+    for entry in split {
+        shares.push(SplitShare {
+            target: ResourceName::parse(&entry.target)?,
+            percent: percent_within(entry.percent, 0..=100)?,
+        });
+    }
+    if shares.len() > 100 || shares.iter().map(|share| share.percent).sum::<u32>() != 100 {
+        return None;
+    }
+    shares.retain(|share| share.percent > 0);
+    Some(shares)
 }

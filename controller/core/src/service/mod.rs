@@ -1,12 +1,13 @@
 //! Services and previews: a plan is a pure function of a spec and one recording of reads.
 
-mod flat;
+mod changes;
 pub(crate) mod foundations;
 mod intent;
 pub mod live;
 pub mod plan;
 mod preview;
 mod preview_plan;
+mod preview_template;
 mod rollout;
 pub mod status;
 pub(crate) mod template;
@@ -18,7 +19,7 @@ pub use preview::Preview;
 
 use crate::{
     base::names::{Place, ResourceName},
-    google::read::{GET_POLICY, Request},
+    google::request::{GET_POLICY, Request},
 };
 
 /// One Cloud Run service.

@@ -3,22 +3,24 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{ServiceId, live::Service, traffic::Traffic};
+use super::{ServiceId, traffic::Traffic};
 use crate::{
     Consequence,
     Diagnostic::{self, *},
     Problem,
     base::{
+        diagnostic::child_path,
         json::{self, text_of, without_nulls},
         names::{Digest, ResourceName, is_match, sha256_hex},
     },
     bundle::{Bundle, Files, GENERATOR_VERSION, folder::FolderKind},
+    google::recording::{Halt, NotRead},
     status::schedule::Checked,
 };
 
 pub use super::{
-    flat::Change,
-    foundations::{Check, Step},
+    changes::Change,
+    foundations::{Step, StepState},
 };
 
 pub const PLAN_FILE: &str = "service.plan.json";
@@ -59,15 +61,18 @@ pub struct Plan {
 }
 
 /// What planning comes to, if nothing stands in its way.
-pub(super) enum Next {
+pub(super) enum NextWrite {
     Nothing,
-    Create(Value, Problem),
-    Patch(Box<Service>, Value, Problem),
+    Create { body: Value, why: Problem },
+    Patch { etag: String, body: Value, why: Problem },
 }
 
 impl Plan {
     /// `decide` fills in what it learns. If it fails, that is kept for review, and there is no request.
-    pub(super) fn make(service: &ServiceId, decide: impl FnOnce(&mut Self) -> Result<Next, Problem>) -> Self {
+    pub(super) fn make(
+        service: &ServiceId,
+        decide: impl FnOnce(&mut Self) -> Result<NextWrite, Halt>,
+    ) -> Result<Self, NotRead> {
         let mut plan = Self {
             service: service.clone(),
             action: Action::Unknown,
@@ -82,23 +87,25 @@ impl Plan {
             foundations: None,
             request: None,
         };
-        (plan.action, plan.request, plan.problem) = match decide(&mut plan) {
-            Ok(Next::Nothing) => (Action::NoChange, None, None),
-            Ok(Next::Create(body, why)) => (
-                Action::Create,
-                Some(json!({"method": "POST", "url": create_url(service), "body": body})),
-                Some(why),
-            ),
-            Ok(Next::Patch(live, mut body, why)) => {
-                // Google enforces the etag only if the mask names it.
-                body["etag"] = live.etag.into();
-                let mask: Vec<_> =
-                    body.as_object().into_iter().flatten().map(|(field, _)| field.as_str()).collect();
-                let url = format!("{}{}", patch_url(service), mask.join(","));
-                (Action::Update, Some(json!({"method": "PATCH", "url": url, "body": body})), Some(why))
+        match decide(&mut plan) {
+            Ok(NextWrite::Nothing) => plan.action = Action::NoChange,
+            Ok(NextWrite::Create { body, why }) => {
+                plan.action = Action::Create;
+                plan.request = Some(json!({"method": "POST", "url": create_url(service), "body": body}));
+                plan.problem = Some(why);
             }
-            Err(problem) => {
-                let action = match problem.consequence() {
+            Ok(NextWrite::Patch { etag, mut body, why }) => {
+                // Google enforces the etag only if the mask names it.
+                body["etag"] = etag.into();
+                let mask: Vec<_> = json::members(&body).map(|(field, _)| field.as_str()).collect();
+                let url = format!("{}{}", patch_url(service), mask.join(","));
+                plan.action = Action::Update;
+                plan.request = Some(json!({"method": "PATCH", "url": url, "body": body}));
+                plan.problem = Some(why);
+            }
+            Err(halt) => {
+                let problem = halt.into_problem()?;
+                plan.action = match problem.consequence() {
                     Consequence::Stall => Action::Conflict,
                     Consequence::Apply | Consequence::Wait => plan.action,
                     Consequence::Pass
@@ -106,17 +113,17 @@ impl Plan {
                     | Consequence::Retry
                     | Consequence::Unproven => Action::Unknown,
                 };
-                (action, None, Some(problem))
+                plan.problem = Some(problem);
             }
-        };
-        plan
+        }
+        Ok(plan)
     }
 
     pub(super) fn aim_traffic(&mut self, from: &Traffic, to: &Traffic) {
-        self.changes.extend(Change::of("traffic", json!(from.shares), json!(to.shares)));
+        self.changes.extend(Change::of("traffic", &from.shares, &to.shares));
         for tag in from.tags.keys().chain(to.tags.keys().filter(|tag| !from.tags.contains_key(*tag))) {
-            let field = crate::base::diagnostic::child_path("traffic.tags", tag);
-            self.changes.extend(Change::of(&field, json!(from.tags.get(tag)), json!(to.tags.get(tag))));
+            let field = child_path("traffic.tags", tag);
+            self.changes.extend(Change::of(&field, from.tags.get(tag), to.tags.get(tag)));
         }
         self.traffic_after = Some(to.clone());
     }
@@ -143,7 +150,7 @@ impl Plan {
             "generatorVersion": GENERATOR_VERSION,
             "service": self.service.full_name(),
             "action": self.action,
-            "exact": self.action != Action::Unknown && self.steps.iter().all(|step| step.check != Check::Unknown),
+            "exact": self.action != Action::Unknown && self.steps.iter().all(|step| step.state != StepState::Unknown),
             "diagnostic": diagnostic,
             "revision": self.revision,
             "changes": self.changes,
@@ -154,12 +161,15 @@ impl Plan {
     }
 
     pub fn bundle(&self) -> Bundle {
-        let others = [(FOUNDATIONS_FILE, &self.foundations), (REQUEST_FILE, &self.request)];
-        let others: Vec<_> =
-            others.iter().filter_map(|(name, value)| Some((*name, json::pretty(value.as_ref()?)))).collect();
+        let mut others = Files::new();
+        for (name, contents) in [(FOUNDATIONS_FILE, &self.foundations), (REQUEST_FILE, &self.request)] {
+            if let Some(contents) = contents {
+                others.insert(name.to_owned(), json::pretty(contents));
+            }
+        }
         let mut document = self.document();
-        document["files"] = others.iter().map(|(name, text)| (*name, sha256_hex(text.as_bytes()))).collect();
-        Bundle::new((PLAN_FILE, json::pretty(&document)), others)
+        document["files"] = hashes_beside_plan(&others);
+        Bundle::new(PLAN_FILE, json::pretty(&document), others)
     }
 }
 
@@ -192,15 +202,15 @@ fn patch_url(service: &ServiceId) -> String {
 pub fn check_files(files: &Files, digest: &str, service: &ServiceId) -> Result<(), Problem> {
     let parse =
         |text: &String| json::admit(text.as_bytes(), json::MAX_FILE_BYTES).map_err(|_| BundleUnusable);
-    let plan = parse(
-        files.get(PLAN_FILE).filter(|text| *Digest::of(text.as_bytes()) == *digest).ok_or(BundleUnusable)?,
-    )?;
-    let others = files.iter().filter(|(name, _)| *name != PLAN_FILE);
-    let hashes: Value = others.map(|(name, text)| (name, sha256_hex(text.as_bytes()))).collect();
-    if plan["files"] != hashes || !files.keys().all(|name| FILE_NAMES.contains(&name.as_str())) {
+    let plan_text = files.get(PLAN_FILE).ok_or(BundleUnusable)?;
+    let is_that_bundle = *Digest::of(plan_text.as_bytes()) == *digest
+        && parse(plan_text)?["files"] == hashes_beside_plan(files)
+        && files.keys().all(|name| FILE_NAMES.contains(&name.as_str()));
+    if !is_that_bundle {
         return Err(BundleUnusable.into());
     }
-    let Some(request) = files.get(REQUEST_FILE).map(parse).transpose()? else { return Ok(()) };
+    let Some(request_text) = files.get(REQUEST_FILE) else { return Ok(()) };
+    let request = parse(request_text)?;
     let url = text_of(&request["url"]);
     let is_ours = match text_of(&request["method"]) {
         "POST" => url == create_url(service),
@@ -210,4 +220,9 @@ pub fn check_files(files: &Files, digest: &str, service: &ServiceId) -> Result<(
         _ => false,
     };
     if is_ours { Ok(()) } else { Err(RequestNotOurs.into()) }
+}
+
+fn hashes_beside_plan(files: &Files) -> Value {
+    let others = files.iter().filter(|(name, _)| *name != PLAN_FILE);
+    others.map(|(name, text)| (name, sha256_hex(text.as_bytes()))).collect()
 }

@@ -8,7 +8,7 @@ use crate::{
     Diagnostic::{self, *},
     Problem,
     base::{diagnostic::shown, json::text_of, units},
-    job::parity::AUTHORIZATION,
+    google::iam::AUTHORIZATION,
     service::{
         plan::{Action, Plan},
         traffic::{CANARY_TAG, Traffic},

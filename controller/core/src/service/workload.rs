@@ -214,14 +214,23 @@ pub(super) fn is_bucket(name: &str) -> bool {
     is_match!("^[a-z0-9][a-z0-9._-]{1,220}[a-z0-9]$", name)
 }
 
-/// The project, if the name gives one, and the id of a secret.
-pub(super) fn split_secret(name: &str) -> (Option<&str>, &str) {
-    let parts = name.strip_prefix("projects/").and_then(|rest| rest.split_once("/secrets/"));
-    parts.map_or((None, name), |(project, id)| (Some(project), id))
+/// A secret's id, and its project if the name gives one.
+pub(super) struct SecretName<'a> {
+    pub project: Option<&'a str>,
+    pub id: &'a str,
+}
+
+impl<'a> SecretName<'a> {
+    pub fn of(name: &'a str) -> Self {
+        match name.strip_prefix("projects/").and_then(|rest| rest.split_once("/secrets/")) {
+            Some((project, id)) => Self { project: Some(project), id },
+            None => Self { project: None, id: name },
+        }
+    }
 }
 
 /// The access policy lists project ids, so a number is not accepted.
 pub(super) fn is_secret(name: &str) -> bool {
-    let (project, id) = split_secret(name);
+    let SecretName { project, id } = SecretName::of(name);
     project.is_none_or(|project| ProjectId::parse(project).is_some()) && SecretId::parse(id).is_some()
 }

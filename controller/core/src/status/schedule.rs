@@ -4,10 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::{
-    Diagnostic::{self, AccessDenied, CheckOverdue, Drifted, JobNotFound, ReadFailed},
-    base::units,
-};
+use crate::base::units;
 
 /// A settled answer outlives failed or deferred reads for this many intervals, so that one 503 flips no gate.
 const MISSED_INTERVALS: u32 = 3;

@@ -174,10 +174,12 @@ impl Findings {
     }
 }
 
+pub const HIDDEN: &str = "<hidden>";
+
 /// A key as it may be shown. One that could be a value in disguise is replaced.
 pub fn shown(key: &str) -> &str {
     let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_./-".contains(&byte);
-    if (1..=128).contains(&key.len()) && key.bytes().all(plain) { key } else { "<hidden>" }
+    if (1..=128).contains(&key.len()) && key.bytes().all(plain) { key } else { HIDDEN }
 }
 
 /// `parent.key`, for a key that came from outside.

@@ -1,20 +1,20 @@
 //! The v1 API's Job and Execution, which is what gcloud prints.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
 
+use runwitness_crds::template::{BinaryAuthorization, Job};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{
-    survey::Zone,
-    task::{self, Container},
-    *,
+use super::{run::*, *};
+use crate::{
+    base::{diagnostic::child_path, json, names::is_match},
+    google::evidence::survey::Survey,
 };
-use crate::google::read;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Metadata {
+pub(super) struct Metadata {
     name: String,
     namespace: String,
     uid: String,
@@ -32,94 +32,105 @@ struct Owner {
     uid: Option<String>,
 }
 
-/// An execution, and a Job's template of one.
-#[derive(Deserialize)]
-struct Template {
-    #[serde(default)]
-    metadata: Metadata,
-    spec: ExecutionSpec,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct ExecutionSpec {
-    task_count: Option<Count>,
-    parallelism: Option<Count>,
-    template: TaskTemplate,
-}
-
-#[derive(Deserialize)]
-struct TaskTemplate {
-    spec: Task,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Task {
-    containers: Vec<Container>,
-    max_retries: Option<Count>,
-    timeout_seconds: Option<Count>,
-    service_account_name: String,
-}
-
 impl Metadata {
+    /// Reads the `metadata` of the object at `path`.
+    fn of(object: &Value, path: &str) -> Result<Self, Malformed> {
+        let metadata: Option<Self> = json::typed(&object["metadata"], &child_path(path, "metadata"))?;
+        Ok(metadata.unwrap_or_default())
+    }
+
     fn label(&self, key: &str) -> String {
         self.labels.get(key).cloned().unwrap_or_default()
     }
 
-    /// One of Google's annotations. gcloud clears one by setting it to "".
-    fn annotation(&self, name: &str) -> Option<&str> {
-        self.annotations
-            .get(&format!("run.googleapis.com/{name}"))
-            .map(String::as_str)
-            .filter(|text| !text.is_empty())
+    /// One of Google's annotations, or the empty text. That is also how gcloud clears one.
+    pub fn annotation(&self, name: &str) -> &str {
+        self.annotations.get(&format!("run.googleapis.com/{name}")).map_or("", String::as_str)
+    }
+
+    fn binary_authorization(&self) -> Option<BinaryAuthorization> {
+        let policy = self.annotation("binary-authorization");
+        let stated = BinaryAuthorization {
+            use_default: policy == "default",
+            policy: if policy == "default" { String::new() } else { policy.to_owned() },
+            breakglass_justification: self.annotation("binary-authorization-breakglass").to_owned(),
+        };
+        if stated == BinaryAuthorization::default() { None } else { Some(stated) }
+    }
+
+    /// The v1 URL does not name the Job. Only a label and the owners tie an execution to it.
+    fn owners_agree_with_labels(&self) -> bool {
+        let labelled_uid = self.labels.get("run.googleapis.com/jobUid");
+        self.owner_references.iter().all(|owner| {
+            let uids_differ =
+                owner.uid.is_some() && labelled_uid.is_some() && owner.uid.as_ref() != labelled_uid;
+            owner.kind == "Job" && owner.name == self.label(JOB_LABEL) && !uids_differ
+        })
     }
 }
 
-pub(super) fn job(reply: &Value) -> Result<Job, Malformed> {
+/// The entries that v2 has too. It hides those in Google's and Knative's own namespaces.
+fn users_own(entries: &BTreeMap<String, String>) -> BTreeMap<String, String> {
+    let mut own = entries.clone();
+    own.retain(|key, _| !is_match!(r"^[a-z.]+\.(googleapis\.com|knative\.dev)/", key));
+    own
+}
+
+pub(super) fn job(reply: &Value) -> Result<DeployedJob, Malformed> {
     let mut survey = survey_of(reply, "Job", &fields::V1_JOB)?;
-    let metadata: Metadata = typed(&reply["metadata"], "metadata")?;
-    let template: Template = typed(&reply["spec"]["template"], "spec.template")?;
-    let config = config(template.spec, &template.metadata, &mut survey)?;
+    let metadata = Metadata::of(reply, "")?;
+    let template = &reply["spec"]["template"];
+    let template_metadata = Metadata::of(template, "spec.template")?;
+    let Configuration { mut job, unsupported } =
+        v1_task::read(&template["spec"], "spec.template.spec", &template_metadata, &mut survey)?;
+
+    job.template.labels = users_own(&template_metadata.labels);
+    job.template.annotations = users_own(&template_metadata.annotations);
+    let job = Job {
+        labels: users_own(&metadata.labels),
+        annotations: users_own(&metadata.annotations),
+        // It cannot change what runs, so a stage that this version does not know is no reason to refuse.
+        launch_stage: json::typed(&metadata.annotation("launch-stage").into(), "").unwrap_or_default(),
+        binary_authorization: metadata.binary_authorization().or(template_metadata.binary_authorization()),
+        ..job
+    };
     let region = metadata.label(LOCATION_LABEL);
-    let name = Name { project: metadata.namespace, region, job: metadata.name, execution: String::new() };
-    Ok(Job { name, labels: metadata.labels, deleted: metadata.deletion_timestamp.is_some(), config, survey })
+    Ok(DeployedJob {
+        name: Name { project: metadata.namespace, region, job: metadata.name, execution: String::new() },
+        deleted: metadata.deletion_timestamp.is_some(),
+        configuration: Configuration { job, unsupported },
+        survey,
+    })
 }
 
 pub(super) fn execution(reply: &Value) -> Result<Execution, Malformed> {
     let mut survey = survey_of(reply, "Execution", &fields::V1_EXECUTION)?;
-    let Template { metadata, spec } = typed(reply, "")?;
-    let progress: Option<Progress> = typed(&reply["status"], "status")?;
-    let progress = progress.unwrap_or_default();
-    let conditions = json::items(&reply["status"]["conditions"]);
-    let completed = only(conditions, |condition| condition["type"] == "Completed")?.map(completed);
-    let config = config(spec, &metadata, &mut survey)?;
+    let metadata = Metadata::of(reply, "")?;
+    let status: Option<StatusFields> = json::typed(&reply["status"], "status")?;
+    let status = status.unwrap_or_default();
+    let mut configuration = v1_task::read(&reply["spec"], "spec", &metadata, &mut survey)?;
+    configuration.job.binary_authorization = metadata.binary_authorization();
 
-    // The v1 URL does not name the Job. Only the label and the owner tie an execution to it.
-    let job = metadata.label(JOB_LABEL);
-    let job_uid = metadata.labels.get("run.googleapis.com/jobUid");
-    let owners_agree = metadata.owner_references.iter().all(|owner| {
-        owner.kind == "Job"
-            && owner.name == job
-            && owner.uid.as_ref().zip(job_uid).is_none_or(|(one, other)| one == other)
-    });
-    let stated_environment = metadata.annotation("execution-environment").is_some();
-    let region = metadata.label(LOCATION_LABEL);
+    let mut inferred = Vec::new();
+    if metadata.annotation("execution-environment").is_empty() {
+        inferred.push("run.googleapis.com/execution-environment");
+    }
+    let name = Name {
+        project: metadata.namespace.clone(),
+        region: metadata.label(LOCATION_LABEL),
+        job: metadata.label(JOB_LABEL),
+        execution: metadata.name.clone(),
+    };
     Ok(Execution {
-        name: owners_agree.then_some(Name {
-            project: metadata.namespace,
-            region,
-            job,
-            execution: metadata.name,
-        }),
+        name: metadata.owners_agree_with_labels().then_some(name),
         uid: metadata.uid,
         generation: count(metadata.generation),
-        observed_generation: count(progress.observed_generation),
+        observed_generation: count(status.observed_generation),
         deleted: metadata.deletion_timestamp.is_some(),
-        config,
-        run: progress.run(completed),
+        configuration,
+        run: status.run(completed)?,
         survey,
-        inferred: if stated_environment { vec![] } else { vec!["run.googleapis.com/execution-environment"] },
+        inferred,
     })
 }
 
@@ -127,75 +138,31 @@ fn survey_of(reply: &Value, kind: &str, shape: &fields::Shape) -> Result<Survey,
     if reply["apiVersion"] != "run.googleapis.com/v1" || reply["kind"] != kind {
         return Err(Malformed("kind".into()));
     }
-    Survey::of(reply, shape)
-}
-
-fn config(spec: ExecutionSpec, metadata: &Metadata, survey: &mut Survey) -> Result<JobConfig, Malformed> {
-    let malformed = |name: &str| Malformed(format!("run.googleapis.com/{name}"));
-    let list =
-        |name: &str| metadata.annotation(name).into_iter().flat_map(|text| text.split(',')).map(str::trim);
-
-    let mut aliases = BTreeMap::new();
-    for entry in list("secrets") {
-        let (alias, secret) = entry.split_once(':').ok_or_else(|| malformed("secrets"))?;
-        if aliases.insert(alias, secret).is_some_and(|earlier| earlier != secret) {
-            return Err(malformed("secrets"));
-        }
-    }
-    let task = spec.template.spec;
-    let mut config = task::containers(task.containers, &aliases)?;
-    config.cloud_sql = list("cloudsql-instances").map(str::to_owned).collect();
-    if metadata.annotation("execution-environment").is_some_and(|environment| environment != "gen2") {
-        config.additions.insert("executionEnvironment".into());
-    }
-
-    if let Some(text) = metadata.annotation("network-interfaces") {
-        const PATH: &str = "run.googleapis.com/network-interfaces";
-        let interfaces = read::admit(text.as_bytes()).map_err(|_| Malformed(PATH.into()))?;
-        for interface in json::items(&interfaces) {
-            survey.walk(interface, &fields::INTERFACE, PATH, Zone::Task)?;
-        }
-        task::set_interfaces(&mut config, typed(&interfaces, PATH)?);
-    }
-    config.vpc.connector = metadata.annotation("vpc-access-connector").map(str::to_owned);
-    config.vpc.egress = match metadata.annotation("vpc-access-egress") {
-        None => None,
-        Some("private-ranges-only") => Some(Egress::PrivateRangesOnly),
-        Some("all-traffic" | "all") => Some(Egress::AllTraffic),
-        Some(_) => return Err(malformed("vpc-access-egress")),
-    };
-    config.additions.extend(survey.unsupported.iter().cloned());
-    Ok(JobConfig {
-        tasks: count(spec.task_count),
-        parallelism: count(spec.parallelism),
-        retries: count(task.max_retries),
-        timeout: count(task.timeout_seconds).map(Duration::from_secs),
-        service_account: task.service_account_name,
-        ..config
-    })
+    Survey::of_v1(reply, shape)
 }
 
 fn completed(condition: &Value) -> Completed {
     let status = match condition["status"].as_str() {
-        Some("True") => Status::True,
-        Some("False") => Status::False,
-        Some("Unknown") => Status::InProgress,
-        _ => Status::Unrecognised,
+        Some("True") => CompletedStatus::True,
+        Some("False") => CompletedStatus::False,
+        Some("Unknown") => CompletedStatus::InProgress,
+        _ => CompletedStatus::Unrecognised,
     };
+    const WAITS: [&str; 6] = [
+        "Cancelling",
+        "DelayedStartPending",
+        "JobStatusServicePollingError",
+        "WaitingForOperation",
+        "ImmediateRetry",
+        "PostponedRetry",
+    ];
     let reason = match condition.get("reason").map_or(Some(""), Value::as_str) {
-        Some("") => Reason::None,
-        Some("Completed") if status == Status::True => Reason::None,
-        Some("NonZeroExitCode") => Reason::NonZeroExit,
-        Some("Cancelled") => Reason::Cancelled,
-        Some(
-            "Cancelling"
-            | "DelayedStartPending"
-            | "JobStatusServicePollingError"
-            | "WaitingForOperation"
-            | "ImmediateRetry"
-            | "PostponedRetry",
-        ) => Reason::Waiting,
-        _ => Reason::Unrecognised,
+        Some("") => CompletedReason::None,
+        Some("Completed") if status == CompletedStatus::True => CompletedReason::None,
+        Some("NonZeroExitCode") => CompletedReason::NonZeroExit,
+        Some("Cancelled") => CompletedReason::Cancelled,
+        Some(reason) if WAITS.contains(&reason) => CompletedReason::Waiting,
+        _ => CompletedReason::Unrecognised,
     };
     Completed { status, reason }
 }

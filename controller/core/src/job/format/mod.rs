@@ -32,7 +32,8 @@ pub fn render(release: &Release) -> Bundle {
     let intent = json::pretty(&intent_file::render(release));
     let terraform = json::pretty(&terraform::render(release));
     let plan = plan_file::render(release, &sha256_hex(intent.as_bytes()), &sha256_hex(terraform.as_bytes()));
-    Bundle::new((PLAN_FILE, json::pretty(&plan)), [(INTENT_FILE, intent), (TERRAFORM_FILE, terraform)])
+    let others = Files::from([(INTENT_FILE.into(), intent), (TERRAFORM_FILE.into(), terraform)]);
+    Bundle::new(PLAN_FILE, json::pretty(&plan), others)
 }
 
 /// The release in `files`, if they are the bundle that `digest` names.

@@ -19,12 +19,12 @@ use crate::{
     base::{
         diagnostic::{Findings, child_path, shown},
         json::{self, MAX_FILE_BYTES, text_of, without_nulls},
-        names::{Digest, Place, SourceRevision, is_match},
+        names::SourceRevision,
         validate, yaml,
     },
     google::{
-        read::{ReadError, Request},
-        recording::Recording,
+        image_index,
+        recording::{NotRead, Recording},
     },
     service::ServiceIntent,
 };
@@ -140,30 +140,32 @@ impl Stage {
     }
 
     /// The manifest, with each tag replaced by the digest that the registry gives for it.
-    pub fn manifest(&self, recording: &Recording) -> Result<Value, Problems> {
+    pub fn manifest(&self, recording: &Recording) -> Result<Result<Value, Problems>, NotRead> {
         let (mut spec, mut found) = (self.spec.clone(), Findings::default());
-        let place =
-            validate::place(text_of(&spec["project"]), text_of(&spec["region"]), &mut Findings::default());
-        let sidecars = self.spec["service"]["sidecars"].as_object().into_iter().flatten();
-        let containers = ["", "/otelCollector", "/bootstrap"]
-            .map(String::from)
-            .into_iter()
-            .chain(sidecars.map(|(name, _)| format!("/sidecars/{name}")));
-        for container in containers {
-            let (Some(Value::String(image)), Some(place)) =
-                (spec.pointer_mut(&format!("/service{container}/image")), &place)
-            else {
-                continue;
-            };
-            match pinned(image, place, recording) {
-                Ok(pinned) => *image = pinned,
-                Err(why) => {
-                    found.add(why, &self.origin(&format!("service{}.image", container.replace('/', "."))))
+        // Without a valid place there is no registry to ask. Validation then says what is wrong with it.
+        if let Some(place) =
+            validate::place(text_of(&spec["project"]), text_of(&spec["region"]), &mut Findings::default())
+        {
+            for pointer in self.image_pointers() {
+                let Some(Value::String(image)) = spec.pointer_mut(&pointer) else { continue };
+                match image_index::pinned(image, &place, recording) {
+                    Ok(pinned) => *image = pinned,
+                    Err(halt) => found
+                        .add(halt.into_problem()?.diagnostic, &self.origin(&pointer[1..].replace('/', "."))),
                 }
             }
         }
-        found.finish(|| Some(()))?;
+        Ok(found.finish(|| Some(spec)).and_then(|spec| self.validated(spec)))
+    }
 
+    fn image_pointers(&self) -> Vec<String> {
+        let own = ["/service/image", "/service/otelCollector/image", "/service/bootstrap/image"];
+        let sidecars = json::members(&self.spec["service"]["sidecars"]);
+        let of_sidecars = sidecars.map(|(name, _)| format!("/service/sidecars/{name}/image"));
+        own.into_iter().map(String::from).chain(of_sidecars).collect()
+    }
+
+    fn validated(&self, spec: Value) -> Result<Value, Problems> {
         let typed =
             json::typed(&spec, "").map_err(|misfit| InvalidStageFile.at(self.origin(&misfit.to_string())))?;
         let intent = ServiceIntent::validate(&typed)
@@ -290,27 +292,5 @@ fn choose_image(converter: &mut Converter, layers: &Layers, service: &mut Value,
         }
         (None, Some(source)) => converter.found.add(BuildNotRun, &source),
         (None, None) => {}
-    }
-}
-
-/// `repository@digest`, for any way of writing an image.
-fn pinned(image: &str, place: &Place, recording: &Recording) -> Result<String, crate::Diagnostic> {
-    let (named, digest) =
-        image.split_once('@').map_or((image, None), |(named, digest)| (named, Some(digest)));
-    let (repository, tag) =
-        named.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).unwrap_or((named, "latest"));
-    if let Some(digest) = digest {
-        return Ok(format!("{repository}@{digest}"));
-    }
-    let well_formed = is_match!("^[a-z0-9.-]+(/[a-z0-9][a-z0-9._-]*)+$", repository)
-        && is_match!(r"^\w[\w.-]{0,127}$", tag);
-    let request =
-        Request::manifest_at(place, repository, tag).filter(|_| well_formed).ok_or(TagUnresolved)?;
-    match recording.bytes(request) {
-        Ok(manifest) if json::admit(manifest, MAX_FILE_BYTES).is_ok_and(|it| it["schemaVersion"] == 2) => {
-            Ok(format!("{repository}@{}", Digest::of(manifest)))
-        }
-        Ok(_) | Err(ReadError::NotFound) => Err(TagUnresolved),
-        Err(error) => Err(error.diagnostic()),
     }
 }

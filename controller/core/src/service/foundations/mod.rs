@@ -1,33 +1,41 @@
 //! What a service stands on. Each foundation is checked by a GET, and rendered as OpenTofu.
 
+mod access;
+mod account;
+mod apis;
+mod buckets;
 mod grants;
-mod resources;
+mod repository;
+mod secrets;
+mod tags;
 mod terraform;
 mod validate;
+
+pub(crate) use validate::validate;
+
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 use serde_json::Value;
 
-use self::terraform::Root;
+use self::terraform::{Existing, Root};
 use super::{ServiceIntent, template::Versions};
 use crate::{
     Diagnostic::{self, *},
     Problem,
     base::{
-        json::text_of,
+        json::{self, text_of},
         names::{Number, Place, ProjectId},
     },
     google::{
-        read::{Host, Request},
-        recording::Recording,
+        recording::{Halt, NotRead, Recording},
+        request::{Host, Request},
     },
 };
 
-pub(crate) use validate::validate;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Check {
+pub enum StepState {
     InSync,
     Pending,
     Unknown,
@@ -54,115 +62,181 @@ pub struct Step {
     /// The field that asks for it. Only this goes into a status.
     pub field: String,
     pub description: String,
-    pub check: Check,
+    #[serde(rename = "check")]
+    pub state: StepState,
     /// What to do where OpenTofu cannot.
     pub fix: Option<String>,
     #[serde(skip)]
     phase: Phase,
+    /// Why the state is unknown.
     #[serde(skip)]
     error: Option<Diagnostic>,
 }
 
 /// Whether a foundation is in place, or why that is not known.
-type Finding = Result<bool, Diagnostic>;
+type InPlace = Result<bool, Halt>;
+/// A resource, `None` if it does not exist, or why that is not known.
+type Lookup = Result<Option<Value>, Halt>;
 
+/// The state of every foundation of one service.
 #[derive(Default)]
-pub(crate) struct Survey {
+pub(crate) struct Inspection {
     pub steps: Vec<Step>,
     pub versions: Versions,
     root: Root,
 }
 
-struct Surveyor<'a> {
+struct Inspector<'a> {
     intent: &'a ServiceIntent,
     recording: &'a Recording,
     /// Until the service exists, nothing can be bound to it.
     service_exists: bool,
-    found: Survey,
+    found: Inspection,
+    /// Every step is tried before any read is asked for, so that the reads are made together.
+    unread: Vec<Request>,
 }
 
-pub(crate) fn survey(intent: &ServiceIntent, service_exists: bool, recording: &Recording) -> Survey {
-    let mut surveyor = Surveyor { intent, recording, service_exists, found: Survey::default() };
-    surveyor.apis();
-    surveyor.project_tags();
-    surveyor.buckets();
-    surveyor.secrets();
-    surveyor.repository();
-    surveyor.account();
-    surveyor.grants();
-    surveyor.secret_values();
-    surveyor.service_tags();
-    surveyor.access();
-    surveyor.found
+pub(crate) fn inspect(
+    intent: &ServiceIntent,
+    service_exists: bool,
+    recording: &Recording,
+) -> Result<Inspection, NotRead> {
+    let inspector = Inspector::run(intent, service_exists, recording);
+    recording.require_all(inspector.unread)?;
+    Ok(inspector.found)
 }
 
-impl Survey {
+/// What would be checked for a service that exists, in order.
+pub(crate) fn step_descriptions(intent: &ServiceIntent) -> Vec<String> {
+    let steps = Inspector::run(intent, true, &Recording::default()).found.steps;
+    steps.into_iter().map(|step| step.description).collect()
+}
+
+impl Inspection {
     pub fn terraform(&self) -> Value {
         self.root.render()
     }
 
     /// A plan that the access policy keeps from reading everything is refused.
     pub fn require_allowed(&self) -> Result<(), Problem> {
-        let refused = self.steps.iter().find(|step| step.error == Some(ProjectNotAllowed));
-        refused.map_or(Ok(()), |step| Err(ProjectNotAllowed.at(&step.field)))
+        match self.steps.iter().find(|step| step.error == Some(ProjectNotAllowed)) {
+            Some(step) => Err(ProjectNotAllowed.at(&step.field)),
+            None => Ok(()),
+        }
     }
 
     pub fn require_not_pending(&self, phase: Phase) -> Result<(), Problem> {
-        let pending = self.steps.iter().filter(|step| step.phase == phase && step.check == Check::Pending);
+        let pending = self.steps_of(phase).filter(|step| step.state == StepState::Pending);
+        let fields: Vec<_> = pending.map(|step| step.field.clone()).collect();
+        if fields.is_empty() {
+            return Ok(());
+        }
         let diagnostic = if phase == Phase::SecretValues { SecretEmpty } else { FoundationsPending };
-        let problem = diagnostic.at_all(pending.map(|step| step.field.clone()));
-        if problem.fields.is_empty() { Ok(()) } else { Err(problem) }
+        Err(diagnostic.at_all(fields))
     }
 
     pub fn require_in_sync(&self, phase: Phase) -> Result<(), Problem> {
         self.require_not_pending(phase)?;
-        let unknown = self
-            .steps
-            .iter()
-            .filter(|step| step.phase == phase)
-            .find_map(|step| Some(step.error?.at(&step.field)));
-        unknown.map_or(Ok(()), Err)
+        for step in self.steps_of(phase) {
+            if let Some(error) = step.error {
+                return Err(error.at(&step.field));
+            }
+        }
+        Ok(())
+    }
+
+    fn steps_of(&self, phase: Phase) -> impl Iterator<Item = &Step> {
+        self.steps.iter().filter(move |step| step.phase == phase)
     }
 }
 
-impl Surveyor<'_> {
-    fn place(&self) -> &Place {
+impl<'a> Inspector<'a> {
+    fn run(intent: &'a ServiceIntent, service_exists: bool, recording: &'a Recording) -> Self {
+        let mut inspector =
+            Self { intent, recording, service_exists, found: Inspection::default(), unread: Vec::new() };
+        inspector.apis();
+        inspector.project_tags();
+        inspector.buckets();
+        inspector.secrets();
+        inspector.repository();
+        inspector.account();
+        inspector.grants();
+        inspector.secret_values();
+        inspector.service_tags();
+        inspector.access();
+        inspector
+    }
+
+    fn place(&self) -> &'a Place {
         &self.intent.id.place
     }
 
-    fn step(&mut self, phase: Phase, field: &str, description: String, finding: Finding) -> &mut Step {
-        let (check, error) = match finding {
-            Ok(true) => (Check::InSync, None),
+    fn step(&mut self, phase: Phase, field: &str, description: String, in_place: InPlace) -> &mut Step {
+        let mut error = None;
+        let state = match in_place {
+            Ok(true) => StepState::InSync,
+            Ok(false) => StepState::Pending,
             // Nothing exists behind an API that the foundations have yet to enable.
-            Err(ApiDisabled) if self.intent.foundations.enable_apis => (Check::Pending, None),
-            Ok(false) => (Check::Pending, None),
-            Err(error) => (Check::Unknown, Some(error)),
+            Err(halt) if halt.is(ApiDisabled) && self.intent.foundations.enable_apis => StepState::Pending,
+            Err(Halt::Problem(problem)) => {
+                error = Some(problem.diagnostic);
+                StepState::Unknown
+            }
+            Err(Halt::NotRead(NotRead(requests))) => {
+                self.unread.extend(requests);
+                StepState::Unknown
+            }
         };
-        self.found.steps.push_mut(Step { field: field.into(), description, check, fix: None, phase, error })
+        self.found.steps.push_mut(Step { field: field.into(), description, state, fix: None, phase, error })
     }
 
-    /// Reads from `api`. `project` is the one that is read, if it is not the service's own.
-    fn get(&self, api: &str, project: Option<&str>, path: String) -> Result<Option<Value>, Diagnostic> {
-        let project = project.map_or(Some(self.place().project.clone()), ProjectId::parse).ok_or(Internal)?;
-        let place = Place { project, ..self.place().clone() };
-        self.recording.resource(Request::new(
-            Host::Api(format!("{api}.googleapis.com")),
-            path,
-            &place,
-            "foundation",
-        ))
+    fn unverifiable_step(&mut self, phase: Phase, field: &str, description: String) {
+        self.step(phase, field, description, Ok(true)).state = StepState::NotVerified;
     }
 
-    fn project_number(&self) -> Result<Number, Diagnostic> {
-        let project =
-            self.get("cloudresourcemanager", None, format!("/v3/projects/{}", self.place().project))?;
-        let number = project.and_then(|it| Number::parse(text_of(&it["name"]).strip_prefix("projects/")?));
-        number.ok_or(ServiceReplyMalformed)
+    /// Reads from `api`, in the service's own project.
+    fn get(&self, api: &str, path: String) -> Lookup {
+        self.get_in(&self.place().project, api, path)
+    }
+
+    /// `project` is the one that is read, which the access policy must allow.
+    fn get_in(&self, project: &str, api: &str, path: String) -> Lookup {
+        let place = Place { project: ProjectId::parse(project).ok_or(Internal)?, ..self.place().clone() };
+        let host = Host::Api(format!("{api}.googleapis.com"));
+        self.recording.resource(Request::new(host, path, &place, "foundation"))
+    }
+
+    fn project_number(&self) -> Result<Number, Halt> {
+        let project = self.get("cloudresourcemanager", format!("/v3/projects/{}", self.place().project))?;
+        let project = project.unwrap_or_default();
+        let number = text_of(&project["name"]).strip_prefix("projects/").and_then(Number::parse);
+        Ok(number.ok_or(ServiceReplyMalformed)?)
+    }
+
+    /// The declared labels, and then the owner's.
+    fn labels(&self, declared: &BTreeMap<String, String>) -> Value {
+        let declared = declared.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+        declared.chain(self.intent.owner_labels()).collect()
+    }
+
+    fn has_our_labels(&self, resource: &Value) -> bool {
+        self.intent.owns(&json::typed(&resource["labels"], "").unwrap_or_default())
+    }
+}
+
+/// What a lookup says is already there. `import_id` is the id to import it by, if it is ours.
+fn existing(lookup: &Lookup, is_ours: impl Fn(&Value) -> bool, import_id: String) -> Existing {
+    match lookup {
+        Ok(Some(found)) if is_ours(found) => Existing::Ours(import_id),
+        Ok(Some(_)) => Existing::Another,
+        Ok(None) | Err(_) => Existing::NoneKnown,
     }
 }
 
 impl Step {
     fn fix_if_pending(&mut self, fix: String) {
-        self.fix = (self.check == Check::Pending).then_some(fix);
+        if self.state == StepState::Pending {
+            self.fix = Some(fix);
+        }
     }
 }

@@ -1,0 +1,13 @@
+//! The one comparison, for jobs and for services.
+//!
+//! Each side is listed as settings, by path and in one spelling. Whatever is not the same in both lists is a
+//! difference, so nothing has to be looked for. `fields` says which settings each field of the model gives.
+
+mod fields;
+mod job;
+mod settings;
+mod spelling;
+
+pub use job::{Subject, job_differences, with_job_defaults};
+pub use settings::{Difference, FieldPath, Setting, Settings};
+pub use spelling::*;

@@ -1,0 +1,52 @@
+//! Resource Manager tags, on the project and on the service.
+
+use serde_json::json;
+
+use super::{InPlace, Inspector, Phase, terraform::Tier};
+use crate::base::{diagnostic::child_path, json::items};
+
+const PROJECTS: &str = "//cloudresourcemanager.googleapis.com/projects";
+
+impl Inspector<'_> {
+    pub(super) fn project_tags(&mut self) {
+        for (key, value) in &self.intent.foundations.tags {
+            let tag = format!("{key}/{value}");
+            let bound = self.project_number().and_then(|number| {
+                self.has_tag("cloudresourcemanager", &format!("{PROJECTS}/{}", number.as_str()), &tag)
+            });
+            let field = child_path("foundations.tags", key);
+            self.step(Phase::BeforeRevision, &field, format!("project tag {tag}"), bound);
+
+            let number = self.found.root.project_number(&self.intent.id.place.project);
+            let binding =
+                self.found.root.add(Tier::Thing, "google_tags_tag_binding", json!({"tag_value": tag}));
+            binding["parent"] = format!("{PROJECTS}/{number}").into();
+        }
+    }
+
+    pub(super) fn service_tags(&mut self) {
+        let region = &self.place().region;
+        let parent = format!("//run.googleapis.com/{}", self.intent.id.full_name());
+        for (key, value) in &self.intent.workload.tags {
+            let tag = format!("{key}/{value}");
+            let mut bound = Ok(false);
+            if self.service_exists {
+                bound = self.has_tag(&format!("{region}-cloudresourcemanager"), &parent, &tag);
+                let arguments = json!({"parent": parent, "location": region, "tag_value": tag});
+                self.found.root.add(Tier::Binding, "google_tags_location_tag_binding", arguments);
+            }
+            self.step(
+                Phase::ServiceTags,
+                &child_path("service.tags", key),
+                format!("service tag {tag}"),
+                bound,
+            );
+        }
+    }
+
+    fn has_tag(&self, api: &str, parent: &str, tag: &str) -> InPlace {
+        let page =
+            self.get(api, format!("/v3/effectiveTags?parent={parent}&pageSize=300"))?.unwrap_or_default();
+        Ok(items(&page["effectiveTags"]).iter().any(|bound| bound["namespacedTagValue"] == tag))
+    }
+}
