@@ -87,7 +87,7 @@ pub fn adopt(job: &DeployedJob, options: &Options, ignored: &IgnoredFields) -> R
     }));
     let plain = container.env.iter().filter(|variable| variable.value_source.is_none());
     let settings: BTreeMap<_, _> = plain.map(|variable| (&variable.name, &variable.value)).collect();
-    let mut intent = without_nulls(json!({
+    let intent = without_nulls(json!({
         "profileRef": {"name": id},
         "environment": environment,
         "sourceRevision": options.source_revision,
@@ -114,10 +114,10 @@ pub fn adopt(job: &DeployedJob, options: &Options, ignored: &IgnoredFields) -> R
         manifest(Kind::BindingProfile, id, profile.clone()),
         manifest(Kind::MigrationJobIntent, id, intent.clone()),
     ];
-    // With a tag the intent is not valid. A stand-in lets the comparison go on to find whatever else is unfit.
     if Image::parse(&container.image).is_none() {
-        intent["image"] = format!("stand.in/image@{}", Digest::of(b"")).into();
+        unfit.insert("image".into());
     }
+    unfit.extend(compare::additions(live, &place));
     unfit.extend(unmatched(id, &profile, &intent, live));
     if unfit.is_empty() {
         Ok(manifests)

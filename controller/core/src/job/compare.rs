@@ -8,9 +8,12 @@ use serde_json::{Value, json};
 
 use super::profile::{Egress, Network, Route};
 use crate::{
-    base::{diagnostic::child_path, json},
+    base::{diagnostic::child_path, json, names::Place},
     google::{
-        compare::{CLOUD_SQL_VOLUME, Difference, in_seconds, limit_of, secret_path, version_or_latest},
+        compare::{
+            CLOUD_SQL_VOLUME, Difference, FieldPath, Subject, in_seconds, job_differences, limit_of,
+            secret_path, version_or_latest,
+        },
         evidence::Configuration,
     },
     job::release::{BoundJob, BoundSecret, ENVIRONMENT_LABEL, REVISION_LABEL},
@@ -76,6 +79,10 @@ impl BoundJob {
             .is_some()
             && first_interface(live.task().vpc_access.as_ref()).is_some();
         for difference in differences {
+            if let Some(addition) = addition_at(&difference.path) {
+                drift.added(&addition);
+                continue;
+            }
             match difference.path.names()[..] {
                 ["taskCount"] => drift.changed("execution.tasks"),
                 ["parallelism"] => drift.changed("execution.parallelism"),
@@ -84,34 +91,19 @@ impl BoundJob {
                 ["serviceAccount"] => drift.changed("serviceIdentity"),
                 ["labels", ENVIRONMENT_LABEL] => drift.changed("environment"),
                 ["labels", REVISION_LABEL] => drift.changed("sourceRevision"),
-
-                ["containers", CONTAINER, "env", name] => self.name_variable(name, live, &mut drift),
-                ["containers", CONTAINER, field @ ("image" | "command" | "args")] => drift.changed(field),
-                ["containers", CONTAINER, "resources", "limits", limit @ ("cpu" | "memory")] => {
-                    drift.changed(&format!("resources.{limit}"));
-                }
-                ["containers", CONTAINER, "resources", "limits", other] => {
-                    drift.added(&child_path("resources", other))
-                }
-                ["containers", CONTAINER, "resources", field] => drift.added(field),
-                ["containers", CONTAINER, field, ..] => drift.added(field),
-                ["containers", ..] => drift.added("containers"),
-
-                ["volumes", CLOUD_SQL_VOLUME] | ["volumes", CLOUD_SQL_VOLUME, "cloudSqlInstance", ..] => {
-                    drift.changed("cloudSqlInstanceConnectionName");
-                }
-                ["volumes", _, kind, _, ..] if kind != "cloudSqlInstance" => drift.added(kind),
-
+                ["containers", _, "env", name] => self.name_variable(name, live, &mut drift),
+                ["containers", _, "resources", _, limit] => drift.changed(&format!("resources.{limit}")),
+                ["containers", _, field] => drift.changed(field),
+                ["volumes", ..] => drift.changed("cloudSqlInstanceConnectionName"),
                 ["vpcAccess", "connector"] => drift.changed("network.connector"),
                 ["vpcAccess", "egress"] if difference.is_on_both_sides() => drift.changed("network.egress"),
                 // The route that one side lacks is named instead.
                 ["vpcAccess", "egress"] => {}
-                ["vpcAccess", "networkInterfaces", "0", field] if has_both_interfaces => {
+                ["vpcAccess", "networkInterfaces", _, field] if has_both_interfaces => {
                     drift.changed(&format!("network.{field}"));
                 }
-                ["vpcAccess", "networkInterfaces", "0", ..] => drift.changed("network"),
-                ["vpcAccess", field, ..] | [field, ..] => drift.added(field),
-                [] => drift.added(&difference.path.to_string()),
+                ["vpcAccess", ..] => drift.changed("network"),
+                _ => drift.changed(&difference.path.to_string()),
             }
         }
         live.unsupported.iter().for_each(|key| drift.added(key));
@@ -176,6 +168,37 @@ impl BoundJob {
             _ => Values::of(Value::Null, "set"),
         }
     }
+}
+
+/// The profile form's name for a setting that it cannot declare. It is `None` for one that it can.
+fn addition_at(path: &FieldPath) -> Option<String> {
+    let name = match path.names()[..] {
+        ["taskCount" | "parallelism" | "maxRetries" | "timeout" | "serviceAccount"]
+        | ["labels", ENVIRONMENT_LABEL | REVISION_LABEL]
+        | ["containers", CONTAINER, "env", _]
+        | ["containers", CONTAINER, "image" | "command" | "args"]
+        | ["containers", CONTAINER, "resources", "limits", "cpu" | "memory"]
+        | ["volumes", CLOUD_SQL_VOLUME]
+        | ["volumes", CLOUD_SQL_VOLUME, "cloudSqlInstance", ..]
+        | ["vpcAccess", "connector" | "egress"]
+        | ["vpcAccess", "networkInterfaces", "0", ..] => return None,
+
+        ["containers", CONTAINER, "resources", "limits", other] => child_path("resources", other),
+        ["containers", CONTAINER, "resources", field] | ["containers", CONTAINER, field, ..] => field.into(),
+        ["volumes", _, kind, _, ..] if kind != "cloudSqlInstance" => kind.into(),
+        ["vpcAccess", field, ..] | [field, ..] => field.into(),
+        [] => path.to_string(),
+    };
+    Some(name)
+}
+
+/// All that a Job has which the profile form cannot declare.
+pub(super) fn additions(live: &Configuration, place: &Place) -> Vec<String> {
+    let mut bare = Job::default();
+    bare.template.template.containers.push(Container::default());
+    let differences = job_differences(&bare, &live.job, Subject::Job, place);
+    let named = differences.iter().filter_map(|difference| addition_at(&difference.path));
+    named.chain(live.unsupported.iter().cloned()).collect()
 }
 
 #[derive(Serialize)]

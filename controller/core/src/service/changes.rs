@@ -18,7 +18,7 @@ use crate::{
     google::{
         compare::{
             DEFAULT_PROBE_FAILURES, DEFAULT_PROBE_PERIOD, DEFAULT_PROBE_TIMEOUT, Difference, FieldPath,
-            Setting, Settings, number_or, secret_version_path, text_or,
+            Setting, Settings, number_or, port_of, secret_version_path, text_or,
         },
         image_index,
         recording::{Halt, Recording},
@@ -30,6 +30,8 @@ use crate::{
 pub(super) const CPU_IDLE: &str = "cpuIdle";
 /// What the container that takes requests is compared under. Cloud Run names it if nobody else does.
 const MAIN: &str = "";
+/// No real port has this number.
+const FOLLOWS_THE_CONTAINER: i64 = -1;
 
 /// One field that a plan would change. A variable, an argument and the like show only their path.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -334,6 +336,14 @@ fn prepare_main_container(containers: &mut [Container]) {
         container.resources.get_or_insert_with(|| Resources { cpu_idle: true, ..Resources::default() });
         // Cloud Run adds a probe of the port by itself.
         container.startup_probe.take_if(|probe| probe.tcp_socket.is_some());
+        let own_port = port_of(container);
+        let probes = container.startup_probe.iter_mut().chain(&mut container.liveness_probe);
+        for action in probes.flat_map(|probe| &mut probe.http_get) {
+            // A probe that follows the container's port does not change when the port does.
+            if number_or(action.port, own_port) == own_port {
+                action.port = Some(FOLLOWS_THE_CONTAINER);
+            }
+        }
     }
 }
 
