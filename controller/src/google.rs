@@ -61,22 +61,21 @@ impl Reader {
         }
     }
 
-    /// The result, and the deployed Job if it could be read.
-    pub async fn parity(&self, job: &BoundJob, mode: Mode) -> (Parity, Option<Box<DeployedJob>>) {
-        let live = match parity::deployed_job(
-            &job.place,
-            &job.name,
-            self.get(&Request::job(&job.place, &job.name)).await,
-        ) {
+    pub async fn parity(&self, job: &BoundJob, mode: Mode) -> ComparedJob {
+        let reply = self.get(&Request::job(&job.place, &job.name)).await;
+        let live = match parity::deployed_job(&job.place, &job.name, reply) {
             Ok(live) => Box::new(live),
-            Err(problem) => return (Err(problem), None),
+            Err(problem) => return ComparedJob { parity: Err(problem), live: None },
         };
         let policy = self.get(&Request::job_policy(&job.place, &job.name)).await;
-        (parity::judge(job, mode, &live, &policy, &self.google.ignored), Some(live))
+        ComparedJob {
+            parity: parity::judge(job, mode, &live, &policy, &self.google.ignored),
+            live: Some(live),
+        }
     }
 
-    /// One reading of an execution, and when it was asked for. `index` stands in for the registry.
-    pub async fn execution(&self, target: &Target, index: Option<&Reply>) -> (Reading, Timestamp) {
+    /// One reading of an execution. `index` stands in for the registry.
+    pub async fn execution(&self, target: &Target, index: Option<&Reply>) -> TimedReading {
         let Answer { reply, sent_at } = self.ask(&target.request()).await;
         let reading = Reading::of_reply(target, reply, &self.google.ignored);
         let reading = match (index, reading.wanted_manifest(target)) {
@@ -84,6 +83,17 @@ impl Reader {
             (None, Some(request)) => reading.with_manifest(target, &self.get(&request).await),
             (None, None) => reading,
         };
-        (reading, sent_at)
+        TimedReading { reading, sent_at }
     }
+}
+
+pub struct ComparedJob {
+    pub parity: Parity,
+    /// The deployed Job, if it could be read.
+    pub live: Option<Box<DeployedJob>>,
+}
+
+pub struct TimedReading {
+    pub reading: Reading,
+    pub sent_at: Timestamp,
 }

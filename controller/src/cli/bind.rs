@@ -1,12 +1,10 @@
 //! `bind`: names the execution, in fields that Git does not hold.
 
-use http::Method;
 use runwitness_core::{
     Diagnostic::{InvalidRequest, InvalidSourceRevision},
     base::names::ExecutionName,
 };
-use runwitness_crds::{API_VERSION, Kind};
-use serde::de::IgnoredAny;
+use runwitness_crds::Kind;
 use serde_json::json;
 
 use super::{
@@ -50,18 +48,10 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
     let name = &args.name;
     let object = (KIND, name.clone());
     let bound = args.follow.until(&object, out, async |cluster, object| {
-        let patch = json!({
-            "apiVersion": API_VERSION,
-            "kind": KIND.name(),
-            // If the object has moved on to another release meanwhile, this fails.
-            "metadata": {"name": name, "uid": object.uid, "resourceVersion": object.version.to_string()},
-            "spec": {"executionResourceName": execution, "executionSourceRevision": revision},
-        });
-        let path = format!("{}?fieldManager={MANAGER}&force=true", object.key.path());
-        cluster
-            .send::<IgnoredAny>(Method::PATCH, &path, "application/apply-patch+yaml", Some(&patch))
-            .await
-            .map(Look::Done)
+        let spec = json!({"executionResourceName": execution, "executionSourceRevision": revision});
+        // If the object has moved on to another release meanwhile, this fails, and it is looked at again.
+        cluster.apply_spec(object, MANAGER, spec).await?;
+        Ok(Look::Done(()))
     });
     bound.await?;
     out.result(

@@ -2,14 +2,14 @@
 
 use clap::ValueEnum;
 use futures::future::join_all;
+use k8s_openapi::api::authorization::v1::ResourceAttributes;
 use runwitness_core::{
     Diagnostic::ClusterUnavailable,
     Problem,
-    base::{json::items, names::ResourceName},
+    base::names::ResourceName,
     google::{reply::ReadError, request::Request},
 };
-use runwitness_crds::{API_VERSION, GROUP, Kind};
-use serde::Deserialize;
+use runwitness_crds::{GROUP, Kind};
 use serde_json::{Value, json};
 
 use super::{
@@ -17,7 +17,7 @@ use super::{
     options::{ClusterArgs, GoogleArgs},
 };
 use crate::{
-    cluster::{self, Cluster, Object},
+    cluster::{Cluster, Object},
     google::Reader,
 };
 
@@ -43,46 +43,56 @@ pub struct Args {
     google: GoogleArgs,
 }
 
-type Check = (String, Result<(), Problem>);
+/// One line of the report.
+struct Examined {
+    name: String,
+    result: Result<(), Problem>,
+}
+
+impl Examined {
+    fn new(name: impl Into<String>, result: Result<(), Problem>) -> Self {
+        Self { name: name.into(), result }
+    }
+
+    fn line(&self) -> String {
+        match &self.result {
+            Ok(()) => format!("ok    {}\n", self.name),
+            Err(problem) => format!("FAIL  {}: {problem}\n", self.name),
+        }
+    }
+
+    fn entry(&self) -> Value {
+        let problem = self.result.as_ref().err();
+        json!({
+            "name": self.name,
+            "ok": problem.is_none(),
+            "diagnosticCode": problem.map(|problem| problem.diagnostic.code()),
+            "message": problem.map(Problem::to_string),
+        })
+    }
+}
 
 pub async fn run(args: &Args, out: &Output) -> Outcome {
     let reader = args.google.reader()?;
     let credentials =
         reader.google.client.check_credentials().await.map_err(|error| error.diagnostic().into());
     let has_token = credentials.is_ok();
-    let mut checks: Vec<Check> = vec![("Google credentials".into(), credentials)];
+    let mut checks = vec![Examined::new("Google credentials", credentials)];
     if !args.no_cluster {
         match args.cluster.connect().await {
             Ok((cluster, namespace)) => {
-                checks.push(("CRDs".into(), definitions(&cluster).await));
-                checks.push(("RBAC".into(), permissions(&cluster, &namespace, args.role).await));
+                checks.push(Examined::new("CRDs", definitions(&cluster).await));
+                checks.push(Examined::new("RBAC", permissions(&cluster, &namespace, args.role).await));
                 if has_token {
                     checks.extend(read_access(&cluster, &namespace, &reader).await);
                 }
             }
-            Err(problem) => checks.push(("Kubernetes".into(), Err(problem))),
+            Err(problem) => checks.push(Examined::new("Kubernetes", Err(problem))),
         }
     }
-
-    let line = |(name, result): &Check| match result {
-        Ok(()) => format!("ok    {name}\n"),
-        Err(problem) => format!("FAIL  {name}: {problem}\n"),
-    };
-    let entry = |(name, result): &Check| {
-        let problem = result.as_ref().err();
-        let code = problem.map(|problem| problem.diagnostic.code());
-        json!({
-            "name": name,
-            "ok": result.is_ok(),
-            "diagnosticCode": code,
-            "message": problem.map(Problem::to_string),
-        })
-    };
-    out.result(
-        checks.iter().map(line).collect::<String>(),
-        json!({"checks": checks.iter().map(entry).collect::<Value>()}),
-    )?;
-    Ok(if checks.iter().all(|(_, result)| result.is_ok()) { Exit::Yes } else { Exit::Unknown })
+    let text: String = checks.iter().map(Examined::line).collect();
+    out.result(text, json!({"checks": checks.iter().map(Examined::entry).collect::<Value>()}))?;
+    Ok(if checks.iter().all(|check| check.result.is_ok()) { Exit::Yes } else { Exit::Unknown })
 }
 
 fn lacking(what: Vec<String>) -> Result<(), Problem> {
@@ -90,78 +100,82 @@ fn lacking(what: Vec<String>) -> Result<(), Problem> {
 }
 
 async fn definitions(cluster: &Cluster) -> Result<(), Problem> {
-    let served: Value = cluster.get(&format!("/apis/{API_VERSION}")).await?.unwrap_or_default();
-    let is_served =
-        |kind: &Kind| items(&served["resources"]).iter().any(|resource| resource["name"] == kind.plural());
-    lacking(
-        Kind::ALL
-            .iter()
-            .filter(|kind| !is_served(kind))
-            .map(|kind| format!("{} is not installed", kind.name()))
-            .collect(),
-    )
+    let installed = cluster.installed_kinds().await?;
+    let absent = Kind::ALL.into_iter().filter(|kind| !installed.contains(kind));
+    lacking(absent.map(|kind| format!("{} is not installed", kind.name())).collect())
+}
+
+struct Permission {
+    verb: &'static str,
+    group: &'static str,
+    resource: &'static str,
+    subresource: &'static str,
+}
+
+impl Role {
+    fn needs(self) -> Vec<Permission> {
+        let on_kind =
+            |verb, kind: Kind| Permission { verb, group: GROUP, resource: kind.plural(), subresource: "" };
+        let on_config_maps = |verb| Permission { verb, group: "", resource: "configmaps", subresource: "" };
+        let mut needed = vec![on_config_maps("get")];
+        needed.extend(Kind::ALL.map(|kind| on_kind("get", kind)));
+        match self {
+            Self::Pipeline => {
+                let patched = [Kind::ExecutionObservation, Kind::ServiceIntent, Kind::PreviewRevision];
+                needed.extend(patched.map(|kind| on_kind("patch", kind)));
+            }
+            Self::Controller => {
+                for kind in Kind::ALL {
+                    needed.extend([on_kind("list", kind), on_kind("watch", kind)]);
+                    needed.push(Permission { subresource: "status", ..on_kind("patch", kind) });
+                }
+                needed.extend(["list", "watch", "create", "patch", "delete"].map(on_config_maps));
+                needed.push(Permission {
+                    verb: "create",
+                    group: "events.k8s.io",
+                    resource: "events",
+                    subresource: "",
+                });
+            }
+        }
+        needed
+    }
 }
 
 async fn permissions(cluster: &Cluster, namespace: &str, role: Role) -> Result<(), Problem> {
-    let ours = |verb, subresource| Kind::ALL.map(|kind| (verb, GROUP, kind.plural(), subresource));
-    let mut needed = [&ours("get", "")[..], &[("get", "", "configmaps", "")]].concat();
-    match role {
-        Role::Pipeline => needed.extend(
-            [Kind::ExecutionObservation, Kind::ServiceIntent, Kind::PreviewRevision]
-                .map(|kind| ("patch", GROUP, kind.plural(), "")),
-        ),
-        Role::Controller => {
-            needed.extend([ours("list", ""), ours("watch", ""), ours("patch", "status")].concat());
-            needed.extend(
-                ["list", "watch", "create", "patch", "delete"].map(|verb| (verb, "", "configmaps", "")),
-            );
-            needed.push(("create", "events.k8s.io", "events", ""));
-        }
-    }
     let mut denied = Vec::new();
-    for (verb, group, resource, subresource) in needed {
-        let asked = json!({
-            "namespace": namespace,
-            "verb": verb,
-            "group": group,
-            "resource": resource,
-            "subresource": subresource,
-        });
-        let review = json!({"spec": {"resourceAttributes": asked}});
-        let review: Value =
-            cluster.create("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", &review).await?;
-        if review["status"]["allowed"] != true {
+    for Permission { verb, group, resource, subresource } in role.needs() {
+        let attributes = ResourceAttributes {
+            namespace: Some(namespace.into()),
+            verb: Some(verb.into()),
+            group: Some(group.into()),
+            resource: Some(resource.into()),
+            subresource: Some(subresource.into()),
+            ..ResourceAttributes::default()
+        };
+        if !cluster.is_allowed(attributes).await? {
             denied.push(format!("cannot {verb} {resource} {subresource}").trim_end().to_owned());
         }
     }
     lacking(denied)
 }
 
-#[derive(Deserialize)]
-struct List {
-    items: Vec<Object>,
-}
-
 /// For each object that names a project, whether one of its resources can be read. It need not exist.
-async fn read_access(cluster: &Cluster, namespace: &str, reader: &Reader) -> Vec<Check> {
-    let mut probes = Vec::new();
+async fn read_access(cluster: &Cluster, namespace: &str, reader: &Reader) -> Vec<Examined> {
+    let mut objects = Vec::new();
     for kind in [Kind::BindingProfile, Kind::ServiceIntent, Kind::PreviewRevision] {
-        match cluster.get::<List>(&cluster::objects(kind, Some(namespace))).await {
-            Ok(list) => probes.extend(
-                list.into_iter().flat_map(|list| list.items).filter_map(|it| Some((requests(&it)?, it.key))),
-            ),
-            Err(error) => return vec![(format!("List {}", kind.plural()), Err(error.into()))],
+        match cluster.list(kind, namespace).await {
+            Ok(listed) => objects.extend(listed),
+            Err(error) => return vec![Examined::new(format!("List {}", kind.plural()), Err(error.into()))],
         }
     }
-    let check = async |(requests, key): &(Vec<Request>, cluster::Key)| {
-        let replies = join_all(requests.iter().map(|request| reader.get(request))).await;
+    let examine = async |object: &Object| {
+        let replies = join_all(requests(object)?.iter().map(|request| reader.get(request))).await;
         let refusal = replies.into_iter().filter_map(Result::err).find(|error| *error != ReadError::NotFound);
-        (
-            format!("Read access for {}/{}", key.kind.name(), key.name),
-            refusal.map_or(Ok(()), |error| Err(error.diagnostic().into())),
-        )
+        let name = format!("Read access for {}/{}", object.key.kind.name(), object.key.name);
+        Some(Examined::new(name, refusal.map_or(Ok(()), |error| Err(error.diagnostic().into()))))
     };
-    join_all(probes.iter().map(check)).await
+    join_all(objects.iter().map(examine)).await.into_iter().flatten().collect()
 }
 
 fn requests(object: &Object) -> Option<Vec<Request>> {

@@ -40,9 +40,9 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
                 Diagnostic::from_status(code, &stalled.reason).unwrap_or(BundleUnusable)
             )));
         };
-        let map = cluster.config_map(&object.key.namespace, &current.reference.config_map_name).await?;
-        Ok(match map.filter(|map| bundle::hashes(&map.data) == current.artifacts) {
-            Some(map) => Look::Done(Ok((map.data, current.reference.digest.clone(), object.service()))),
+        let files = cluster.files(&object.key.namespace, &current.reference.config_map_name).await?;
+        Ok(match files.filter(|files| bundle::hashes(files) == current.artifacts) {
+            Some(files) => Look::Done(Ok((files, current.reference.digest.clone(), object.service()))),
             // The controller restores it.
             None => Look::NotYet("the ConfigMap is not the bundle".into()),
         })

@@ -15,7 +15,7 @@ use runwitness_core::{
         units,
     },
     google::reply::{Reply, admit_saved},
-    observation::{Next, Progress, Reading, Target, Timing, Verdict, step},
+    observation::{Next, Progress, Reading, Step, Target, Timing, Verdict},
 };
 use runwitness_crds::EvidencePolicy;
 use serde_json::json;
@@ -25,7 +25,10 @@ use super::{
     Exit, Failure, Outcome, Output, block_on, interruptible,
     options::{BundleSource, GoogleArgs},
 };
-use crate::{disk, google::Reader};
+use crate::{
+    disk,
+    google::{Reader, TimedReading},
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -143,9 +146,9 @@ async fn poll(
     out: &Output,
 ) {
     loop {
-        let (reading, read_at) = reader.execution(target, index).await;
-        let next;
-        (*last, progress, next) = step(progress, reading, read_at);
+        let TimedReading { reading, sent_at } = reader.execution(target, index).await;
+        let Step { verdict, next } = progress.step(reading, sent_at);
+        *last = verdict;
         let Next::PollAt(due) = next else { return };
         out.progress(last.problem.diagnostic.reason());
         sleep(units::until(Timestamp::now(), due)).await;

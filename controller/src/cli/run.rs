@@ -18,10 +18,11 @@ use super::{
     stop_signal,
 };
 use crate::{
-    cluster::Cluster,
+    cluster::{Cluster, lease::Election},
     disk,
-    runtime::{self, Context, Election, watch::Scope},
-    telemetry::{self, metrics::Metrics},
+    reconcile::{self, Context},
+    runtime::{Scope, health::Health, watch::Watches},
+    telemetry::{self, http::Reported, metrics::Metrics},
 };
 
 #[derive(clap::Args)]
@@ -75,22 +76,40 @@ pub async fn run(args: Args) -> Outcome {
     let scope = Scope {
         namespaces: args.watch_namespace,
         selector: args.watch_label_selector.filter(|selector| !selector.is_empty()),
-        // Kubernetes clients keep a watch under five minutes.
-        timeout_seconds: args.api_timeout.as_secs().clamp(1, 290) as u32,
     };
     if args.lease_duration.subsec_nanos() != 0 {
         return Err(InvalidOption.at("--lease-duration: expected whole seconds").into());
     }
     let lease_namespace = args.lease_namespace.as_deref().unwrap_or(cluster.default_namespace());
-    let election = args.leader_elect.then(|| Election::new(lease_namespace, &scope, args.lease_duration));
+    let election = args
+        .leader_elect
+        .then(|| Election::new(&cluster, lease_namespace, scope.lease_name(), args.lease_duration));
 
     let unusable = |error: std::io::Error| InvalidOption.at(format!("--http-address: {}", error.kind()));
     let listener = TcpListener::bind(args.http_address).await.map_err(unusable)?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), address = %listener.local_addr().map_err(unusable)?, "started");
-    let context = Arc::new(Context::new(cluster, google, metrics, &scope));
-    tokio::spawn(telemetry::http::serve(listener, context.clone()));
+    let context = Context::new(cluster, google, metrics.clone(), &scope);
+    let health = Arc::new(Health::default());
+    let reported =
+        Reported { metrics: metrics.clone(), cache: context.cache.clone(), health: health.clone() };
+    tokio::spawn(telemetry::http::serve(listener, reported));
 
-    runtime::run(&context, &scope, election, stop).await?;
+    let watches = Watches {
+        cluster: &context.cluster,
+        cache: &context.cache,
+        health: &health,
+        errors: &metrics.watch_errors,
+        timeout: args.api_timeout,
+    };
+    tokio::select! {
+        biased;
+        () = stop => {}
+        Err(problem) = watches.run(&scope) => return Err(problem.into()),
+        problem = reconcile::lead(&context, &health, election.as_ref()) => return Err(problem.into()),
+    }
+    if let Some(election) = election {
+        election.resign().await;
+    }
     tracing::info!("stopped");
     Ok(Exit::Yes)
 }

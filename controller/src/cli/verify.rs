@@ -16,6 +16,7 @@ use super::{
     Exit, Outcome, Output,
     options::{BundleSource, GoogleArgs},
 };
+use crate::google::ComparedJob;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -43,7 +44,7 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
     let results = join_all(release.jobs().map(|job| reader.parity(job, mode))).await;
 
     let (mut text, mut jobs, mut exit) = (String::new(), Vec::new(), Exit::Yes);
-    for (job, (result, live)) in release.jobs().zip(results) {
+    for (job, ComparedJob { parity: result, live }) in release.jobs().zip(results) {
         let (id, state) = (&job.intent.id, parity::state(&result));
         exit = match (state, exit) {
             (IntentState::Matched, _) | (_, Exit::No) => exit,

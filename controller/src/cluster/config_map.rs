@@ -2,127 +2,131 @@
 
 use std::collections::BTreeMap;
 
-use http::Method;
-use runwitness_core::{base::names::ObjectName, bundle::Files};
+use k8s_openapi::{
+    api::core::v1::ConfigMap,
+    apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference},
+};
+use kube::{
+    Api,
+    api::{DeleteParams, Patch, Preconditions},
+};
+use runwitness_core::{
+    base::names::ObjectName,
+    bundle::{
+        Files,
+        takeover::{Occupant, Ownership},
+    },
+};
 use runwitness_crds::{API_VERSION, GROUP, Kind};
-use serde::{Deserialize, de::IgnoredAny};
-use serde_json::{Value, json};
 
-use super::{ApiError, Cluster, JSON, Key, MANAGER, Object, collection, found};
+use super::{ApiError, Cluster, Key, MANAGER, Object, found, patch_params, post_params};
 
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
-const BUNDLE_LABEL: &str = "runwitness.dev/bundle";
-/// Selects bundles, and not what a chart named runwitness installs.
-pub const SELECTOR: &str = BUNDLE_LABEL;
+/// It selects bundles, and not what a chart named runwitness installs.
+pub const BUNDLE_LABEL: &str = "runwitness.dev/bundle";
 
-pub fn path(namespace: Option<&str>) -> String {
-    collection("/api/v1", namespace, "configmaps")
+/// One of our objects, as the owner of a ConfigMap.
+#[derive(Clone, PartialEq)]
+pub struct Owner {
+    pub key: Key,
+    pub uid: String,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct ConfigMap {
-    pub metadata: Metadata,
-    #[serde(default)]
-    pub immutable: bool,
-    #[serde(default)]
-    pub data: Files,
-    #[serde(default)]
-    binary_data: BTreeMap<String, IgnoredAny>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Metadata {
-    pub name: String,
-    pub namespace: String,
-    resource_version: String,
-    #[serde(default)]
-    labels: BTreeMap<String, String>,
-    #[serde(default)]
-    owner_references: Vec<OwnerReference>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct OwnerReference {
-    api_version: String,
-    kind: String,
-    name: String,
-    uid: String,
-}
-
-impl ConfigMap {
-    pub fn version(&self) -> u64 {
-        self.metadata.resource_version.parse().unwrap_or_default()
-    }
-
-    pub fn is_labelled(&self) -> bool {
-        self.metadata.labels.contains_key(BUNDLE_LABEL)
-    }
-
-    pub fn holds(&self, files: &Files) -> bool {
-        self.data == *files && self.binary_data.is_empty()
-    }
-
-    pub fn has_owners(&self) -> bool {
-        !self.metadata.owner_references.is_empty()
-    }
-
-    /// The key and UID of its owner, if that is one of our objects.
-    pub fn owner(&self) -> Option<(Key, &str)> {
-        self.metadata.owner_references.iter().find_map(|owner| {
-            let kind =
-                Kind::named(&owner.kind).filter(|_| owner.api_version.split('/').next() == Some(GROUP))?;
-            Some((Key::new(kind, &self.metadata.namespace, &owner.name), owner.uid.as_str()))
-        })
+impl Owner {
+    pub fn of(metadata: &ObjectMeta) -> Option<Self> {
+        let namespace = metadata.namespace.as_deref()?;
+        let mut references = metadata.owner_references.iter().flatten();
+        let ours = references.find(|owner| owner.api_version.split('/').next() == Some(GROUP))?;
+        Some(Self { key: Key::new(Kind::named(&ours.kind)?, namespace, &ours.name), uid: ours.uid.clone() })
     }
 }
 
-/// None of the owner's labels is copied: GitOps tools would take the ConfigMap for theirs, and prune it.
-fn metadata(owner: &Object, name: &str) -> Value {
-    let Key { kind, name: owner_name, .. } = &owner.key;
-    json!({
-        "name": name,
-        "labels": {MANAGED_BY: MANAGER, BUNDLE_LABEL: kind.short_name()},
-        "ownerReferences": [
-            {"apiVersion": API_VERSION, "kind": kind.name(), "name": owner_name, "uid": owner.uid, "controller": true},
-        ],
-    })
+pub fn version_of(metadata: &ObjectMeta) -> u64 {
+    metadata.resource_version.as_deref().and_then(|version| version.parse().ok()).unwrap_or_default()
+}
+
+/// How a ConfigMap stands to an object that wants its name for `files`.
+pub fn occupant(map: &ConfigMap, wanted_by: &Object, files: &Files) -> Occupant {
+    let has_owners = map.metadata.owner_references.as_ref().is_some_and(|owners| !owners.is_empty());
+    let ownership = match Owner::of(&map.metadata) {
+        Some(owner) if owner.uid == wanted_by.uid => Ownership::ThisObject,
+        Some(owner) if owner.key == wanted_by.key => Ownership::Orphaned,
+        None if !has_owners => Ownership::Orphaned,
+        Some(_) | None => Ownership::Another,
+    };
+    Occupant {
+        ownership,
+        holds_bundle: map.data.as_ref() == Some(files)
+            && map.binary_data.as_ref().is_none_or(BTreeMap::is_empty),
+        is_labelled: map.metadata.labels.as_ref().is_some_and(|labels| labels.contains_key(BUNDLE_LABEL)),
+        is_immutable: map.immutable == Some(true),
+    }
+}
+
+/// An immutable ConfigMap of `owner`'s, as yet without data. None of the owner's labels is copied: GitOps
+/// tools would take the ConfigMap for theirs, and prune it.
+fn owned_by(owner: &Object, name: &str) -> ConfigMap {
+    let kind = owner.key.kind;
+    let labels = [(MANAGED_BY, MANAGER), (BUNDLE_LABEL, kind.short_name())];
+    let reference = OwnerReference {
+        api_version: API_VERSION.into(),
+        kind: kind.name().into(),
+        name: owner.key.name.to_string(),
+        uid: owner.uid.clone(),
+        controller: Some(true),
+        block_owner_deletion: None,
+    };
+    let metadata = ObjectMeta {
+        name: Some(name.into()),
+        labels: Some(labels.map(|(key, value)| (key.into(), value.into())).into()),
+        owner_references: Some(vec![reference]),
+        ..ObjectMeta::default()
+    };
+    ConfigMap { metadata, immutable: Some(true), ..ConfigMap::default() }
 }
 
 impl Cluster {
+    fn config_maps(&self, namespace: &str) -> Api<ConfigMap> {
+        Api::namespaced(self.client.clone(), namespace)
+    }
+
     pub async fn config_map(&self, namespace: &str, name: &str) -> Result<Option<ConfigMap>, ApiError> {
         // The name may come from a status, which we are not alone in being able to write.
         let Some(name) = ObjectName::parse(name) else { return Ok(None) };
-        self.get(&format!("{}/{name}", path(Some(namespace)))).await
+        found(self.call(self.config_maps(namespace).get(&name)).await)
     }
 
+    /// The files in a ConfigMap, or `None` if there is no such ConfigMap.
+    pub async fn files(&self, namespace: &str, name: &str) -> Result<Option<Files>, ApiError> {
+        Ok(self.config_map(namespace, name).await?.map(|map| map.data.unwrap_or_default()))
+    }
+
+    /// Returns the new ConfigMap's version.
     pub async fn create_config_map(
         &self,
         owner: &Object,
         name: &str,
         files: &Files,
-    ) -> Result<ConfigMap, ApiError> {
-        let body = json!({
-            "apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata(owner, name), "immutable": true, "data": files,
-        });
-        self.create(&format!("{}?fieldManager={MANAGER}", path(Some(&owner.key.namespace))), &body).await
+    ) -> Result<u64, ApiError> {
+        let map = ConfigMap { data: Some(files.clone()), ..owned_by(owner, name) };
+        let created = self.call(self.config_maps(&owner.key.namespace).create(&post_params(), &map)).await?;
+        Ok(version_of(&created.metadata))
     }
 
-    /// Gives a ConfigMap our labels, its owner and immutability, unless it has changed since it was read.
-    pub async fn claim_config_map(&self, owner: &Object, found: &ConfigMap) -> Result<ConfigMap, ApiError> {
-        let name = &found.metadata.name;
-        let mut patch = json!({"metadata": metadata(owner, name), "immutable": true});
-        patch["metadata"]["resourceVersion"] = found.metadata.resource_version.as_str().into();
-        let path = format!("{}/{name}?fieldManager={MANAGER}", path(Some(&owner.key.namespace)));
-        self.send(Method::PATCH, &path, "application/merge-patch+json", Some(&patch)).await
+    /// Gives a ConfigMap our labels, its owner and immutability, unless it has changed since `version`.
+    /// Returns its new version.
+    pub async fn claim_config_map(&self, owner: &Object, name: &str, version: u64) -> Result<u64, ApiError> {
+        let mut claim = owned_by(owner, name);
+        claim.metadata.resource_version = Some(version.to_string());
+        let maps = self.config_maps(&owner.key.namespace);
+        Ok(version_of(&self.call(maps.patch(name, &patch_params(), &Patch::Merge(claim))).await?.metadata))
     }
 
     /// Deletes a ConfigMap, unless it has changed since `version`.
     pub async fn delete_config_map(&self, namespace: &str, name: &str, version: u64) -> Result<(), ApiError> {
-        let options = json!({"preconditions": {"resourceVersion": version.to_string()}});
-        let path = format!("{}/{name}", path(Some(namespace)));
-        found(self.send::<IgnoredAny>(Method::DELETE, &path, JSON, Some(&options)).await).map(drop)
+        let unchanged = Preconditions { resource_version: Some(version.to_string()), uid: None };
+        let params = DeleteParams::default().preconditions(unchanged);
+        found(self.call(self.config_maps(namespace).delete(name, &params)).await)?;
+        Ok(())
     }
 }

@@ -1,145 +1,93 @@
-//! The Kubernetes API. Every call has a deadline, and no error carries the server's text, which quotes values.
+//! The Kubernetes API, behind one deadline and one redacted error.
 
 pub mod config_map;
+mod error;
+pub mod events;
+pub mod lease;
 mod object;
 
-use std::{fmt, time::Duration};
+pub use error::{ApiError, found};
+use std::time::Duration;
 
-use futures::{AsyncBufReadExt, Stream, StreamExt};
-use http::{
-    Method,
-    header::{ACCEPT, CONTENT_TYPE},
+use k8s_openapi::api::authorization::v1::{
+    ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec,
 };
-pub use object::{Key, Object};
+use kube::{
+    Api, Client,
+    api::{ListParams, Patch, PatchParams, PostParams},
+};
 use runwitness_core::{Diagnostic::ClusterUnavailable, Problem, status::is_current};
 use runwitness_crds::{API_VERSION, CommonStatus, Input, Kind};
-use serde::{Serialize, de::DeserializeOwned};
+use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::time::timeout;
+use tower::ServiceBuilder;
+use tower_http::timeout::ResponseBodyTimeoutLayer;
 
-pub const JSON: &str = "application/json";
+pub use object::{Key, Namespaced, Object, WireObject};
+
 /// The name that we write under, in managed fields, labels and Events.
 pub const MANAGER: &str = "runwitness";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ApiError {
-    NotFound,
-    Conflict,
-    /// Any other 4xx that trying again will not change by itself.
-    Refused(u16),
-    Unavailable,
-}
-
-impl From<kube::Error> for ApiError {
-    fn from(error: kube::Error) -> Self {
-        let kube::Error::Api(status) = error else { return Self::Unavailable };
-        match status.code {
-            404 => Self::NotFound,
-            409 => Self::Conflict,
-            code @ 400..=499 if code != 408 && code != 429 => Self::Refused(code),
-            _ => Self::Unavailable,
-        }
-    }
-}
-
-impl fmt::Display for ApiError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::NotFound => f.write_str("not found"),
-            Self::Conflict => f.write_str("changed meanwhile"),
-            Self::Refused(code) => write!(f, "refused with status {code}"),
-            Self::Unavailable => f.write_str("unreachable or failing"),
-        }
-    }
-}
-
-impl From<ApiError> for Problem {
-    fn from(error: ApiError) -> Self {
-        ClusterUnavailable.at(error.to_string())
-    }
-}
-
-/// Absence is an answer, not a failure.
-pub fn found<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
-    match result {
-        Err(ApiError::NotFound) => Ok(None),
-        other => other.map(Some),
-    }
-}
-
-/// The path of a collection, in one namespace or in all. `api` is `/api/v1` or `/apis/GROUP/VERSION`.
-pub fn collection(api: &str, namespace: Option<&str>, plural: &str) -> String {
-    namespace.map_or_else(
-        || format!("{api}/{plural}"),
-        |namespace| format!("{api}/namespaces/{namespace}/{plural}"),
-    )
-}
-
-pub fn objects(kind: Kind, namespace: Option<&str>) -> String {
-    collection(&format!("/apis/{API_VERSION}"), namespace, kind.plural())
-}
+/// A proxy that closes each watch at once must not make us spin.
+const WATCH_REQUESTS_PER_SECOND: u64 = 10;
 
 #[derive(Clone)]
 pub struct Cluster {
-    client: kube::Client,
+    client: Client,
     deadline: Duration,
 }
 
 impl Cluster {
     /// Uses the kubeconfig, or else the pod's service account.
     pub async fn connect(context: Option<String>, deadline: Duration) -> Result<Self, Problem> {
+        let unusable = || ClusterUnavailable.at("no usable kubeconfig");
         let options = kube::config::KubeConfigOptions { context, ..Default::default() };
-        let config = match options.context {
-            Some(_) => kube::Config::from_kubeconfig(&options).await.ok(),
-            None => kube::Config::infer().await.ok(),
+        let mut config = match options.context {
+            Some(_) => kube::Config::from_kubeconfig(&options).await.map_err(|_| unusable())?,
+            None => kube::Config::infer().await.map_err(|_| unusable())?,
         };
         // Callers retry by themselves, and can tell a lasting outage only if they see each failure.
-        let client = config.and_then(|mut config| {
-            config.default_retry = false;
-            config.try_into().ok()
-        });
-        Ok(Self { client: client.ok_or_else(|| ClusterUnavailable.at("no usable kubeconfig"))?, deadline })
+        config.default_retry = false;
+        Ok(Self { client: config.try_into().map_err(|_| unusable())?, deadline })
     }
 
     pub fn default_namespace(&self) -> &str {
         self.client.default_namespace()
     }
 
-    /// `media` is the type of the body if there is one, and else the type to accept.
-    pub async fn send<T: DeserializeOwned>(
-        &self,
-        method: Method,
-        path: &str,
-        media: &str,
-        body: Option<&Value>,
-    ) -> Result<T, ApiError> {
-        let exchange = self.client.request_text(request(method, path, media, body)?);
-        let text = timeout(self.deadline, exchange).await.map_err(|_| ApiError::Unavailable)??;
-        serde_json::from_str(&text).map_err(|_| ApiError::Unavailable)
+    /// A client for one watcher. kube's watcher can hang in a list, and reconnects in silence when a watch is
+    /// dropped. With this client, each is an error once nothing has come for `silence`.
+    pub fn watch_client(&self, silence: Duration) -> Client {
+        let client = self.client.clone();
+        let service = ServiceBuilder::new()
+            .rate_limit(WATCH_REQUESTS_PER_SECOND, Duration::from_secs(1))
+            .timeout(silence)
+            .layer(ResponseBodyTimeoutLayer::new(silence))
+            .service_fn(move |request| {
+                let client = client.clone();
+                async move { client.send(request).await }
+            });
+        Client::new(service, self.default_namespace())
     }
 
-    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>, ApiError> {
-        found(self.send(Method::GET, path, JSON, None).await)
+    /// Every call goes through here.
+    async fn call<T>(&self, request: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
+        Ok(timeout(self.deadline, request).await.map_err(|_| ApiError::Unavailable)??)
     }
 
-    pub async fn create<T: DeserializeOwned>(&self, collection: &str, body: &Value) -> Result<T, ApiError> {
-        self.send(Method::POST, collection, JSON, Some(body)).await
-    }
-
-    /// The lines of a watch.
-    pub async fn lines(
-        &self,
-        path: &str,
-        accept: &str,
-    ) -> Result<impl Stream<Item = Result<String, ApiError>> + use<>, ApiError> {
-        let exchange = self.client.request_stream(request(Method::GET, path, accept, None)?);
-        let body = timeout(self.deadline, exchange).await.map_err(|_| ApiError::Unavailable)??;
-        Ok(body.lines().map(|line| line.map_err(|_| ApiError::Unavailable)))
+    fn objects(&self, kind: Kind, namespace: &str) -> Api<WireObject> {
+        Api::namespaced_with(self.client.clone(), namespace, &kind)
     }
 
     /// Reads an object past every cache.
     pub async fn object(&self, key: &Key) -> Result<Option<Object>, ApiError> {
-        self.get(&key.path()).await
+        let wire = found(self.call(self.objects(key.kind, &key.namespace).get(&key.name)).await)?;
+        wire.map(|wire| wire.into_object(key.kind)).transpose()
+    }
+
+    pub async fn list(&self, kind: Kind, namespace: &str) -> Result<Vec<Object>, ApiError> {
+        let list = found(self.call(self.objects(kind, namespace).list(&ListParams::default())).await)?;
+        list.into_iter().flatten().map(|wire| wire.into_object(kind)).collect()
     }
 
     /// Replaces the status, unless the object has changed at all since it was evaluated.
@@ -148,12 +96,29 @@ impl Cluster {
         evaluated: &Object,
         status: &impl Serialize,
     ) -> Result<Object, ApiError> {
-        let patch = json!([
+        let operations = json!([
             {"op": "replace", "path": "/metadata/resourceVersion", "value": evaluated.version.to_string()},
             {"op": "add", "path": "/status", "value": status},
         ]);
-        let path = format!("{}/status?fieldManager={MANAGER}", evaluated.key.path());
-        self.send(Method::PATCH, &path, "application/json-patch+json", Some(&patch)).await
+        let patch =
+            Patch::<()>::Json(serde_json::from_value(operations).map_err(|_| ApiError::Refused(400))?);
+        let Key { kind, namespace, name } = &evaluated.key;
+        self.call(self.objects(*kind, namespace).patch_status(name, &patch_params(), &patch))
+            .await?
+            .into_object(*kind)
+    }
+
+    /// Sets fields of the spec as `manager`, unless the object has changed since it was read.
+    pub async fn apply_spec(&self, read: &Object, manager: &str, spec: Value) -> Result<Object, ApiError> {
+        let Key { kind, namespace, name } = &read.key;
+        let patch = Patch::Apply(json!({
+            "apiVersion": API_VERSION,
+            "kind": kind.name(),
+            "metadata": {"name": name, "uid": read.uid, "resourceVersion": read.version.to_string()},
+            "spec": spec,
+        }));
+        let params = PatchParams::apply(manager).force();
+        self.call(self.objects(*kind, namespace).patch(name, &params, &patch)).await?.into_object(*kind)
     }
 
     /// Whether an object's status describes it and all its inputs as they are now.
@@ -169,17 +134,30 @@ impl Cluster {
         }
         Ok(!object.deleting && is_current(status, object.generation, inputs, &live))
     }
+
+    /// Our kinds whose CRDs are installed.
+    pub async fn installed_kinds(&self) -> Result<Vec<Kind>, ApiError> {
+        let served =
+            found(self.call(self.client.list_api_group_resources(API_VERSION)).await)?.unwrap_or_default();
+        let is_served = |kind: &Kind| served.resources.iter().any(|resource| resource.name == kind.plural());
+        Ok(Kind::ALL.into_iter().filter(is_served).collect())
+    }
+
+    /// Whether RBAC lets this identity do that.
+    pub async fn is_allowed(&self, attributes: ResourceAttributes) -> Result<bool, ApiError> {
+        let spec =
+            SelfSubjectAccessReviewSpec { resource_attributes: Some(attributes), ..Default::default() };
+        let review = SelfSubjectAccessReview { spec, ..Default::default() };
+        let reviews = Api::<SelfSubjectAccessReview>::all(self.client.clone());
+        let answered = self.call(reviews.create(&PostParams::default(), &review)).await?;
+        Ok(answered.status.is_some_and(|status| status.allowed))
+    }
 }
 
-fn request(
-    method: Method,
-    path: &str,
-    media: &str,
-    body: Option<&Value>,
-) -> Result<http::Request<Vec<u8>>, ApiError> {
-    let builder = http::Request::builder().method(method).uri(path);
-    let builder = builder.header(if body.is_some() { CONTENT_TYPE } else { ACCEPT }, media);
-    builder
-        .body(body.map(Value::to_string).unwrap_or_default().into_bytes())
-        .map_err(|_| ApiError::Refused(400))
+fn patch_params() -> PatchParams {
+    PatchParams { field_manager: Some(MANAGER.into()), ..PatchParams::default() }
+}
+
+fn post_params() -> PostParams {
+    PostParams { field_manager: Some(MANAGER.into()), ..PostParams::default() }
 }

@@ -1,10 +1,12 @@
 //! One of our objects, kept as text until it is needed. So it is small, and a bad one stops no watch.
 
 use std::{
+    borrow::Cow,
     fmt,
     sync::{Arc, OnceLock},
 };
 
+use kube::core::{DynamicResourceScope, ObjectMeta};
 use runwitness_core::{
     Diagnostic::ObjectUnreadable,
     Problem,
@@ -12,9 +14,11 @@ use runwitness_core::{
     job::profile::Profile,
     service::{Preview, ServiceId, ServiceIntent},
 };
-use runwitness_crds::{Input, Kind, Spec};
+use runwitness_crds::{APPROVED, GROUP, Input, Kind, REQUESTED_AT, Spec, VERSION};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, value::RawValue};
+
+use super::ApiError;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key {
@@ -36,10 +40,6 @@ impl Key {
     pub fn of_input(&self, input: &Input) -> Option<Self> {
         Some(self.sibling(Kind::named(&input.kind)?, &ObjectName::parse(&input.name)?))
     }
-
-    pub fn path(&self) -> String {
-        format!("{}/{}", super::objects(self.kind, Some(&self.namespace)), self.name)
-    }
 }
 
 impl fmt::Display for Key {
@@ -48,8 +48,35 @@ impl fmt::Display for Key {
     }
 }
 
-#[derive(Deserialize)]
-#[serde(try_from = "Wire")]
+/// The name of a ConfigMap, or of an object whose kind is understood.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Namespaced {
+    pub namespace: Arc<str>,
+    pub name: Arc<str>,
+}
+
+impl Namespaced {
+    pub fn of(metadata: &ObjectMeta) -> Self {
+        let text = |field: &Option<String>| field.as_deref().unwrap_or_default().into();
+        Self { namespace: text(&metadata.namespace), name: text(&metadata.name) }
+    }
+
+    /// `name`, in the namespace of `key`.
+    pub fn beside(key: &Key, name: &str) -> Self {
+        Self { namespace: key.namespace.clone(), name: name.into() }
+    }
+
+    pub fn key(&self, kind: Kind) -> Key {
+        Key { kind, namespace: self.namespace.clone(), name: self.name.clone() }
+    }
+}
+
+impl From<&Key> for Namespaced {
+    fn from(key: &Key) -> Self {
+        Self { namespace: key.namespace.clone(), name: key.name.clone() }
+    }
+}
+
 pub struct Object {
     pub key: Key,
     pub uid: String,
@@ -110,50 +137,73 @@ fn parse<T: DeserializeOwned>(text: &Option<Box<RawValue>>) -> Option<T> {
     serde_json::from_str(text.as_ref()?.get()).ok()
 }
 
-#[derive(Deserialize)]
-struct Wire {
-    kind: String,
-    metadata: Metadata,
+/// One of our objects of any kind, as kube's client and watcher read it.
+#[derive(Clone, Debug, Deserialize)]
+pub struct WireObject {
+    #[serde(deserialize_with = "needed_metadata")]
+    metadata: ObjectMeta,
     spec: Option<Box<RawValue>>,
     status: Option<Box<RawValue>>,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Metadata {
-    name: String,
-    namespace: String,
-    uid: String,
-    resource_version: String,
-    generation: i64,
-    deletion_timestamp: Option<String>,
-    #[serde(default)]
-    annotations: Annotations,
-}
-
-#[derive(Default, Deserialize)]
-struct Annotations {
-    #[serde(rename = "runwitness.dev/requestedAt")]
-    requested_at: Option<String>,
-    #[serde(rename = "runwitness.dev/approved")]
-    approved: Option<String>,
-}
-
-impl TryFrom<Wire> for Object {
-    type Error = &'static str;
-
-    fn try_from(Wire { kind, metadata, spec, status }: Wire) -> Result<Self, Self::Error> {
-        Ok(Self {
-            key: Key::new(Kind::named(&kind).ok_or("not our kind")?, &metadata.namespace, &metadata.name),
-            uid: metadata.uid,
-            version: metadata.resource_version.parse().map_err(|_| "not a resource version")?,
-            generation: metadata.generation,
+impl WireObject {
+    /// The API server gives every object these fields, so it is at fault if one is absent.
+    pub fn into_object(self, kind: Kind) -> Result<Object, ApiError> {
+        let Self { metadata, spec, status } = self;
+        let key = Namespaced::of(&metadata).key(kind);
+        let mut annotations = metadata.annotations.unwrap_or_default();
+        let version = metadata.resource_version.and_then(|version| version.parse().ok());
+        Ok(Object {
+            key,
+            uid: metadata.uid.ok_or(ApiError::Unavailable)?,
+            version: version.ok_or(ApiError::Unavailable)?,
+            generation: metadata.generation.ok_or(ApiError::Unavailable)?,
             deleting: metadata.deletion_timestamp.is_some(),
-            requested_at: metadata.annotations.requested_at,
-            approved: metadata.annotations.approved,
+            requested_at: annotations.remove(REQUESTED_AT),
+            approved: annotations.remove(APPROVED),
             spec,
             status,
             profile: OnceLock::new(),
         })
+    }
+}
+
+/// Managed fields and kubectl's annotation are larger than the object, so they are not kept for a page of 500.
+fn needed_metadata<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<ObjectMeta, D::Error> {
+    let mut metadata = ObjectMeta::deserialize(deserializer)?;
+    metadata.managed_fields = None;
+    metadata.labels = None;
+    if let Some(annotations) = &mut metadata.annotations {
+        annotations.retain(|key, _| key == REQUESTED_AT || key == APPROVED);
+    }
+    Ok(metadata)
+}
+
+impl kube::Resource for WireObject {
+    type DynamicType = Kind;
+    type Scope = DynamicResourceScope;
+
+    fn kind(kind: &Kind) -> Cow<'_, str> {
+        kind.name().into()
+    }
+
+    fn group(_: &Kind) -> Cow<'_, str> {
+        GROUP.into()
+    }
+
+    fn version(_: &Kind) -> Cow<'_, str> {
+        VERSION.into()
+    }
+
+    fn plural(kind: &Kind) -> Cow<'_, str> {
+        kind.plural().into()
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        &self.metadata
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        &mut self.metadata
     }
 }

@@ -1,18 +1,19 @@
 //! `DeploymentIntent`: one bundle of all its members, or nothing new at all.
 
-use std::collections::HashMap;
+use std::sync::Arc;
 
 use runwitness_core::{
     Problem, Problems,
-    job::{intent::JobIntent, release::Deployment, status as intent},
+    job::{intent::JobIntent, release::Deployment, status as job_status, status::Unrendered},
     status::{READY, Report, is_current},
 };
 use runwitness_crds::{
-    DeploymentIntentSpec, DeploymentIntentStatus as Status, IntentState, Kind, MigrationJobIntentStatus,
+    BundleStatus, DeploymentIntentSpec, DeploymentIntentStatus as Status, Input, IntentState, Kind,
+    MigrationJobIntentStatus,
 };
 
-use super::{Obstacle, Pass, Reconcile, job, store};
-use crate::cluster::ApiError;
+use super::{Obstacle, Outcome, Pass, Reconcile, context::Inputs, job, store};
+use crate::cluster::{ApiError, Object};
 
 impl Reconcile for DeploymentIntentSpec {
     type Memory = ();
@@ -22,34 +23,17 @@ impl Reconcile for DeploymentIntentSpec {
         pass: &mut Pass<'_>,
         status: &mut Status,
         _: &mut (),
-    ) -> Result<Report, ApiError> {
-        let recorded = std::mem::take(&mut status.bundles.inputs);
-        let mut members = HashMap::new();
-        let rendered = async {
-            let deployment = Deployment::validate(&self)?;
-            for name in &deployment.members {
-                let member = pass
-                    .input(Kind::MigrationJobIntent, name, &recorded, &mut status.bundles.inputs)
-                    .await
-                    .map_err(Obstacle::Api)?;
-                members.extend(member.map(|member| (name.to_string(), member)));
-            }
-            let intents =
-                deployment.gather(|name| JobIntent::validate(name, &members.get(name)?.spec().ok()?).ok())?;
-            job::render(pass, intents, &recorded, &mut status.bundles).await
+    ) -> Result<Outcome, ApiError> {
+        let mut inputs = Inputs::after(&status.bundles.inputs);
+        let rendered = render(&self, pass, &mut inputs, &mut status.bundles).await;
+        status.bundles.inputs = inputs.used;
+        let members = match rendered {
+            Ok(members) => members,
+            Err(obstacle) => return obstacle.into_outcome(|problems| unrendered(status, problems)),
         };
-        match rendered.await {
-            Ok(_) => status.state = Some(IntentState::Rendered),
-            Err(Obstacle::Api(error)) => return Err(error),
-            Err(Obstacle::Problems(problems)) => return Ok(unrendered(status, &problems)),
-        }
-        // A member's Ready counts only if it is about the spec and the profile that were just rendered.
-        members.retain(|_, member| {
-            let MigrationJobIntentStatus { common, bundles, .. } = member.status();
-            !(common.is_true(READY)
-                && is_current(&common, member.generation, &bundles.inputs, &status.bundles.inputs))
-        });
-        Ok(intent::joined(members.into_keys().collect()))
+        status.state = Some(IntentState::Rendered);
+        let unready = members.iter().filter(|member| !is_ready(member, &status.bundles.inputs));
+        Ok(Outcome::Write(job_status::joined(unready.map(|member| member.key.name.to_string()).collect())))
     }
 
     fn unreadable(status: &mut Status, problem: Problem) -> Report {
@@ -57,13 +41,39 @@ impl Reconcile for DeploymentIntentSpec {
         unrendered(status, &problem.into())
     }
 
-    async fn stored(pass: &Pass<'_>, _: &Status, status: &Status, _: &()) -> Result<(), ApiError> {
+    async fn after_write(pass: &Pass<'_>, _: &Status, status: &Status, _: &mut ()) -> Result<(), ApiError> {
         store::prune(pass, &status.bundles).await
     }
 }
 
+/// Stores the joint bundle, and gives the members that it was rendered from.
+async fn render(
+    spec: &DeploymentIntentSpec,
+    pass: &Pass<'_>,
+    inputs: &mut Inputs,
+    status: &mut BundleStatus,
+) -> Result<Vec<Arc<Object>>, Obstacle> {
+    let deployment = Deployment::validate(spec)?;
+    let mut members = Vec::new();
+    for name in &deployment.members {
+        members.extend(inputs.find(pass, Kind::MigrationJobIntent, name).await.map_err(Obstacle::Api)?);
+    }
+    let intents = deployment.gather(|name| {
+        let member = members.iter().find(|member| *member.key.name == *name)?;
+        JobIntent::validate(name, &member.spec().ok()?).ok()
+    })?;
+    job::render(pass, intents, inputs, status).await?;
+    Ok(members)
+}
+
+/// A member's Ready counts only if it is about the spec and the profile that were just rendered.
+fn is_ready(member: &Object, rendered_from: &[Input]) -> bool {
+    let MigrationJobIntentStatus { common, bundles, .. } = member.status();
+    common.is_true(READY) && is_current(&common, member.generation, &bundles.inputs, rendered_from)
+}
+
 fn unrendered(status: &mut Status, problems: &Problems) -> Report {
-    let (state, report) = intent::unrendered(problems);
+    let Unrendered { state, report } = job_status::unrendered(problems);
     status.state = Some(state);
     report
 }

@@ -9,22 +9,23 @@ use runwitness_core::{
         intent::JobIntent,
         parity::{Mode, Parity},
         release::Release,
-        status as intent,
-        status::Check,
+        status as job_status,
+        status::{Comparison, Unrendered},
     },
     status::Report,
 };
 use runwitness_crds::{
-    BundleStatus, ExecutionObservationStatus, ExecutionState, Input, IntentState, Kind,
-    MigrationJobIntentSpec, MigrationJobIntentStatus as Status, ParityMode,
+    BundleStatus, ExecutionObservationStatus, ExecutionState, Kind, MigrationJobIntentSpec,
+    MigrationJobIntentStatus as Status, ParityMode,
 };
 
 use super::{
-    Obstacle, Pass, Reconcile,
-    periodic::{Periodic, Question},
+    Obstacle, Outcome, Pass, Reconcile,
+    context::Inputs,
+    periodic::{Periodic, Poll, Question},
     store,
 };
-use crate::cluster::ApiError;
+use crate::cluster::{ApiError, Object};
 
 type Memory = Option<Periodic<Parity>>;
 
@@ -36,47 +37,44 @@ impl Reconcile for MigrationJobIntentSpec {
         pass: &mut Pass<'_>,
         status: &mut Status,
         memory: &mut Memory,
-    ) -> Result<Report, ApiError> {
+    ) -> Result<Outcome, ApiError> {
         let before = status.clone();
-        status.bundles.inputs.clear();
-        let rendered = async {
-            let intent = JobIntent::validate(&pass.object.key.name, &self)?;
-            render(pass, vec![intent], &before.bundles.inputs, &mut status.bundles).await
+        let mut inputs = Inputs::after(&before.bundles.inputs);
+        let rendered = match JobIntent::validate(&pass.object.key.name, &self) {
+            Ok(intent) => render(pass, vec![intent], &mut inputs, &mut status.bundles).await,
+            Err(problems) => Err(problems.into()),
         };
-        let (release, digest) = match rendered.await {
+        status.bundles.inputs = inputs.used;
+        let Rendered { release, digest } = match rendered {
             Ok(rendered) => rendered,
-            Err(Obstacle::Api(error)) => return Err(error),
-            Err(Obstacle::Problems(problems)) => {
+            Err(obstacle) => {
                 *memory = None;
-                return Ok(unrendered(status, &problems));
+                return obstacle.into_outcome(|problems| unrendered(status, problems));
             }
         };
 
-        let stands = intent::stands(&before, &digest, self.parity);
         let mode = match self.parity {
             ParityMode::Shadow if !self.suspend => Mode::Shadow,
             ParityMode::Owned if !self.suspend => Mode::Owned,
-            _ => {
+            ParityMode::Shadow | ParityMode::Owned | ParityMode::None => {
                 *memory = None;
-                return Ok(intent::rendered(status, &self, &digest, Check::Pending));
+                return Ok(Outcome::Write(job_status::not_compared(status, self.suspend)));
             }
         };
+        let stored = job_status::stored_result(&before, &digest, self.parity);
         let question = Question {
             subject: format!("{digest} {mode:?}"),
             interval: release.first().intent.interval,
             status: &before.common,
-            stored: stands.then_some(before.state == Some(IntentState::Matched)),
+            stored: stored.as_ref(),
         };
-        let answer = Periodic::poll(memory, pass, question, |reader| {
+        let poll = Periodic::poll(memory, pass, question, |reader| {
             let job = Box::new(release.first().clone());
-            async move { reader.parity(&job, mode).await.0 }
+            async move { reader.parity(&job, mode).await.parity }
         });
-        let check = match answer {
-            Some((parity, read_at)) => Check::Fresh(parity.clone(), *read_at),
-            None if stands => Check::Standing,
-            None => Check::Pending,
-        };
-        Ok(intent::rendered(status, &self, &digest, check))
+        let Poll::Known(latest) = poll else { return Ok(Outcome::Postpone) };
+        let comparison = Comparison { digest: &digest, mode: self.parity, latest, stored };
+        Ok(Outcome::Write(job_status::compared(status, &comparison, self.ready_when)))
     }
 
     fn unreadable(status: &mut Status, problem: Problem) -> Report {
@@ -84,43 +82,49 @@ impl Reconcile for MigrationJobIntentSpec {
         unrendered(status, &problem.into())
     }
 
-    async fn stored(pass: &Pass<'_>, _: &Status, status: &Status, _: &Memory) -> Result<(), ApiError> {
+    async fn after_write(
+        pass: &Pass<'_>,
+        _: &Status,
+        status: &Status,
+        _: &mut Memory,
+    ) -> Result<(), ApiError> {
         store::prune(pass, &status.bundles).await
     }
 }
 
 fn unrendered(status: &mut Status, problems: &Problems) -> Report {
-    let (state, report) = intent::unrendered(problems);
-    intent::clear_parity(status, state);
+    let Unrendered { state, report } = job_status::unrendered(problems);
+    job_status::clear_parity(status, state);
     report
+}
+
+pub struct Rendered {
+    release: Release,
+    digest: Digest,
 }
 
 /// Binds intents to their profile, and stores their bundle as the object's current one.
 pub async fn render(
-    pass: &mut Pass<'_>,
+    pass: &Pass<'_>,
     intents: Vec<JobIntent>,
-    recorded: &[Input],
+    inputs: &mut Inputs,
     status: &mut BundleStatus,
-) -> Result<(Release, Digest), Obstacle> {
+) -> Result<Rendered, Obstacle> {
     let name = intents.first().map_or("", |intent| &intent.profile);
-    let object =
-        pass.input(Kind::BindingProfile, name, recorded, &mut status.inputs).await.map_err(Obstacle::Api)?;
-    let profile = object
-        .as_ref()
-        .and_then(|object| object.profile())
-        .ok_or_else(|| WaitingForProfile.at("profileRef"))?;
+    let object = inputs.find(pass, Kind::BindingProfile, name).await.map_err(Obstacle::Api)?;
+    let profile =
+        object.as_deref().and_then(Object::profile).ok_or_else(|| WaitingForProfile.at("profileRef"))?;
     let release = Release::bind(profile, intents)?;
     let bundle = format::render(&release);
-    let pinned = pinned_digests(pass);
-    store::publish(pass, status, &bundle, &release.first().intent.source_revision, &pinned).await?;
-    Ok((release, bundle.digest))
+    store::publish(pass, status, &bundle, &release.first().intent.source_revision, &pinned_digests(pass))
+        .await?;
+    Ok(Rendered { release, digest: bundle.digest })
 }
 
 /// The bundles that observations without a final verdict still need.
 fn pinned_digests(pass: &Pass<'_>) -> Vec<String> {
-    (pass.context.cache.referrers(&pass.object.key, Kind::ExecutionObservation).iter())
-        .map(|observation| observation.status::<ExecutionObservationStatus>())
-        .filter(|status| !status.state.is_some_and(ExecutionState::is_final))
-        .filter_map(|status| status.bundle_digest)
-        .collect()
+    let observations = pass.context.cache.referrers(&pass.object.key, Kind::ExecutionObservation);
+    let statuses = observations.iter().map(|observation| observation.status::<ExecutionObservationStatus>());
+    let unfinished = statuses.filter(|status| !status.state.is_some_and(ExecutionState::is_final));
+    unfinished.filter_map(|status| status.bundle_digest).collect()
 }

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
 use runwitness_cloudrun::Purpose;
 use runwitness_core::{
+    Consequence,
     base::units,
     status::{
-        is_requested,
-        schedule::{Checked, Schedule},
+        Cause, Note, is_requested,
+        schedule::{Checked, Latest, Schedule},
     },
 };
 use runwitness_crds::CommonStatus;
@@ -21,58 +21,71 @@ use crate::{google::Reader, runtime::background::Background};
 const FIRST_READ_GRACE: Duration = Duration::from_secs(1);
 
 pub struct Periodic<T> {
-    /// What the checks are of. When it changes, everything here is forgotten.
-    subject: (String, Option<String>),
+    subject: String,
+    requested_at: Option<String>,
     schedule: Schedule<T>,
     running: Option<Background<T>>,
 }
 
 /// One question to ask again and again.
 pub struct Question<'a> {
+    /// What the checks are of. When it changes, or a check is requested, the earlier answers are forgotten.
     pub subject: String,
     pub interval: Duration,
     pub status: &'a CommonStatus,
-    /// Whether the stored status already answers it, and with an answer that needs no action.
-    pub stored: Option<bool>,
+    /// The stored status's answer, if that is to this question.
+    pub stored: Option<&'a Note>,
+}
+
+pub enum Poll<'a, T> {
+    /// The first read has only just begun.
+    TooEarly,
+    Known(&'a Latest<T>),
 }
 
 impl<T: Checked + Send + 'static> Periodic<T> {
-    /// Starts a read if one is due, and gives the answer that counts now, with its time.
+    /// Starts a read if one is due, and gives the answer that counts now.
     pub fn poll<'s, F: Future<Output = T> + Send + 'static>(
-        slot: &'s mut Option<Self>,
+        kept: &'s mut Option<Self>,
         pass: &mut Pass<'_>,
         question: Question<'_>,
         read: impl FnOnce(Reader) -> F,
-    ) -> Option<&'s (T, Timestamp)> {
+    ) -> Poll<'s, T> {
         let Question { subject, interval, status, stored } = question;
-        let subject = (subject, pass.object.requested_at.clone());
-        slot.take_if(|this| this.subject != subject);
-        let schedule = || Schedule::new(pass.now, stored == Some(true));
-        let this = slot.get_or_insert_with(|| Self { subject, schedule: schedule(), running: None });
+        let requested_at = pass.object.requested_at.clone();
+        let someone_waits = stored.is_none() || is_requested(status, requested_at.as_deref());
+        kept.take_if(|periodic| periodic.subject != subject || periodic.requested_at != requested_at);
+        let periodic = kept.get_or_insert_with(|| {
+            let inherits_match = stored.is_some_and(|note| note.cause == Cause::Matched);
+            Self { subject, requested_at, schedule: Schedule::new(pass.now, inherits_match), running: None }
+        });
+        let Self { schedule, running, .. } = periodic;
 
-        if let Some(answer) = Background::finished(&mut this.running) {
-            if !answer.is_missed() {
+        if let Some(answer) = Background::finished(running) {
+            if answer.consequence() != Consequence::Retry {
                 pass.context.cache.note_check(&pass.object.key, pass.now);
             }
-            this.schedule.record(answer, pass.now, interval, fastrand::f64());
+            schedule.record(answer, pass.now, interval, fastrand::f64());
         }
-        let due = this.schedule.due_at(interval);
-        if this.running.is_none() && due <= pass.now {
-            let awaited = stored.is_none() || is_requested(status, pass.object.requested_at.as_deref());
-            this.running = Some(pass.read(if awaited { Purpose::Change } else { Purpose::Routine }, read));
-        } else if this.running.is_none() {
-            pass.wake_at(due);
+        if running.is_none() {
+            let due = schedule.due_at(interval);
+            if due <= pass.now {
+                *running =
+                    Some(pass.read(if someone_waits { Purpose::Change } else { Purpose::Routine }, read));
+            } else {
+                pass.wake_at(due);
+            }
         }
-        if let Some(expiry) = this.schedule.expire(pass.now, interval) {
+        if let Some(expiry) = schedule.expire(pass.now, interval) {
             pass.wake_at(expiry);
         }
 
-        let grace_ends = units::after(this.schedule.began(), FIRST_READ_GRACE);
-        let behind = status.observed_generation != Some(pass.object.generation);
-        if behind && this.schedule.answer().is_none() && pass.now < grace_ends {
-            pass.can_wait = true;
+        let grace_ends = units::after(schedule.began(), FIRST_READ_GRACE);
+        let is_behind = status.observed_generation != Some(pass.object.generation);
+        if is_behind && matches!(schedule.latest(), Latest::Nothing) && pass.now < grace_ends {
             pass.wake_at(grace_ends);
+            return Poll::TooEarly;
         }
-        this.schedule.answer()
+        Poll::Known(schedule.latest())
     }
 }

@@ -5,14 +5,15 @@ use std::time::Duration;
 use runwitness_core::{
     Problem,
     google::recording::Recording,
-    service::{Preview, ServiceIntent, status as report},
+    service::{Preview, ServiceId, ServiceIntent, status as plan_status},
     status::{Gate, Report},
 };
-use runwitness_crds::{Kind, PreviewRevisionSpec, PreviewRevisionStatus as Status, PreviewState};
+use runwitness_crds::{Input, Kind, PreviewRevisionSpec, PreviewRevisionStatus as Status, PreviewState};
+use serde_json::json;
 
 use super::{
-    Pass, Reconcile,
-    planned::{Memory, Planning},
+    Outcome, Pass, Reconcile,
+    planned::{Memory, Planned, Planning, Standing},
     store,
 };
 use crate::cluster::ApiError;
@@ -27,41 +28,62 @@ impl Reconcile for PreviewRevisionSpec {
         pass: &mut Pass<'_>,
         status: &mut Status,
         memory: &mut Memory,
-    ) -> Result<Report, ApiError> {
+    ) -> Result<Outcome, ApiError> {
         let preview = match Preview::validate(&pass.object.key.name, &self) {
             Ok(preview) => preview,
             Err(problems) => {
                 *memory = None;
-                return Ok(Self::unreadable(status, problems.first().clone()));
+                return Ok(Outcome::Write(Self::unreadable(status, problems.first().clone())));
             }
         };
-        let stages = pass.context.cache.all(Kind::ServiceIntent, Some(&pass.object.key.namespace));
-        let (input, stage) = (stages.iter())
-            .filter_map(|entry| {
-                Some((entry.object.as_input(), ServiceIntent::validate(&entry.object.spec().ok()?).ok()?))
-            })
-            .find(|(_, stage)| stage.id == preview.id)
-            .unzip();
-        let approved = pass.object.approved.clone().filter(|_| self.production);
+        let stage = stage_of(pass, &preview.id);
+        let input = stage.as_ref().map(|stage| stage.input.clone());
+        let approved = if self.production { pass.object.approved.clone() } else { None };
         let planning = Planning {
-            premises: serde_json::json!([input, approved]).to_string(),
+            premises: json!([input, approved]).to_string(),
             interval: INTERVAL,
             source_revision: "",
-            plan: move |recording: &Recording| preview.plan(stage.as_ref(), approved.as_deref(), recording),
+            plan: move |recording: &Recording| {
+                preview.plan(stage.as_ref().map(|stage| &stage.intent), approved.as_deref(), recording)
+            },
         };
         status.plan.bundles.inputs = input.into_iter().collect();
-        let (report, basis) = planning.run(pass, (&status.common, &mut status.plan), memory).await?;
-        status.state = basis.diagnostic().map(report::preview_state).or(status.state);
-        Ok(report)
+        let Planned { outcome, standing } =
+            planning.run(pass, &status.common, &mut status.plan, memory).await?;
+        match standing {
+            Standing::Plan(plan) => status.state = Some(plan_status::preview_state(plan.diagnostic())),
+            Standing::NoPlan(diagnostic) => status.state = Some(plan_status::preview_state(Some(diagnostic))),
+            Standing::Unchanged => {}
+        }
+        Ok(outcome)
     }
 
     fn unreadable(status: &mut Status, problem: Problem) -> Report {
         status.state = Some(PreviewState::Refused);
         status.plan.bundles.inputs.clear();
-        report::unplanned(&mut status.plan, Gate::Stalled, &problem)
+        plan_status::unplanned(&mut status.plan, Gate::Stalled, &problem)
     }
 
-    async fn stored(pass: &Pass<'_>, _: &Status, status: &Status, _: &Memory) -> Result<(), ApiError> {
+    async fn after_write(
+        pass: &Pass<'_>,
+        _: &Status,
+        status: &Status,
+        _: &mut Memory,
+    ) -> Result<(), ApiError> {
         store::prune(pass, &status.plan.bundles).await
     }
+}
+
+/// The ServiceIntent that declares a preview's service.
+struct DeclaringStage {
+    input: Input,
+    intent: ServiceIntent,
+}
+
+fn stage_of(pass: &Pass<'_>, service: &ServiceId) -> Option<DeclaringStage> {
+    let entries = pass.context.cache.all(Kind::ServiceIntent, Some(&pass.object.key.namespace));
+    entries.iter().find_map(|entry| {
+        let intent = ServiceIntent::validate(&entry.object.spec().ok()?).ok()?;
+        (intent.id == *service).then(|| DeclaringStage { input: entry.object.as_input(), intent })
+    })
 }

@@ -4,18 +4,19 @@ use runwitness_core::{
     Diagnostic::Suspended,
     Problem,
     google::recording::Recording,
-    observation::proof,
-    service::{Preview, ServiceIntent, status as report},
+    observation::proof::{self, Stored},
+    service::{Preview, ServiceId, ServiceIntent, status as plan_status},
     status::{Gate, Report},
 };
 use runwitness_crds::{
-    Ensure, ExecutionObservationSpec, Input, Kind, MigrationJobIntentSpec, PreviewRevisionSpec,
-    ServiceIntentSpec, ServiceIntentStatus as Status, ServiceState,
+    Ensure, ExecutionObservationSpec, Kind, MigrationJobIntentSpec, PreviewRevisionSpec, ServiceIntentSpec,
+    ServiceIntentStatus as Status, ServiceState,
 };
 
 use super::{
-    Pass, Reconcile,
-    planned::{Basis, Memory, Planning},
+    Outcome, Pass, Reconcile,
+    context::Inputs,
+    planned::{Memory, Planned, Planning, Standing},
     store,
 };
 use crate::cluster::ApiError;
@@ -28,26 +29,31 @@ impl Reconcile for ServiceIntentSpec {
         pass: &mut Pass<'_>,
         status: &mut Status,
         memory: &mut Memory,
-    ) -> Result<Report, ApiError> {
+    ) -> Result<Outcome, ApiError> {
         let intent = match ServiceIntent::validate(&self) {
-            Ok(intent) if !self.suspend => intent,
-            stopped => {
+            Ok(intent) => intent,
+            Err(problems) => {
                 *memory = None;
-                return Ok(match stopped {
-                    Ok(_) => unplanned(status, ServiceState::Pending, Gate::Suspended, &Suspended.into()),
-                    Err(problems) => Self::unreadable(status, problems.first().clone()),
-                });
+                return Ok(Outcome::Write(Self::unreadable(status, problems.first().clone())));
             }
         };
-        let recorded = std::mem::take(&mut status.plan.bundles.inputs);
+        if self.suspend {
+            *memory = None;
+            return Ok(Outcome::Write(unplanned(
+                status,
+                ServiceState::Pending,
+                Gate::Suspended,
+                &Suspended.into(),
+            )));
+        }
+        let mut inputs = Inputs::after(&status.plan.bundles.inputs);
         let mut unproven = Vec::new();
         for name in &intent.requires {
-            if !is_proven(pass, name, &intent.source_revision, &recorded, &mut status.plan.bundles.inputs)
-                .await?
-            {
+            if !is_proven(pass, name, &intent.source_revision, &mut inputs).await? {
                 unproven.push(name.to_string());
             }
         }
+        status.plan.bundles.inputs = inputs.used;
 
         let google = pass.context.google.clone();
         let planning = Planning {
@@ -56,33 +62,47 @@ impl Reconcile for ServiceIntentSpec {
             source_revision: &self.source_revision,
             plan: move |recording: &Recording| intent.plan(&unproven, &google.ignored, recording),
         };
-        let (report, basis) = planning.run(pass, (&status.common, &mut status.plan), memory).await?;
-        status.state = basis.diagnostic().map(report::service_state).or(status.state);
-        match basis {
-            Basis::Plan(plan) => {
-                status.serving = report::serving(&plan.traffic_before);
+        let Planned { outcome, standing } =
+            planning.run(pass, &status.common, &mut status.plan, memory).await?;
+        match standing {
+            Standing::Plan(plan) => {
+                status.state = Some(plan_status::service_state(plan.diagnostic()));
+                status.serving = plan_status::serving(&plan.traffic_before);
                 status.undeclared_tags =
-                    report::undeclared_tags(&plan.traffic_before, &declared_tags(pass, &plan.service));
+                    plan_status::undeclared_tags(&plan.traffic_before, &declared_tags(pass, &plan.service));
             }
-            Basis::NoPlan(_) => (status.serving, status.undeclared_tags) = Default::default(),
-            Basis::Stored => {}
+            Standing::NoPlan(diagnostic) => {
+                forget_traffic(status, plan_status::service_state(Some(diagnostic)))
+            }
+            Standing::Unchanged => {}
         }
-        Ok(report)
+        Ok(outcome)
     }
 
     fn unreadable(status: &mut Status, problem: Problem) -> Report {
         unplanned(status, ServiceState::Invalid, Gate::Stalled, &problem)
     }
 
-    async fn stored(pass: &Pass<'_>, _: &Status, status: &Status, _: &Memory) -> Result<(), ApiError> {
+    async fn after_write(
+        pass: &Pass<'_>,
+        _: &Status,
+        status: &Status,
+        _: &mut Memory,
+    ) -> Result<(), ApiError> {
         store::prune(pass, &status.plan.bundles).await
     }
 }
 
+fn forget_traffic(status: &mut Status, state: ServiceState) {
+    status.state = Some(state);
+    status.serving.clear();
+    status.undeclared_tags.clear();
+}
+
 fn unplanned(status: &mut Status, state: ServiceState, gate: Gate, problem: &Problem) -> Report {
-    (status.state, status.serving, status.undeclared_tags) = (Some(state), Vec::new(), Vec::new());
+    forget_traffic(status, state);
     status.plan.bundles.inputs.clear();
-    report::unplanned(&mut status.plan, gate, problem)
+    plan_status::unplanned(&mut status.plan, gate, problem)
 }
 
 /// Every object that the proof rests on becomes an input, so that `export` sees an edit that the cache has not.
@@ -90,32 +110,31 @@ async fn is_proven(
     pass: &Pass<'_>,
     name: &str,
     revision: &str,
-    recorded: &[Input],
-    inputs: &mut Vec<Input>,
+    inputs: &mut Inputs,
 ) -> Result<bool, ApiError> {
-    let Some(observation) = pass.input(Kind::ExecutionObservation, name, recorded, inputs).await? else {
+    let Some(observation) = inputs.find(pass, Kind::ExecutionObservation, name).await? else {
         return Ok(false);
     };
     let Ok(ExecutionObservationSpec { intent_ref, .. }) = observation.spec() else { return Ok(false) };
-    let Some(intent) = pass.input(Kind::MigrationJobIntent, &intent_ref.name, recorded, inputs).await? else {
+    let Some(intent) = inputs.find(pass, Kind::MigrationJobIntent, &intent_ref.name).await? else {
         return Ok(false);
     };
     let Ok(MigrationJobIntentSpec { profile_ref, .. }) = intent.spec() else { return Ok(false) };
-    pass.input(Kind::BindingProfile, &profile_ref.name, recorded, inputs).await?;
-    Ok(proof::is_proven(
-        revision,
-        (&observation.status(), observation.generation),
-        (&intent.status(), intent.generation),
-        inputs,
-    ))
+    inputs.find(pass, Kind::BindingProfile, &profile_ref.name).await?;
+
+    let observation = Stored { status: observation.status(), generation: observation.generation };
+    let intent = Stored { status: intent.status(), generation: intent.generation };
+    Ok(proof::is_proven(revision, &observation, &intent, &inputs.used))
 }
 
-fn declared_tags(pass: &Pass<'_>, service: &runwitness_core::service::ServiceId) -> Vec<String> {
-    let previews = pass.context.cache.all(Kind::PreviewRevision, Some(&pass.object.key.namespace));
-    let declared = previews.iter().filter_map(|entry| {
-        let spec =
-            entry.object.spec::<PreviewRevisionSpec>().ok().filter(|spec| spec.ensure == Ensure::Present)?;
-        Preview::validate(&entry.object.key.name, &spec).ok().filter(|preview| preview.id == *service)
-    });
-    declared.map(|preview| preview.tag.to_string()).collect()
+fn declared_tags(pass: &Pass<'_>, service: &ServiceId) -> Vec<String> {
+    let mut tags = Vec::new();
+    for entry in pass.context.cache.all(Kind::PreviewRevision, Some(&pass.object.key.namespace)) {
+        let Ok(spec) = entry.object.spec::<PreviewRevisionSpec>() else { continue };
+        let Ok(preview) = Preview::validate(&entry.object.key.name, &spec) else { continue };
+        if spec.ensure == Ensure::Present && preview.id == *service {
+            tags.push(preview.tag.to_string());
+        }
+    }
+    tags
 }

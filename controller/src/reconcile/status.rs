@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use runwitness_core::{
     Diagnostic::ObjectUnreadable,
-    status::{AWAITING_APPLY, READY, Report, STALLED, Summary},
+    status::{Announcement, Report, Summary},
 };
-use runwitness_crds::{CommonStatus, ConditionStatus};
+use runwitness_crds::CommonStatus;
 use serde::Serialize;
 
 use super::Pass;
@@ -23,33 +23,29 @@ where
     Status: Serialize + PartialEq + AsRef<CommonStatus> + AsMut<CommonStatus>,
 {
     let Pass { context, object, now, .. } = pass;
+    let note = report.note.clone();
     *status.as_mut() =
         report.into_status(previous.as_ref(), object.generation, object.requested_at.as_deref(), *now);
     if status == previous {
         return Ok(());
     }
-    let written = context.cluster.write_status(object, status).await;
-    // The API server refuses every write to an object whose stored types its rules cannot read.
-    let unreadable =
-        status.as_ref().condition(READY).filter(|ready| ready.reason == ObjectUnreadable.reason());
-    if let (Err(ApiError::Refused(422)), Some(ready)) = (&written, unreadable) {
-        context.events.publish(object, ready, true);
-        tracing::warn!(object = %object.key, code = ObjectUnreadable.code(), "the status cannot be written");
-        return Ok(());
-    }
-    let written = Arc::new(written?);
+    let written = match context.cluster.write_status(object, status).await {
+        // The API server refuses every write to an object whose stored types its rules cannot read.
+        Err(ApiError::Refused(422)) if note.cause.diagnostic() == Some(ObjectUnreadable) => {
+            context.events.publish(object, ObjectUnreadable.reason(), &note.message, true);
+            tracing::warn!(object = %object.key, code = ObjectUnreadable.code(), "the status cannot be written");
+            return Ok(());
+        }
+        written => Arc::new(written?),
+    };
 
     let (before, after): (Summary, Summary) = (object.status(), written.status());
-    let reason = |summary: &Summary| summary.headline().map(|condition| condition.reason.clone());
-    if let Some(headline) =
-        after.headline().filter(|_| before.state != after.state || reason(&before) != reason(&after))
-    {
-        let failing = headline.status == ConditionStatus::False && headline.reason != AWAITING_APPLY;
-        context.events.publish(object, headline, failing || after.common.is_true(STALLED));
+    if let Some(Announcement { condition, is_warning }) = after.announcement(&before) {
+        context.events.publish(object, &condition.reason, &condition.message, is_warning);
         let code = after.common.diagnostic_code.as_deref();
-        tracing::info!(object = %object.key, state = after.state, reason = headline.reason, code, "changed");
+        tracing::info!(object = %object.key, state = after.state, reason = condition.reason, code, "changed");
     }
-    context.cache.written(written.clone());
+    context.cache.written(&written);
     *object = written;
     Ok(())
 }

@@ -2,16 +2,16 @@
 
 use runwitness_core::{
     Diagnostic::*,
-    bundle::{Bundle, retention},
+    bundle::{Bundle, retention, takeover::Takeover},
 };
 use runwitness_crds::BundleStatus;
 
 use super::{Obstacle, Pass};
-use crate::cluster::{ApiError, Cluster, Object, config_map::ConfigMap};
+use crate::cluster::{ApiError, Cluster, Namespaced, Object, config_map};
 
 /// Makes sure that the bundle's ConfigMap exists with exactly its bytes, then makes it the current one.
 pub async fn publish(
-    pass: &mut Pass<'_>,
+    pass: &Pass<'_>,
     status: &mut BundleStatus,
     bundle: &Bundle,
     source_revision: &str,
@@ -20,73 +20,65 @@ pub async fn publish(
     if !bundle.fits_config_map() {
         return Err(BundleTooLarge.into());
     }
-    let Pass { context, object: owner, .. } = pass;
+    let (owner, ledger) = (&pass.object, &pass.context.cache.bundles);
     let name = retention::config_map_name(owner.key.kind, &owner.key.name, &bundle.digest);
-    let key = (owner.key.namespace.clone(), name.as_str().into());
-    if !context.cache.is_verified(&key, owner) {
-        let expected = context.cache.has_map(&key);
-        context.cache.begin_write(&key, owner);
-        let written = write(&context.cluster, owner, &name, bundle, expected).await;
-        context.cache.end_write(
-            &key,
-            &owner.key,
-            written.as_ref().ok().and_then(Option::as_ref).map(ConfigMap::version),
-        );
-        let refusal = match written {
-            Ok(Some(_)) => None,
-            Ok(None) => Some(ConfigMapNotOurs),
-            Err(ApiError::Refused(_)) => Some(ConfigMapNotWritable),
-            Err(error) => return Err(Obstacle::Api(error)),
-        };
-        if let Some(refusal) = refusal {
-            pass.obstructed = true;
-            return Err(refusal.at(name).into());
+    let map = Namespaced::beside(&owner.key, &name);
+    if !ledger.is_verified(&map, owner) {
+        let is_known = ledger.has(&map);
+        ledger.begin_write(&map, owner);
+        match write(&pass.context.cluster, owner, &name, bundle, is_known).await {
+            Ok(version) => ledger.finish_write(&map, &owner.key, version),
+            Err(obstacle) => {
+                ledger.abandon_write(&map);
+                return Err(obstacle);
+            }
         }
     }
     retention::advance(status, bundle, name, source_revision, pinned);
     Ok(())
 }
 
-/// `None` if the name is taken by a ConfigMap that is not ours.
+/// Returns the version of the ConfigMap that holds the bundle. `is_known` says that one of this name was seen.
 async fn write(
     cluster: &Cluster,
     owner: &Object,
     name: &str,
     bundle: &Bundle,
-    expected: bool,
-) -> Result<Option<ConfigMap>, ApiError> {
-    let namespace = &owner.key.namespace;
+    is_known: bool,
+) -> Result<u64, Obstacle> {
+    let obstacle = |error| match error {
+        ApiError::Refused(_) => Obstacle::Refused(ConfigMapNotWritable.at(name)),
+        other => Obstacle::Api(other),
+    };
     let create = || cluster.create_config_map(owner, name, &bundle.files);
-    if !expected {
+    if !is_known {
         match create().await {
             // A full quota refuses even a name that exists.
             Err(ApiError::Conflict | ApiError::Refused(_)) => {}
-            created => return created.map(Some),
+            created => return created.map_err(obstacle),
         }
     }
-    let Some(found) = cluster.config_map(namespace, name).await? else { return create().await.map(Some) };
-    let (owned, orphaned) = match found.owner() {
-        Some((key, uid)) => (uid == owner.uid, key == owner.key),
-        None => (false, !found.has_owners()),
+    let namespace = &owner.key.namespace;
+    let Some(found) = cluster.config_map(namespace, name).await.map_err(obstacle)? else {
+        return create().await.map_err(obstacle);
     };
-    let identical = found.holds(&bundle.files);
-    if owned && identical && found.immutable && found.is_labelled() {
-        Ok(Some(found))
-    } else if identical && (owned || orphaned && found.is_labelled()) {
-        cluster.claim_config_map(owner, &found).await.map(Some)
-    } else if owned {
-        cluster.delete_config_map(namespace, name, found.version()).await?;
-        create().await.map(Some)
-    } else {
-        Ok(None)
+    let version = config_map::version_of(&found.metadata);
+    match config_map::occupant(&found, owner, &bundle.files).takeover() {
+        Takeover::Keep => Ok(version),
+        Takeover::Claim => cluster.claim_config_map(owner, name, version).await.map_err(obstacle),
+        Takeover::Replace => {
+            cluster.delete_config_map(namespace, name, version).await.map_err(obstacle)?;
+            create().await.map_err(obstacle)
+        }
+        Takeover::LeaveAlone => Err(Obstacle::Refused(ConfigMapNotOurs.at(name))),
     }
 }
 
 /// Deletes the object's ConfigMaps that its stored status does not retain.
 pub async fn prune(pass: &Pass<'_>, status: &BundleStatus) -> Result<(), ApiError> {
     let Pass { context, object: owner, .. } = pass;
-    let mut surplus = context.cache.maps_of(owner);
-    surplus.retain(|(name, _)| retention::retained(status).all(|kept| kept.config_map_name != **name));
+    let mut surplus = context.cache.bundles.owned_by(owner);
+    surplus.retain(|map| retention::retained(status).all(|kept| kept.config_map_name != *map.name));
     if surplus.is_empty() {
         return Ok(());
     }
@@ -94,8 +86,8 @@ pub async fn prune(pass: &Pass<'_>, status: &BundleStatus) -> Result<(), ApiErro
     if context.cluster.object(&owner.key).await?.is_none_or(|live| live.version != owner.version) {
         return Err(ApiError::Conflict);
     }
-    for (name, version) in surplus {
-        context.cluster.delete_config_map(&owner.key.namespace, &name, version).await?;
+    for map in surplus {
+        context.cluster.delete_config_map(&owner.key.namespace, &map.name, map.version).await?;
     }
     Ok(())
 }

@@ -1,305 +1,201 @@
-//! Lists and watches into the cache, and knows whether that is working.
-//!
-//! kube's watcher is not used: it can hang in a list, and reports neither a silent drop nor a recovery.
+//! Runs kube's watcher for each feed, and takes the watches' health from its errors and from a probe.
 
-use std::{collections::HashSet, pin::pin, time::Duration};
+use std::{collections::HashSet, pin::pin, sync::Arc, time::Duration};
 
-use futures::StreamExt;
-use http::Method;
-use kube::core::{
-    Request,
-    params::{ListParams, WatchParams},
+use futures::{
+    FutureExt, StreamExt,
+    future::{Fuse, LocalBoxFuture, try_join_all},
 };
-use parking_lot::Mutex;
+use kube::{
+    Api, Resource,
+    api::ListParams,
+    runtime::watcher::{self, Event, watcher},
+};
+use prometheus::IntCounter;
 use runwitness_core::{Diagnostic::ClusterUnavailable, Problem};
 use runwitness_crds::Kind;
-use serde::Deserialize;
-use serde_json::value::RawValue;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::sleep;
 
-use super::{Context, cache::Cache};
-use crate::cluster::{
-    self, ApiError, JSON, Key, Object,
-    config_map::{self, ConfigMap},
+use super::{
+    Scope,
+    cache::{Arrival, Cache},
+    feed::{Bundles, Feed, Objects, OwnProfiles},
+    health::{Health, WatchHealth},
+};
+use crate::{
+    cluster::{ApiError, Cluster, Namespaced, config_map::BUNDLE_LABEL},
+    runtime::queue::backoff,
 };
 
-const PAGE_SIZE: u32 = 500;
-/// How long past its timeout a watch may stay open before it counts as dropped.
-const SILENCE_MARGIN: Duration = Duration::from_secs(5);
-/// A shorter failure, such as an API server's restart, leaves the controller ready.
-const LASTING_OUTAGE: Duration = Duration::from_secs(10);
+/// Kubernetes clients keep a watch under five minutes.
+const LONGEST_WATCH: Duration = Duration::from_secs(290);
+/// How long past its timeout a watch may stay open before it counts as dropped. At five seconds kube's
+/// watcher would reconnect by itself, and tell nobody.
+const SILENCE_MARGIN: Duration = Duration::from_secs(4);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(5);
+/// The watcher says nothing when a watch opens. So one that has given no error for this long has recovered,
+/// if the API server answers a probe too.
+const QUIET_BEFORE_RECOVERY: Duration = Duration::from_secs(3);
+/// The watcher resumes from its position after any error but an expired one. That position may itself be the
+/// trouble, as after a restore of etcd. So after this many errors in a row, it lists again.
+const ERRORS_BEFORE_RELIST: u32 = 16;
 
-/// What this process is responsible for.
-pub struct Scope {
-    /// Empty means all.
-    pub namespaces: Vec<String>,
-    pub selector: Option<String>,
-    pub timeout_seconds: u32,
+pub struct Watches<'a> {
+    pub cluster: &'a Cluster,
+    pub cache: &'a Cache,
+    pub health: &'a Health,
+    pub errors: &'a IntCounter,
+    /// How long the API server is asked to keep each watch open.
+    pub timeout: Duration,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Source {
-    Objects(Kind),
-    /// Every shard reads all profiles. This second watch tells it which are its own.
-    OwnProfiles,
-    ConfigMaps,
-}
+impl Watches<'_> {
+    /// Keeps the cache up to date for ever. It ends only if a kind is not installed at start-up.
+    pub async fn run(&self, scope: &Scope) -> Result<(), Problem> {
+        let mut namespaces: Vec<_> = scope.namespaces.iter().map(|name| Some(name.as_str())).collect();
+        if namespaces.is_empty() {
+            namespaces.push(None);
+        }
+        let shard = scope.selector.as_deref();
+        let mut watches = Vec::new();
+        for namespace in namespaces {
+            for kind in Kind::ALL {
+                let selector = if kind == Kind::BindingProfile { None } else { shard };
+                watches.push(self.start(Objects(kind), namespace, selector));
+            }
+            watches.push(self.start(Bundles, namespace, Some(BUNDLE_LABEL)));
+            if shard.is_some() {
+                watches.push(self.start(OwnProfiles, namespace, shard));
+            }
+        }
+        try_join_all(watches).await?;
+        Ok(())
+    }
 
-pub struct Feed {
-    source: Source,
-    namespace: Option<String>,
-    state: Mutex<FeedState>,
-}
-
-#[derive(Default)]
-struct FeedState {
-    synced: bool,
-    failing_since: Option<Instant>,
-}
-
-pub struct Health(Vec<Feed>);
-
-impl Health {
-    pub fn new(scope: &Scope) -> Self {
-        let sources = Kind::ALL.map(Source::Objects).into_iter().chain([Source::ConfigMaps]);
-        let sources = sources.chain(scope.selector.as_ref().map(|_| Source::OwnProfiles));
-        let mut namespaces: Vec<_> = scope.namespaces.iter().cloned().map(Some).collect();
-        namespaces.extend(scope.namespaces.is_empty().then_some(None));
-        let feeds = |source| {
-            namespaces.iter().map(move |name| Feed {
-                source,
-                namespace: name.clone(),
-                state: Mutex::default(),
-            })
+    fn start<'a, F: Feed + 'a>(
+        &'a self,
+        feed: F,
+        namespace: Option<&'a str>,
+        selector: Option<&str>,
+    ) -> LocalBoxFuture<'a, Result<(), Problem>> {
+        let timeout = self.timeout.clamp(Duration::from_secs(1), LONGEST_WATCH);
+        let config = watcher::Config {
+            label_selector: selector.map(str::to_owned),
+            timeout: timeout.as_secs().try_into().ok(),
+            ..watcher::Config::default()
         };
-        Self(sources.flat_map(feeds).collect())
+        let silence = Duration::from_secs(timeout.as_secs()) + SILENCE_MARGIN;
+        let api = feed.api(self.cluster.watch_client(silence), namespace);
+        let watch = Watch {
+            feed,
+            api,
+            config,
+            namespace,
+            cache: self.cache,
+            errors: self.errors,
+            health: self.health.add_watch(),
+        };
+        async move {
+            loop {
+                watch.follow().await?;
+            }
+        }
+        .boxed_local()
     }
-
-    pub fn feeds(&self) -> impl Iterator<Item = &Feed> {
-        self.0.iter()
-    }
-
-    pub fn is_synced(&self) -> bool {
-        self.feeds().all(|feed| feed.state.lock().synced)
-    }
-
-    pub fn is_ready(&self) -> bool {
-        self.is_synced()
-            && self.feeds().all(|feed| {
-                feed.state.lock().failing_since.is_none_or(|since| since.elapsed() < LASTING_OUTAGE)
-            })
-    }
 }
 
-#[derive(Deserialize)]
-struct Page {
-    metadata: Position,
-    items: Option<Vec<Box<RawValue>>>,
+struct Watch<'a, F: Feed> {
+    feed: F,
+    api: Api<F::Item>,
+    config: watcher::Config,
+    namespace: Option<&'a str>,
+    cache: &'a Cache,
+    errors: &'a IntCounter,
+    health: Arc<WatchHealth>,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Position {
-    resource_version: String,
-    #[serde(rename = "continue")]
-    next_page: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Event<'a> {
-    #[serde(rename = "type")]
-    type_: &'a str,
-    #[serde(borrow)]
-    object: &'a RawValue,
-}
-
-#[derive(Deserialize)]
-struct Positioned {
-    metadata: Position,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Change {
-    Listed,
-    Seen,
-    Gone,
-}
-
-impl Feed {
-    /// Keeps the cache up to date for ever. It ends only if the kind is not installed at start-up.
-    pub async fn follow(&self, context: &Context, scope: &Scope) -> Result<(), Problem> {
-        let mut position = None;
-        let mut backoff = Duration::ZERO;
-        loop {
-            let started = Instant::now();
-            let result = match position.take() {
-                None => self.list(context, scope).await.map(Some),
-                Some(from) => self.watch(context, scope, from).await,
-            };
-            match result {
-                Ok(reached) => position = reached,
-                Err(ApiError::NotFound) if !self.state.lock().synced => {
-                    return Err(ClusterUnavailable.at(format!("the CRD of {} is not installed", self.name())));
-                }
-                Err(error) => {
-                    tracing::warn!(resource = self.name(), %error, "the watch failed");
-                    context.metrics.watch_errors.inc();
-                    self.state
-                        .lock()
-                        .failing_since
-                        .get_or_insert(started.max(Instant::now() - SILENCE_MARGIN));
-                    backoff = (backoff * 2).clamp(Duration::from_millis(200), LONGEST_BACKOFF);
-                    sleep(backoff.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
+impl<F: Feed> Watch<'_, F> {
+    /// Follows one watcher, until it is time for a new one.
+    async fn follow(&self) -> Result<(), Problem> {
+        let mut events = pin!(watcher(self.api.clone(), self.config.clone()));
+        let mut recovery = pin!(self.recovery().fuse());
+        let mut unlisted = HashSet::new();
+        let mut errors_in_a_row = 0;
+        while errors_in_a_row < ERRORS_BEFORE_RELIST {
+            tokio::select! {
+                Some(event) = events.next() => match event {
+                    Ok(event) => self.apply(event, &mut unlisted),
+                    Err(error) => {
+                        recovery.set(Fuse::terminated());
+                        self.report(redacted(error))?;
+                        sleep(backoff(errors_in_a_row, LONGEST_BACKOFF)).await;
+                        errors_in_a_row += 1;
+                        recovery.set(self.recovery().fuse());
+                    }
+                },
+                () = &mut recovery => {
+                    self.health.note_recovery();
+                    errors_in_a_row = 0;
                 }
             }
-            if self.state.lock().failing_since.is_none() {
-                backoff = Duration::ZERO;
-            }
         }
+        Ok(())
     }
 
-    fn name(&self) -> &'static str {
-        match self.source {
-            Source::Objects(kind) => kind.name(),
-            Source::OwnProfiles => Kind::BindingProfile.name(),
-            Source::ConfigMaps => "ConfigMap",
-        }
-    }
-
-    fn request(&self, scope: &Scope) -> (Request, Option<String>) {
-        let namespace = self.namespace.as_deref();
-        let (path, selector) = match self.source {
-            Source::Objects(Kind::BindingProfile) => {
-                (cluster::objects(Kind::BindingProfile, namespace), None)
+    /// `unlisted` holds what the cache had when a list began, and that list has not brought so far.
+    fn apply(&self, event: Event<F::Item>, unlisted: &mut HashSet<Namespaced>) {
+        match event {
+            Event::Init => {
+                let is_in_scope =
+                    |name: &Namespaced| self.namespace.is_none_or(|only| *name.namespace == *only);
+                *unlisted = self.feed.stored(self.cache).into_iter().filter(is_in_scope).collect();
             }
-            Source::OwnProfiles => {
-                (cluster::objects(Kind::BindingProfile, namespace), scope.selector.clone())
+            Event::InitApply(item) => {
+                unlisted.remove(&Namespaced::of(item.meta()));
+                self.feed.store(self.cache, item, Arrival::Listed);
             }
-            Source::Objects(kind) => (cluster::objects(kind, namespace), scope.selector.clone()),
-            Source::ConfigMaps => (config_map::path(namespace), Some(config_map::SELECTOR.into())),
-        };
-        (Request::new(path), selector)
-    }
-
-    /// Of a ConfigMap, only the metadata is wanted.
-    fn accept(&self, form: &str) -> String {
-        if self.source == Source::ConfigMaps {
-            format!("{JSON};as={form};g=meta.k8s.io;v=v1")
-        } else {
-            JSON.into()
-        }
-    }
-
-    async fn list(&self, context: &Context, scope: &Scope) -> Result<String, ApiError> {
-        let (request, label_selector) = self.request(scope);
-        let mut params = ListParams { label_selector, limit: Some(PAGE_SIZE), ..ListParams::default() };
-        let accept = self.accept("PartialObjectMetadataList");
-        let mut unseen = self.known(&context.cache);
-        loop {
-            let path = request.list(&params).map_err(|_| ApiError::Refused(400))?.uri().to_string();
-            let page: Page = context.cluster.send(Method::GET, &path, &accept, None).await?;
-            for item in page.items.unwrap_or_default() {
-                unseen.remove(&self.apply(&context.cache, &item, Change::Listed)?);
-            }
-            params.continue_token = page.metadata.next_page.filter(|token| !token.is_empty());
-            if params.continue_token.is_none() {
-                unseen.iter().for_each(|(namespace, name)| self.forget(&context.cache, namespace, name));
-                self.state.lock().synced = true;
-                return Ok(page.metadata.resource_version);
-            }
-        }
-    }
-
-    /// Follows one watch to its end. Returns where to go on from, or `None` to list again.
-    async fn watch(
-        &self,
-        context: &Context,
-        scope: &Scope,
-        mut position: String,
-    ) -> Result<Option<String>, ApiError> {
-        let (request, label_selector) = self.request(scope);
-        let params =
-            WatchParams { label_selector, timeout: Some(scope.timeout_seconds), ..WatchParams::default() };
-        let path = request.watch(&params, &position).map_err(|_| ApiError::Refused(400))?.uri().to_string();
-        let mut lines = pin!(context.cluster.lines(&path, &self.accept("PartialObjectMetadata")).await?);
-        self.state.lock().failing_since = None;
-
-        let opened = Instant::now();
-        let silence = Duration::from_secs(scope.timeout_seconds.into()) + SILENCE_MARGIN;
-        while let Some(line) = timeout(silence, lines.next()).await.map_err(|_| ApiError::Unavailable)? {
-            let line = line?;
-            let Event { type_, object } = parse(&line)?;
-            match type_ {
-                "ADDED" | "MODIFIED" => drop(self.apply(&context.cache, object, Change::Seen)?),
-                "DELETED" => drop(self.apply(&context.cache, object, Change::Gone)?),
-                "BOOKMARK" => {}
-                // Usually the position has expired.
-                _ => {
-                    sleep(Duration::from_secs(1)).await;
-                    return Ok(None);
+            Event::InitDone => {
+                for name in std::mem::take(unlisted) {
+                    self.feed.forget(self.cache, &name);
                 }
+                self.health.note_sync();
             }
-            position = parse::<Positioned>(object.get())?.metadata.resource_version;
+            Event::Apply(item) => self.feed.store(self.cache, item, Arrival::Watched),
+            Event::Delete(item) => self.feed.forget(self.cache, &Namespaced::of(item.meta())),
         }
-        // A proxy that closes each watch at once must not make us spin.
-        tokio::time::sleep_until(opened + Duration::from_millis(500)).await;
-        Ok(Some(position))
     }
 
-    fn known(&self, cache: &Cache) -> HashSet<super::cache::MapKey> {
-        let names = |key: &Key| (key.namespace.clone(), key.name.clone());
-        let all: Vec<_> = match self.source {
-            Source::Objects(kind) => {
-                cache.all(kind, None).iter().map(|entry| names(&entry.object.key)).collect()
-            }
-            Source::OwnProfiles => cache.own_profiles().iter().map(names).collect(),
-            Source::ConfigMaps => cache.map_keys(),
-        };
-        all.into_iter()
-            .filter(|(namespace, _)| self.namespace.as_deref().is_none_or(|only| **namespace == *only))
-            .collect()
-    }
-
-    fn apply(
-        &self,
-        cache: &Cache,
-        item: &RawValue,
-        change: Change,
-    ) -> Result<super::cache::MapKey, ApiError> {
-        let (namespace, name) = if self.source == Source::ConfigMaps {
-            let map: ConfigMap = parse(item.get())?;
-            if change != Change::Gone {
-                cache.map_seen(&map);
-            }
-            (map.metadata.namespace.into(), map.metadata.name.into())
-        } else {
-            let object: Object = parse(item.get())?;
-            let key = object.key.clone();
-            match (change, self.source) {
-                (Change::Gone, _) => {}
-                (_, Source::OwnProfiles) => cache.set_own_profile(&key, true),
-                _ => cache.seen(object, change == Change::Listed),
-            }
-            (key.namespace, key.name)
-        };
-        if change == Change::Gone {
-            self.forget(cache, &namespace, &name);
+    fn report(&self, error: ApiError) -> Result<(), Problem> {
+        let resource = self.feed.kind_name();
+        if error == ApiError::NotFound && !self.health.has_synced() {
+            return Err(ClusterUnavailable.at(format!("the CRD of {resource} is not installed")));
         }
-        Ok((namespace, name))
+        tracing::warn!(resource, %error, "the watch failed");
+        self.errors.inc();
+        self.health.note_failure();
+        Ok(())
     }
 
-    fn forget(&self, cache: &Cache, namespace: &str, name: &str) {
-        match self.source {
-            Source::Objects(kind) => cache.gone(&Key::new(kind, namespace, name)),
-            Source::OwnProfiles => {
-                cache.set_own_profile(&Key::new(Kind::BindingProfile, namespace, name), false)
-            }
-            Source::ConfigMaps => cache.map_gone(&(namespace.into(), name.into())),
+    /// Ready once the watch has been quiet for a while, and the API server answers.
+    async fn recovery(&self) {
+        sleep(QUIET_BEFORE_RECOVERY).await;
+        let probe = ListParams {
+            label_selector: self.config.label_selector.clone(),
+            limit: Some(1),
+            ..ListParams::default()
+        };
+        while self.health.is_failing() && self.api.list(&probe).await.is_err() {
+            sleep(QUIET_BEFORE_RECOVERY).await;
         }
     }
 }
 
-fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, ApiError> {
-    serde_json::from_str(text).map_err(|_| ApiError::Unavailable)
+fn redacted(error: watcher::Error) -> ApiError {
+    use watcher::Error::*;
+
+    match error {
+        InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => error.into(),
+        WatchError(status) => kube::Error::Api(status).into(),
+        NoResourceVersion => ApiError::Unavailable,
+    }
 }

@@ -6,24 +6,34 @@ use axum::{Router, extract::State, routing::get};
 use http::{StatusCode, header::CONTENT_TYPE};
 use tokio::net::TcpListener;
 
-use crate::runtime::Context;
+use super::metrics::Metrics;
+use crate::runtime::{cache::Cache, health::Health};
 
-type Shared = State<Arc<Context>>;
+/// What the endpoints report on.
+#[derive(Clone)]
+pub struct Reported {
+    pub metrics: Arc<Metrics>,
+    pub cache: Arc<Cache>,
+    pub health: Arc<Health>,
+}
 
-pub async fn serve(listener: TcpListener, context: Arc<Context>) {
-    let metrics = async |State(context): Shared| {
-        ([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], context.metrics.render(&context.cache, &context.health))
+pub async fn serve(listener: TcpListener, reported: Reported) {
+    let metrics = async |State(Reported { metrics, cache, health }): State<Reported>| {
+        ([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], metrics.render(&cache, &health))
     };
-    let ready = async |State(context): Shared| match context.health.is_ready() {
-        true => (StatusCode::OK, "ok\n"),
-        false => (StatusCode::SERVICE_UNAVAILABLE, "the watches are not in sync with the API server\n"),
+    let ready = async |State(Reported { health, .. }): State<Reported>| {
+        if health.is_ready() {
+            (StatusCode::OK, "ok\n")
+        } else {
+            (StatusCode::SERVICE_UNAVAILABLE, "the watches are not in sync with the API server\n")
+        }
     };
     // Everything runs on one thread, so an answer shows that nothing is stuck.
     let routes = Router::new()
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))
         .route("/metrics", get(metrics));
-    if axum::serve(listener, routes.with_state(context)).await.is_err() {
+    if axum::serve(listener, routes.with_state(reported)).await.is_err() {
         tracing::error!("the HTTP server stopped");
     }
 }

@@ -15,7 +15,7 @@ use runwitness_crds::Kind;
 
 use crate::runtime::{
     cache::{Cache, Entry},
-    watch::Health,
+    health::Health,
 };
 
 const SHORT_BUCKETS: [f64; 12] = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 30.0];
@@ -99,7 +99,7 @@ impl Metrics {
         if self.per_object && self.leader.get() == 1 {
             let entries = Kind::ALL.into_iter().flat_map(|kind| cache.all(kind, None));
             write_objects(
-                &entries.filter(|entry| cache.is_ours(&entry.object.key)).collect::<Vec<_>>(),
+                &entries.filter(|entry| cache.shard.owns(&entry.object.key)).collect::<Vec<_>>(),
                 &mut page,
             );
         }

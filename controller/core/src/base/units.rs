@@ -78,6 +78,11 @@ pub fn status_time(time: Timestamp) -> String {
     format!("{time:.0}")
 }
 
+pub fn next_whole_second(time: Timestamp) -> Timestamp {
+    let upwards = jiff::TimestampRound::new().smallest(jiff::Unit::Second).mode(jiff::RoundMode::Ceil);
+    time.round(upwards).unwrap_or(time)
+}
+
 pub fn after(time: Timestamp, span: Duration) -> Timestamp {
     time.checked_add(span).unwrap_or(Timestamp::MAX)
 }

@@ -3,6 +3,7 @@
 pub mod folder;
 pub mod opentofu;
 pub mod retention;
+pub mod takeover;
 
 use std::collections::BTreeMap;
 

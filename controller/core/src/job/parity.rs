@@ -82,15 +82,7 @@ pub fn judge(
 }
 
 impl Checked for Parity {
-    fn is_settled(&self) -> bool {
-        self.is_ok()
-    }
-
-    fn is_missed(&self) -> bool {
-        self.as_ref().is_err_and(|problem| problem.consequence() == Consequence::Retry)
-    }
-
-    fn overdue() -> Self {
-        Err(CheckOverdue.into())
+    fn consequence(&self) -> Consequence {
+        self.as_ref().err().map_or(Consequence::Pass, Problem::consequence)
     }
 }

@@ -2,6 +2,7 @@
 
 mod classify;
 mod judge;
+pub mod lifecycle;
 pub mod proof;
 mod request;
 pub mod status;
@@ -9,4 +10,4 @@ mod step;
 
 pub use judge::{Reading, Verdict};
 pub use request::{Observation, Target, Timing, default_timeout};
-pub use step::{LAST_READ_PATIENCE, Next, Progress, step};
+pub use step::{LAST_READ_PATIENCE, Next, Progress, Step};

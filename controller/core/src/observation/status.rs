@@ -1,49 +1,75 @@
 //! The status of an observation, which is also all the progress that it has.
 
-use std::time::Duration;
-
 use jiff::Timestamp;
 use runwitness_crds::{
-    BundleRef, BundleStatus, ExecutionObservationSpec, ExecutionObservationStatus as Status, ExecutionState,
-    PreviousVerdict,
+    ExecutionObservationSpec, ExecutionObservationStatus as Status, ExecutionState, PreviousVerdict,
 };
 
+use super::{Next, Observation, Target, Verdict};
 use crate::{
     Diagnostic::*,
     Problem,
-    base::units,
-    bundle::retention,
-    observation::{Next, Observation, Progress, Target, Verdict, default_timeout},
+    base::{names::Digest, units},
     status::{Gate, Note, READY, Report},
 };
 
 const PREVIOUS_VERDICTS_KEPT: usize = 10;
-const FASTEST_POLL: Duration = Duration::from_secs(1);
+
+/// How far a stored observation has got.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Stage {
+    /// It waits for an execution's name or for a bundle.
+    Unpinned,
+    Pinned(Pin),
+    Finished,
+}
+
+/// What is stored before the first read, so that neither a restart nor an edit can move it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pin {
+    pub bundle: Digest,
+    pub deadline: Timestamp,
+}
+
+impl Stage {
+    pub fn of(status: &Status) -> Self {
+        if status.finished_at.is_some() {
+            return Self::Finished;
+        }
+        let bundle = status.bundle_digest.as_deref().and_then(Digest::parse);
+        let deadline = status.deadline.as_deref().and_then(units::timestamp);
+        match (bundle, deadline) {
+            (Some(bundle), Some(deadline)) => Self::Pinned(Pin { bundle, deadline }),
+            _ => Self::Unpinned,
+        }
+    }
+}
 
 /// Brings a stored status up to the spec. `retry` says that the spec was edited or a check requested.
 ///
 /// A new subject inherits nothing. The same subject keeps a final verdict, and its UID in any case.
-pub fn resume(stored: &Status, spec: &ExecutionObservationSpec, retry: bool) -> Status {
+pub(super) fn resume(stored: &Status, spec: &ExecutionObservationSpec, retry: bool) -> Status {
     let subject_digest = Some(Observation::subject_digest(spec).to_string());
-    let same_subject = stored.subject_digest == subject_digest;
-    let reopens =
-        retry && stored.finished_at.is_some() && !stored.state.is_some_and(ExecutionState::is_final);
-    if same_subject && !reopens {
+    let is_same_subject = stored.subject_digest == subject_digest;
+    let ended_without_verdict =
+        stored.finished_at.is_some() && !stored.state.is_some_and(ExecutionState::is_final);
+    let reopens = retry && ended_without_verdict;
+    if is_same_subject && !reopens {
         return stored.clone();
     }
-    let valid = Observation::validate(spec).ok();
-    Status {
-        subject_digest,
-        source_revision: valid.as_ref().map(|valid| valid.source_revision.to_string()),
-        execution_resource_name: valid.and_then(|valid| valid.execution).map(|name| name.to_string()),
-        execution_uid: stored.execution_uid.clone().filter(|_| same_subject),
-        previous: finished_verdict(stored)
-            .into_iter()
-            .chain(stored.previous.clone())
-            .take(PREVIOUS_VERDICTS_KEPT)
-            .collect(),
-        ..Status::default()
+
+    let mut status = Status { subject_digest, ..Status::default() };
+    if let Ok(observation) = Observation::validate(spec) {
+        status.source_revision = Some(observation.source_revision.to_string());
+        status.execution_resource_name = observation.execution.map(|name| name.to_string());
     }
+    if is_same_subject {
+        status.execution_uid.clone_from(&stored.execution_uid);
+    }
+    status.previous.extend(finished_verdict(stored));
+    status.previous.extend(stored.previous.iter().cloned());
+    status.previous.truncate(PREVIOUS_VERDICTS_KEPT);
+    status
 }
 
 fn finished_verdict(status: &Status) -> Option<PreviousVerdict> {
@@ -58,85 +84,71 @@ fn finished_verdict(status: &Status) -> Option<PreviousVerdict> {
 }
 
 /// The report that a resumed status already holds, or that of a first read still to come.
-pub fn standing(status: &Status) -> Report {
+pub(super) fn standing(status: &Status) -> Report {
     let note = match status.state {
         Some(ExecutionState::Succeeded) => Succeeded.into(),
         Some(ExecutionState::Failed) => Failed.into(),
         Some(ExecutionState::Cancelled) => Cancelled.into(),
-        _ => Note::stored(&status.common, READY).unwrap_or_else(|| CheckPending.into()),
+        Some(ExecutionState::Running | ExecutionState::Unknown) | None => {
+            Note::read(&status.common, READY).unwrap_or_else(|| CheckPending.into())
+        }
     };
-    Report { answers_request: status.finished_at.is_some(), ..Report::new(gate(status), note) }
+    let report = Report::new(gate(status), note);
+    if status.finished_at.is_some() { report } else { report.provisional() }
 }
 
 fn gate(status: &Status) -> Gate {
-    match (&status.finished_at, status.state, status.configuration_matched) {
-        (None, ..) => Gate::Waiting,
-        (Some(_), Some(ExecutionState::Succeeded), Some(true)) => Gate::Ready,
-        (Some(_), ..) => Gate::Stalled,
+    let is_proven =
+        status.state == Some(ExecutionState::Succeeded) && status.configuration_matched == Some(true);
+    match status.finished_at {
+        None => Gate::Waiting,
+        Some(_) if is_proven => Gate::Ready,
+        Some(_) => Gate::Stalled,
     }
 }
 
 /// An observation that cannot go on. `gate` says whether it waits or has stalled.
-pub fn blocked(status: &mut Status, gate: Gate, problem: &Problem) -> Report {
+pub(super) fn blocked(status: &mut Status, gate: Gate, problem: &Problem) -> Report {
     status.state = Some(ExecutionState::Unknown);
     status.configuration_matched = Some(false);
     Report::new(gate, problem)
 }
 
-/// The intent's newest retained bundle for the observation's revision, or exactly the one that it names.
-pub fn choose_bundle<'a>(observation: &Observation, intent: &'a BundleStatus) -> Option<&'a BundleRef> {
-    retention::retained(intent).find(|bundle| {
-        bundle.source_revision == *observation.source_revision
-            && observation.bundle_digest.as_ref().is_none_or(|digest| bundle.digest == **digest)
-    })
+/// An observation whose spec cannot be used. A verdict that it has reached is kept.
+pub fn invalid(status: &mut Status, problem: &Problem) -> Report {
+    match Stage::of(status) {
+        Stage::Finished => Report::new(Gate::Stalled, problem),
+        Stage::Unpinned | Stage::Pinned(_) => blocked(status, Gate::Stalled, problem),
+    }
 }
 
-/// Starts the budget. This status must be stored before the first read, so that no restart can move it.
-pub fn pin(
-    status: &mut Status,
-    observation: &Observation,
-    target: &Target,
-    digest: &str,
-    now: Timestamp,
-) -> Report {
-    let timeout = observation.timing.timeout.unwrap_or_else(|| default_timeout(target.job.intent.bounds));
-    status.bundle_digest = Some(digest.to_owned());
+pub(super) fn pin(status: &mut Status, pin: &Pin, target: &Target) -> Report {
+    status.bundle_digest = Some(pin.bundle.to_string());
+    status.deadline = Some(units::status_time(pin.deadline));
     status.logical_job_id = Some(target.job.intent.id.to_string());
     status.log_url = Some(target.log_url());
-    // Rounded up to a whole second, so that the budget is never short.
-    status.deadline =
-        Some(units::status_time(units::after(now, timeout + Duration::from_nanos(999_999_999))));
-    Report { answers_request: false, ..blocked(status, Gate::Waiting, &CheckPending.into()) }
-}
-
-/// The saved progress, if the budget has started.
-pub fn progress(
-    status: &Status,
-    observation: &Observation,
-    await_creation: bool,
-    overdue_since: Option<Timestamp>,
-) -> Option<Progress> {
-    Some(Progress {
-        uid: status.execution_uid.clone(),
-        deadline: units::timestamp(status.deadline.as_ref()?)?,
-        overdue_since,
-        poll_interval: observation.timing.poll_interval.max(FASTEST_POLL),
-        await_creation,
-    })
+    blocked(status, Gate::Waiting, &CheckPending.into()).provisional()
 }
 
 /// Writes a verdict into the status.
-pub fn record(status: &mut Status, verdict: &Verdict, next: Next, now: Timestamp) -> Report {
+pub(super) fn record(status: &mut Status, verdict: &Verdict, next: Next, now: Timestamp) -> Report {
     let before = status.clone();
     let note = Note::from(&verdict.problem);
-    let mismatch = matches!(verdict.problem.diagnostic, ConfigurationMismatch | ImageUnproven);
+    let is_mismatch = matches!(verdict.problem.diagnostic, ConfigurationMismatch | ImageUnproven);
     status.state = Some(verdict.state());
     status.configuration_matched = Some(verdict.configuration_matched);
-    status.mismatched_fields = if mismatch { verdict.problem.fields.clone() } else { Vec::new() };
+    status.mismatched_fields = if is_mismatch { verdict.problem.fields.clone() } else { Vec::new() };
     status.provider_outcome = verdict.provider_outcome;
     status.finished_at = (next == Next::Finished).then(|| units::status_time(now));
-    if *status != before || Note::stored(&before.common, READY).as_ref() != Some(&note) {
+    if *status != before || Note::read(&before.common, READY).as_ref() != Some(&note) {
         status.observed_at = Some(units::status_time(now));
     }
     Report::new(gate(status), note)
+}
+
+/// Whether storing `status` in place of `previous` ended an observation.
+pub fn has_just_finished(previous: &Status, status: &Status) -> bool {
+    let is_same_finish =
+        previous.finished_at == status.finished_at && previous.subject_digest == status.subject_digest;
+    status.finished_at.is_some() && !is_same_finish
 }

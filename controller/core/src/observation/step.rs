@@ -27,34 +27,47 @@ pub enum Next {
     PollAt(Timestamp),
 }
 
-/// `read_at` is when the read was sent, so that a slow reply does not stretch the interval.
-pub fn step(mut progress: Progress, reading: Reading, read_at: Timestamp) -> (Verdict, Progress, Next) {
-    let mut verdict = reading.verdict;
-    match (&progress.uid, reading.uid) {
-        (Some(pinned), Some(seen)) if *pinned != seen => verdict = Verdict::unknown(UidChanged),
-        (None, None) if verdict.problem.diagnostic == ExecutionNotFound && progress.await_creation => {
-            verdict = Verdict::unknown(AwaitingCreation);
+/// What one read came to.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Step {
+    pub verdict: Verdict,
+    pub next: Next,
+}
+
+impl Progress {
+    /// `sent_at` is when the read was sent, so that a slow reply does not stretch the interval.
+    pub fn step(&mut self, reading: Reading, sent_at: Timestamp) -> Step {
+        let verdict = self.with_history(reading);
+        let next_poll = units::after(sent_at, self.poll_interval);
+        if sent_at < self.deadline {
+            let next =
+                if verdict.is_open() { Next::PollAt(next_poll.min(self.deadline)) } else { Next::Finished };
+            return Step { verdict, next };
         }
-        (None, seen) => progress.uid = seen,
-        (Some(_), _) => {}
+        if verdict.is_failed_read() {
+            let give_up_at = units::after(*self.overdue_since.get_or_insert(sent_at), LAST_READ_PATIENCE);
+            if sent_at < give_up_at {
+                return Step { verdict, next: Next::PollAt(next_poll.min(give_up_at)) };
+            }
+        }
+        let ended_late =
+            verdict.state().is_final() && verdict.completed_at.is_none_or(|ended| ended > self.deadline);
+        let verdict = if verdict.is_open() || ended_late { verdict.at_deadline() } else { verdict };
+        Step { verdict, next: Next::Finished }
     }
 
-    let next_poll = units::after(read_at, progress.poll_interval);
-    if read_at < progress.deadline {
-        let next =
-            if verdict.is_open() { Next::PollAt(next_poll.min(progress.deadline)) } else { Next::Finished };
-        return (verdict, progress, next);
-    }
-    if verdict.is_failed_read() {
-        let give_up_at = units::after(*progress.overdue_since.get_or_insert(read_at), LAST_READ_PATIENCE);
-        if read_at < give_up_at {
-            return (verdict, progress, Next::PollAt(next_poll.min(give_up_at)));
+    /// The reading's verdict in the light of the earlier ones. The first to show a UID pins it.
+    fn with_history(&mut self, Reading { verdict, uid, .. }: Reading) -> Verdict {
+        match (&self.uid, uid) {
+            (Some(pinned), Some(seen)) if *pinned != seen => return Verdict::unknown(UidChanged),
+            (None, None) if verdict.problem.diagnostic == ExecutionNotFound && self.await_creation => {
+                return Verdict::unknown(AwaitingCreation);
+            }
+            (None, seen) => self.uid = seen,
+            (Some(_), _) => {}
         }
+        verdict
     }
-    let ended_late =
-        verdict.state().is_final() && verdict.completed_at.is_none_or(|ended| ended > progress.deadline);
-    let verdict = if verdict.is_open() || ended_late { verdict.at_deadline() } else { verdict };
-    (verdict, progress, Next::Finished)
 }
 
 impl Verdict {

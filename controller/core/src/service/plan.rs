@@ -128,6 +128,11 @@ impl Plan {
         self.traffic_after = Some(to.clone());
     }
 
+    /// `None` is a match.
+    pub fn diagnostic(&self) -> Option<Diagnostic> {
+        self.problem.as_ref().map(|problem| problem.diagnostic)
+    }
+
     pub(super) fn because(&self, diagnostic: Diagnostic) -> Problem {
         diagnostic.at_all(self.changes.iter().map(|change| change.field.clone()))
     }
@@ -173,20 +178,9 @@ impl Plan {
     }
 }
 
-/// `None` stands for a plan that no read has confirmed for too long.
-impl Checked for Option<Box<Plan>> {
-    fn is_settled(&self) -> bool {
-        self.as_ref().is_some_and(|plan| plan.problem.is_none())
-    }
-
-    fn is_missed(&self) -> bool {
-        self.as_ref()
-            .and_then(|plan| plan.problem.as_ref())
-            .is_some_and(|problem| problem.consequence() == Consequence::Retry)
-    }
-
-    fn overdue() -> Self {
-        None
+impl Checked for Plan {
+    fn consequence(&self) -> Consequence {
+        self.diagnostic().map_or(Consequence::Pass, Diagnostic::consequence)
     }
 }
 

@@ -1,19 +1,19 @@
 //! The status of a service or a preview.
 
 use jiff::Timestamp;
-use runwitness_crds::{ConditionStatus, PlanStatus, PreviewState, ServiceState, Share};
+use runwitness_crds::{CommonStatus, ConditionStatus, PlanStatus, PreviewState, ServiceState, Share};
 
 use crate::{
     Consequence,
     Diagnostic::{self, *},
     Problem,
-    base::{diagnostic::shown, json::text_of, units},
+    base::{diagnostic::shown, json::text_of, names::Digest, units},
     google::iam::AUTHORIZATION,
     service::{
         plan::{Action, Plan},
         traffic::{CANARY_TAG, Traffic},
     },
-    status::{AWAITING_APPLY, Gate, Note, RENDERED, Report},
+    status::{Cause, Gate, Note, READY, RENDERED, Report},
 };
 
 /// Writes a plan whose bundle is stored into the status. `subject` names what it was made for.
@@ -23,29 +23,44 @@ pub fn planned(status: &mut PlanStatus, plan: &Plan, subject: String, generation
     status.revision = plan.revision.as_ref().map(ToString::to_string);
     status.url.clone_from(&plan.url);
     status.authorization = Some(AUTHORIZATION.into());
-    let changed = plan.changes.iter().filter(|_| plan.action != Action::Create);
-    status.drifted_fields = ServiceDiffers.at_all(changed.map(|change| change.field.clone())).fields;
-    let report = match &plan.problem {
+    status.drifted_fields = match plan.action {
+        Action::Create => Vec::new(),
+        _ => plan.because(ServiceDiffers).fields,
+    };
+    let has_matched = status.last_matched_generation == Some(generation);
+    report(match &plan.problem {
         None => {
             status.last_matched_generation = Some(generation);
-            Report::new(Gate::Ready, Note::fine("Matched", "The cloud is as declared."))
+            Note::new(Cause::Matched, "The cloud is as declared.")
         }
-        Some(problem) => match problem.consequence() {
-            Consequence::Apply if status.last_matched_generation == Some(generation) => {
-                Report::new(Gate::NotReady, problem)
-            }
-            Consequence::Apply => {
-                Report::new(Gate::NotReady, Note { reason: AWAITING_APPLY.into(), ..problem.into() })
-            }
-            Consequence::Stall => Report::new(Gate::Stalled, problem),
-            Consequence::Pass
-            | Consequence::Underway
-            | Consequence::Retry
-            | Consequence::Wait
-            | Consequence::Unproven => Report::new(Gate::Waiting, problem),
-        },
-    };
-    report.with(RENDERED, ConditionStatus::True, Note::rendered())
+        Some(problem) if problem.consequence() == Consequence::Apply && !has_matched => {
+            Note::awaiting_apply(problem)
+        }
+        Some(problem) => problem.into(),
+    })
+}
+
+/// The report of a plan whose bundle is stored.
+pub fn report(note: Note) -> Report {
+    Report::new(Gate::after_check(note.cause), note).with_rendered_bundle()
+}
+
+/// Names what a plan is made for. `premises` is all that it depends on, besides the spec and the cloud.
+pub fn subject(generation: i64, premises: &str) -> String {
+    Digest::of(format!("{generation} {premises}").as_bytes()).to_string()
+}
+
+/// The result of the last plan, if the stored status has one that still applies.
+pub fn stored_result(
+    common: &CommonStatus,
+    status: &PlanStatus,
+    generation: i64,
+    subject: &str,
+) -> Option<Note> {
+    let note = Note::read(common, READY)?;
+    // Premises only decide whether a request may be rendered, and a match has none to withdraw.
+    let is_match = note.cause == Cause::Matched && common.observed_generation == Some(generation);
+    (is_match || status.subject_digest.as_deref() == Some(subject)).then_some(note)
 }
 
 /// There is no plan for the present spec. `Rendered` turns false, which withdraws the last request.
@@ -53,7 +68,7 @@ pub fn unplanned(status: &mut PlanStatus, gate: Gate, problem: &Problem) -> Repo
     let PlanStatus { bundles, last_matched_generation, observed_at, .. } = std::mem::take(status);
     *status = PlanStatus { bundles, last_matched_generation, observed_at, ..PlanStatus::default() };
     let report = Report::new(gate, problem).with(RENDERED, ConditionStatus::False, problem.into());
-    Report { answers_request: problem.diagnostic != CheckPending, ..report }
+    if problem.diagnostic == CheckPending { report.provisional() } else { report }
 }
 
 /// An unchanged check keeps the earlier time, so that it writes nothing.
@@ -95,7 +110,7 @@ pub fn serving(traffic: &Traffic) -> Vec<Share> {
     traffic
         .by_share()
         .into_iter()
-        .map(|it| Share { revision: it.to_string(), percent: traffic.share(it).into() })
+        .map(|revision| Share { revision: revision.to_string(), percent: traffic.share(revision).into() })
         .collect()
 }
 

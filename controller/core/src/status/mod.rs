@@ -1,20 +1,22 @@
 //! Turns decisions into statuses. The condition rules that every gate relies on are here, once.
 
+mod note;
 pub mod schedule;
+mod summary;
 
 use jiff::Timestamp;
-use runwitness_crds::{BundleStatus, CommonStatus, Condition, ConditionStatus, Input};
-use serde::Deserialize;
+pub use note::{Cause, Note};
+use runwitness_crds::{CommonStatus, Condition, ConditionStatus, Input};
 
-use crate::{Diagnostic, Problem, base::units};
+use crate::{Consequence, Diagnostic, base::units};
+
+pub use summary::{Announcement, Summary};
 
 pub const READY: &str = "Ready";
 pub const RECONCILING: &str = "Reconciling";
 pub const STALLED: &str = "Stalled";
 pub const RENDERED: &str = "Rendered";
 pub const PARITY_MATCHED: &str = "ParityMatched";
-/// The reason for a difference from a spec that has never been matched. No alert pages on it.
-pub const AWAITING_APPLY: &str = "AwaitingApply";
 
 /// What a release gate should do with an object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,45 +31,17 @@ pub enum Gate {
     Suspended,
 }
 
-/// A condition's reason and message.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Note {
-    pub reason: String,
-    pub message: String,
-    pub code: Option<String>,
-}
-
-impl Note {
-    /// A healthy state, which needs no diagnostic.
-    pub fn fine(reason: &str, message: &str) -> Self {
-        Self { reason: reason.into(), message: message.into(), code: None }
-    }
-
-    /// The note that a stored status gives for one of its conditions.
-    pub fn stored(status: &CommonStatus, condition: &str) -> Option<Self> {
-        let Condition { reason, message, .. } = status.condition(condition)?;
-        Some(Self { reason: reason.clone(), message: message.clone(), code: status.diagnostic_code.clone() })
-    }
-
-    pub fn rendered() -> Self {
-        Self::fine(RENDERED, "The bundle is rendered from the current spec.")
-    }
-}
-
-impl From<&Problem> for Note {
-    fn from(problem: &Problem) -> Self {
-        let diagnostic = problem.diagnostic;
-        Self {
-            reason: diagnostic.reason().into(),
-            message: problem.to_string(),
-            code: Some(diagnostic.code().into()),
+impl Gate {
+    /// The gate of an object whose check repeats, after a check with this result.
+    pub fn after_check(cause: Cause) -> Self {
+        match cause.diagnostic().map_or(Consequence::Pass, Diagnostic::consequence) {
+            Consequence::Pass => Self::Ready,
+            Consequence::Apply => Self::NotReady,
+            Consequence::Stall => Self::Stalled,
+            Consequence::Underway | Consequence::Retry | Consequence::Wait | Consequence::Unproven => {
+                Self::Waiting
+            }
         }
-    }
-}
-
-impl From<Diagnostic> for Note {
-    fn from(diagnostic: Diagnostic) -> Self {
-        Self::from(&Problem::from(diagnostic))
     }
 }
 
@@ -77,9 +51,16 @@ pub struct Report {
     pub gate: Gate,
     pub note: Note,
     /// Conditions other than Ready, Reconciling and Stalled.
-    pub aspects: Vec<(&'static str, ConditionStatus, Note)>,
+    aspects: Vec<Aspect>,
     /// False while the check that `requestedAt` asked for has no result yet.
-    pub answers_request: bool,
+    answers_request: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+struct Aspect {
+    condition_type: &'static str,
+    status: ConditionStatus,
+    note: Note,
 }
 
 impl Report {
@@ -87,21 +68,18 @@ impl Report {
         Self { gate, note: note.into(), aspects: Vec::new(), answers_request: true }
     }
 
-    /// The report behind the stored status of a rendered object. It answers no new request.
-    pub fn stored(status: &CommonStatus) -> Option<Self> {
-        let gate = match status.condition(READY)?.status {
-            ConditionStatus::True => Gate::Ready,
-            ConditionStatus::False if status.is_true(STALLED) => Gate::Stalled,
-            ConditionStatus::False => Gate::NotReady,
-            ConditionStatus::Unknown => Gate::Waiting,
-        };
-        let report = Self { answers_request: false, ..Self::new(gate, Note::stored(status, READY)?) };
-        Some(report.with(RENDERED, ConditionStatus::True, Note::rendered()))
+    pub fn with(mut self, condition_type: &'static str, status: ConditionStatus, note: Note) -> Self {
+        self.aspects.push(Aspect { condition_type, status, note });
+        self
     }
 
-    pub fn with(mut self, aspect: &'static str, status: ConditionStatus, note: Note) -> Self {
-        self.aspects.push((aspect, status, note));
-        self
+    pub fn with_rendered_bundle(self) -> Self {
+        self.with(RENDERED, ConditionStatus::True, Note::rendered())
+    }
+
+    /// A report that rests on no new read, and so answers no request for a check.
+    pub fn provisional(self) -> Self {
+        Self { answers_request: false, ..self }
     }
 
     pub fn into_status(
@@ -120,28 +98,34 @@ impl Report {
             Gate::Stalled => (False, Some(STALLED)),
             Gate::Suspended => (Unknown, None),
         };
-        let diagnostic_code =
-            self.note.code.clone().or_else(|| self.aspects.iter().find_map(|(.., note)| note.code.clone()));
-        let extra = extra.map(|type_| (type_, True, self.note.clone()));
-        let conditions = [(READY, ready, self.note)].into_iter().chain(extra).chain(self.aspects);
-        let condition = |(type_, status, note): (&str, ConditionStatus, Note)| {
-            let unchanged = previous.condition(type_).filter(|earlier| earlier.status == status);
+        let mut aspects = vec![Aspect { condition_type: READY, status: ready, note: self.note.clone() }];
+        aspects.extend(extra.map(|condition_type| Aspect { condition_type, status: True, note: self.note }));
+        aspects.extend(self.aspects);
+        let diagnostic = aspects.iter().find_map(|aspect| aspect.note.cause.diagnostic());
+
+        let condition = |Aspect { condition_type, status, note }| {
+            let last_transition_time = match previous.condition(condition_type) {
+                Some(earlier) if earlier.status == status => earlier.last_transition_time.clone(),
+                _ => units::status_time(now),
+            };
             Condition {
-                type_: type_.to_owned(),
+                type_: condition_type.to_owned(),
                 status,
-                reason: note.reason,
+                reason: note.cause.reason().to_owned(),
                 message: note.message,
-                last_transition_time: unchanged
-                    .map_or_else(|| units::status_time(now), |c| c.last_transition_time.clone()),
+                last_transition_time,
                 observed_generation: generation,
             }
         };
-        let answered = request.filter(|_| self.answers_request).map(str::to_owned);
+        let last_handled_reconcile_at = match request {
+            Some(request) if self.answers_request => Some(request.to_owned()),
+            _ => previous.last_handled_reconcile_at.clone(),
+        };
         CommonStatus {
             observed_generation: Some(generation),
-            conditions: conditions.map(condition).collect(),
-            diagnostic_code,
-            last_handled_reconcile_at: answered.or_else(|| previous.last_handled_reconcile_at.clone()),
+            conditions: aspects.into_iter().map(condition).collect(),
+            diagnostic_code: diagnostic.map(|diagnostic| diagnostic.code().to_owned()),
+            last_handled_reconcile_at,
         }
     }
 }
@@ -149,24 +133,6 @@ impl Report {
 /// Whether a status describes the `live` objects. Editing a profile does not raise an intent's generation.
 pub fn is_current(status: &CommonStatus, generation: i64, inputs: &[Input], live: &[Input]) -> bool {
     status.observed_generation == Some(generation) && inputs.iter().all(|input| live.contains(input))
-}
-
-/// What the statuses of all kinds have in common.
-#[derive(Default, Deserialize)]
-pub struct Summary {
-    pub state: Option<String>,
-    pub url: Option<String>,
-    #[serde(flatten)]
-    pub common: CommonStatus,
-    #[serde(flatten)]
-    pub bundles: BundleStatus,
-}
-
-impl Summary {
-    /// The condition that explains the state. With `readyWhen: Rendered`, Ready says nothing of drift.
-    pub fn headline(&self) -> Option<&Condition> {
-        self.common.condition(PARITY_MATCHED).or_else(|| self.common.condition(READY))
-    }
 }
 
 /// Whether `requestedAt` holds a value that the status has not echoed.

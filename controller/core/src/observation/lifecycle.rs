@@ -1,0 +1,267 @@
+//! An observation in a cluster: it pins a bundle and a deadline, and then reads until there is a verdict.
+//!
+//! `advance` looks at what is known, and says what the controller is to do next.
+
+use std::{sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use runwitness_crds::{
+    ExecutionObservationSpec, ExecutionObservationStatus as Status, Kind, MigrationJobIntentStatus,
+};
+
+use super::{
+    Next, Observation, Progress, Reading, Step, Target, Verdict, default_timeout,
+    status::{self, Pin, Stage},
+};
+use crate::{
+    Diagnostic::{self, *},
+    base::{
+        names::{Digest, ExecutionName},
+        units,
+    },
+    bundle::{Files, retention},
+    job::format,
+    status::{Gate, RENDERED, Report, is_requested},
+};
+
+const FASTEST_POLL: Duration = Duration::from_secs(1);
+
+/// What one reconcile knows.
+pub struct Facts<'a> {
+    pub spec: &'a ExecutionObservationSpec,
+    pub generation: i64,
+    pub requested_at: Option<&'a str>,
+    pub stored: &'a Status,
+    pub now: Timestamp,
+    /// The intent's status as the cache has it, which may be stale.
+    pub cached_intent: Option<MigrationJobIntentStatus>,
+    /// The intent's status from the API server, if it describes the intent and its profile as they are now.
+    pub current_intent: Fetched<MigrationJobIntentStatus>,
+    /// Whether the cache has the pinned bundle's ConfigMap. It misses one that only lost its labels too.
+    pub is_pinned_bundle_cached: bool,
+    pub bundle: Fetched<Files>,
+}
+
+/// Something that costs a request, and so is fetched only when an action asks for it.
+pub enum Fetched<T> {
+    NotAsked,
+    Absent,
+    Found(T),
+}
+
+impl<T> From<Option<T>> for Fetched<T> {
+    fn from(found: Option<T>) -> Self {
+        found.map_or(Self::Absent, Self::Found)
+    }
+}
+
+pub enum Action {
+    /// Fill in `current_intent`, and ask again.
+    FetchIntent,
+    /// Fill in `bundle` from the ConfigMap of this name, and ask again.
+    FetchBundle(String),
+    Write {
+        status: Box<Status>,
+        report: Report,
+        then: Then,
+    },
+}
+
+/// What follows the write.
+#[derive(Debug, PartialEq)]
+pub enum Then {
+    /// Only a change to an object can move it on.
+    Rest,
+    /// It waits for something that no watch would report.
+    TryAgainLater,
+    WakeAt(Timestamp),
+    /// A read of the polling's target should be under way.
+    Read,
+}
+
+/// The reads of one budget. It is kept between reconciles, and losing it costs a read and changes no result.
+pub struct Polling {
+    pub basis: Basis,
+    pub target: Arc<Target>,
+    progress: Progress,
+    /// Kept, so that a failed status write loses nothing.
+    last: Option<Step>,
+}
+
+/// What a polling was set up for. A read that was started on another basis does not count.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Basis {
+    generation: i64,
+    requested_at: Option<String>,
+    pin: Pin,
+}
+
+impl Polling {
+    /// `sent_at` is when the read was sent.
+    pub fn record(&mut self, reading: Reading, sent_at: Timestamp) -> &Verdict {
+        &self.last.insert(self.progress.step(reading, sent_at)).verdict
+    }
+
+    /// When the execution ended, as the last read gave it.
+    pub fn completed_at(&self) -> Option<Timestamp> {
+        self.last.as_ref()?.verdict.completed_at
+    }
+}
+
+pub fn advance(facts: &Facts<'_>, polling: &mut Option<Polling>) -> Action {
+    let common = &facts.stored.common;
+    let is_edited = common.observed_generation != Some(facts.generation);
+    let mut status =
+        status::resume(facts.stored, facts.spec, is_edited || is_requested(common, facts.requested_at));
+    let stage = Stage::of(&status);
+    polling.take_if(|polling| !matches!(&stage, Stage::Pinned(pin) if polling.basis == facts.basis(pin)));
+
+    let pin = match stage {
+        Stage::Finished => return write(status::standing(&status), status, Then::Rest),
+        Stage::Pinned(pin) => Some(pin),
+        Stage::Unpinned => None,
+    };
+    let observation = match Observation::validate(facts.spec) {
+        Ok(observation) => observation,
+        Err(problems) => return write(status::invalid(&mut status, problems.first()), status, Then::Rest),
+    };
+    let Some(execution) = &observation.execution else {
+        return wait(status, WaitingForExecution, Then::Rest);
+    };
+    let reconcile = Bound { facts, observation: &observation, execution };
+    match pin {
+        None => reconcile.pin(status, polling),
+        Some(pin) => reconcile.poll(status, &pin, polling),
+    }
+}
+
+fn write(report: Report, status: Status, then: Then) -> Action {
+    Action::Write { status: Box::new(status), report, then }
+}
+
+fn wait(mut status: Status, awaited: Diagnostic, then: Then) -> Action {
+    write(status::blocked(&mut status, Gate::Waiting, &awaited.into()), status, then)
+}
+
+impl Facts<'_> {
+    fn basis(&self, pin: &Pin) -> Basis {
+        Basis {
+            generation: self.generation,
+            requested_at: self.requested_at.map(str::to_owned),
+            pin: pin.clone(),
+        }
+    }
+}
+
+/// A valid observation that names an execution.
+struct Bound<'a> {
+    facts: &'a Facts<'a>,
+    observation: &'a Observation,
+    execution: &'a ExecutionName,
+}
+
+impl Bound<'_> {
+    /// Chooses the bundle and starts the budget. That is stored before anything is read.
+    fn pin(&self, mut status: Status, polling: &mut Option<Polling>) -> Action {
+        // The cache only saves asking the API server when there is plainly no bundle yet.
+        let may_be_offered =
+            self.facts.cached_intent.as_ref().is_some_and(|intent| self.offer(intent).is_some());
+        let offered = match &self.facts.current_intent {
+            Fetched::NotAsked if may_be_offered => return Action::FetchIntent,
+            Fetched::NotAsked | Fetched::Absent => None,
+            Fetched::Found(intent) => self.offer(intent),
+        };
+        let Some(bundle) = offered else { return wait(status, WaitingForBundle, Then::Rest) };
+        let target = match self.target(&bundle, &status) {
+            Ok(target) => target,
+            Err(action) => return action,
+        };
+
+        let timeout =
+            self.observation.timing.timeout.unwrap_or_else(|| default_timeout(target.job.intent.bounds));
+        // A status holds whole seconds. Rounding up keeps the budget from being short.
+        let pin = Pin { bundle, deadline: units::next_whole_second(units::after(self.facts.now, timeout)) };
+        let report = status::pin(&mut status, &pin, &target);
+        *polling = Some(self.start_polling(&pin, target, &status));
+        write(report, status, Then::WakeAt(self.facts.now))
+    }
+
+    fn poll(&self, mut status: Status, pin: &Pin, kept: &mut Option<Polling>) -> Action {
+        let polling = match kept {
+            Some(polling) if self.facts.is_pinned_bundle_cached => polling,
+            _ => match self.target(&pin.bundle, &status) {
+                Ok(target) => kept.get_or_insert_with(|| self.start_polling(pin, target, &status)),
+                Err(action) => return action,
+            },
+        };
+        let Some(Step { verdict, next }) = &polling.last else {
+            return write(status::standing(&status), status, Then::Read);
+        };
+        let then = match *next {
+            Next::Finished => Then::Rest,
+            Next::PollAt(due) if due > self.facts.now => Then::WakeAt(due),
+            Next::PollAt(_) => Then::Read,
+        };
+        status.execution_uid.clone_from(&polling.progress.uid);
+        write(status::record(&mut status, verdict, *next, self.facts.now), status, then)
+    }
+
+    /// The intent's newest retained bundle for the revision, or exactly the one that the spec names.
+    fn offer(&self, intent: &MigrationJobIntentStatus) -> Option<Digest> {
+        if !intent.common.is_true(RENDERED) {
+            return None;
+        }
+        let Observation { source_revision, bundle_digest, .. } = self.observation;
+        let chosen = retention::retained(&intent.bundles).find(|bundle| {
+            bundle.source_revision == **source_revision
+                && bundle_digest.as_ref().is_none_or(|digest| bundle.digest == **digest)
+        });
+        Digest::parse(&chosen?.digest)
+    }
+
+    /// What the execution must have run, or what to do since that is not known.
+    fn target(&self, digest: &Digest, status: &Status) -> Result<Target, Action> {
+        let release = match &self.facts.bundle {
+            Fetched::NotAsked => {
+                let name =
+                    retention::config_map_name(Kind::MigrationJobIntent, &self.observation.intent, digest);
+                return Err(Action::FetchBundle(name));
+            }
+            Fetched::Absent => None,
+            Fetched::Found(files) => format::open(files, digest),
+        };
+        let target = match release {
+            Some(release) => {
+                Target::new(release.first().clone(), self.execution.clone(), self.facts.spec.evidence)
+            }
+            None if self.will_be_restored(digest) => {
+                return Err(wait(status.clone(), WaitingForBundle, Then::TryAgainLater));
+            }
+            None => Err(BundleUnusable.into()),
+        };
+        target.map_err(|problem| {
+            let mut status = status.clone();
+            let report =
+                status::record(&mut status, &Verdict::unknown(problem), Next::Finished, self.facts.now);
+            write(report, status, Then::Rest)
+        })
+    }
+
+    /// An intent's current bundle is restored when it is lost, so it is worth waiting for.
+    fn will_be_restored(&self, digest: &str) -> bool {
+        let Some(intent) = &self.facts.cached_intent else { return false };
+        let current = intent.bundles.bundle.as_ref();
+        intent.common.is_true(RENDERED) && current.is_some_and(|current| current.reference.digest == digest)
+    }
+
+    fn start_polling(&self, pin: &Pin, target: Target, status: &Status) -> Polling {
+        let progress = Progress {
+            uid: status.execution_uid.clone(),
+            deadline: pin.deadline,
+            overdue_since: None,
+            poll_interval: self.observation.timing.poll_interval.max(FASTEST_POLL),
+            await_creation: self.facts.spec.await_creation,
+        };
+        Polling { basis: self.facts.basis(pin), target: Arc::new(target), progress, last: None }
+    }
+}

@@ -1,0 +1,137 @@
+//! What the watches have seen. Each change wakes the objects that it concerns.
+//!
+//! The cache may lag. Nothing relies on it for safety: every write is conditional on what was evaluated.
+
+mod bundles;
+mod objects;
+mod references;
+mod shard;
+
+pub use bundles::BundleLedger;
+pub use objects::Entry;
+use std::{collections::BTreeSet, sync::Arc};
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use runwitness_crds::Kind;
+
+use self::{objects::Objects, references::References, shard::Shard};
+use super::queue::{Priority, Queue};
+use crate::cluster::{Key, Object};
+
+pub struct Cache {
+    objects: Mutex<Objects>,
+    references: Mutex<References>,
+    pub bundles: BundleLedger,
+    pub shard: Shard,
+    queue: Arc<Queue>,
+}
+
+/// How an object came to us.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Arrival {
+    /// A list is the whole truth, even if its version is older than ours.
+    Listed,
+    /// A watch lags behind our own writes.
+    Watched,
+}
+
+impl Cache {
+    pub fn new(queue: Arc<Queue>, is_sharded: bool) -> Self {
+        Self {
+            objects: Mutex::default(),
+            references: Mutex::default(),
+            bundles: BundleLedger::new(queue.clone()),
+            shard: Shard::new(queue.clone(), is_sharded),
+            queue,
+        }
+    }
+
+    pub fn get(&self, key: &Key) -> Option<Arc<Object>> {
+        self.objects.lock().get(key)
+    }
+
+    /// Every object of a kind, in one namespace or in all.
+    pub fn all(&self, kind: Kind, namespace: Option<&str>) -> Vec<Entry> {
+        self.objects.lock().all(kind, namespace).cloned().collect()
+    }
+
+    /// The objects of a kind whose specs name `key`.
+    pub fn referrers(&self, key: &Key, kind: Kind) -> Vec<Arc<Object>> {
+        let references = self.references.lock();
+        references
+            .referrers(key)
+            .filter(|referrer| referrer.kind == kind)
+            .filter_map(|referrer| self.get(referrer))
+            .collect()
+    }
+
+    pub fn note_check(&self, key: &Key, at: Timestamp) {
+        self.objects.lock().note_check(key, at);
+    }
+
+    pub fn seen(&self, object: Object, arrival: Arrival) {
+        let key = object.key.clone();
+        let is_news = match (self.get(&key), arrival) {
+            (None, _) => true,
+            (Some(known), Arrival::Listed) => object.version != known.version,
+            (Some(known), Arrival::Watched) => object.version > known.version,
+        };
+        if is_news {
+            self.replace(&key, Some(Arc::new(object)));
+            self.queue.wake(&key, Priority::Routine);
+        }
+    }
+
+    /// Takes the result of our own write, so that the next reconcile does not evaluate what it replaced.
+    pub fn written(&self, object: &Arc<Object>) {
+        if self
+            .get(&object.key)
+            .is_some_and(|known| known.uid == object.uid && known.version < object.version)
+        {
+            self.replace(&object.key, Some(object.clone()));
+        }
+    }
+
+    pub fn gone(&self, key: &Key) {
+        self.replace(key, None);
+        self.queue.wake(key, Priority::Routine);
+    }
+
+    fn replace(&self, key: &Key, new: Option<Arc<Object>>) {
+        let old = self.objects.lock().replace(key, new.clone());
+        let is_edited = match (&old, &new) {
+            (Some(old), Some(new)) => old.uid != new.uid || old.generation != new.generation,
+            (old, new) => old.is_some() || new.is_some(),
+        };
+        let mut references = self.references.lock();
+        let mut concerned = BTreeSet::new();
+        // An intent keeps the bundles that its observations pin.
+        if key.kind == Kind::ExecutionObservation
+            && let Some(old) = &old
+        {
+            concerned.extend(references::named_by(old));
+        }
+        if is_edited {
+            references.relink(key, old.as_deref(), new.as_deref());
+            concerned.extend(self.neighbours(key));
+        }
+        // Nothing depends on a profile's status.
+        if is_edited || key.kind != Kind::BindingProfile {
+            references.add_dependants(key, &mut concerned);
+        }
+        for key in &concerned {
+            self.queue.wake(key, Priority::Routine);
+        }
+    }
+
+    /// A preview builds on its service's intent, which reports the tags that no preview declares.
+    fn neighbours(&self, key: &Key) -> Vec<Key> {
+        let kind = match key.kind {
+            Kind::ServiceIntent => Kind::PreviewRevision,
+            Kind::PreviewRevision => Kind::ServiceIntent,
+            _ => return Vec::new(),
+        };
+        self.objects.lock().all(kind, Some(&key.namespace)).map(|entry| entry.object.key.clone()).collect()
+    }
+}
