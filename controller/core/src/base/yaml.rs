@@ -42,60 +42,9 @@ pub fn typed_documents<T: DeserializeOwned>(bytes: &[u8], max_bytes: usize) -> R
     })
 }
 
-/// Writes block YAML. Text is left bare only where YAML 1.1 and 1.2 both read it back as that text.
+/// Writes block YAML. The library quotes whatever YAML 1.1 would read as something other than text.
 pub fn write(value: &Value) -> String {
-    let mut out = String::new();
-    write_block(value, 0, false, &mut out);
-    out
-}
-
-fn write_block(value: &Value, indent: usize, mut line_open: bool, out: &mut String) {
-    let mut begin_line = |out: &mut String| {
-        if !std::mem::take(&mut line_open) {
-            out.push_str(&" ".repeat(indent));
-        }
-    };
-    match value {
-        Value::Object(members) if !members.is_empty() => {
-            for (key, member) in members {
-                begin_line(out);
-                let inline = !is_block(member);
-                *out += &format!("{}:{}", scalar(key), if inline { ' ' } else { '\n' });
-                write_block(member, indent + 2, inline, out);
-            }
-        }
-        Value::Array(items) if !items.is_empty() => {
-            for item in items {
-                begin_line(out);
-                out.push_str("- ");
-                write_block(item, indent + 2, true, out);
-            }
-        }
-        Value::String(text) => *out += &format!("{}\n", scalar(text)),
-        other => *out += &format!("{other}\n"),
-    }
-}
-
-fn is_block(value: &Value) -> bool {
-    value.as_object().is_some_and(|members| !members.is_empty()) || !json::items(value).is_empty()
-}
-
-fn scalar(text: &str) -> String {
-    const WORDS: [&str; 9] = ["y", "n", "yes", "no", "on", "off", "true", "false", "null"];
-    let bare = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '/')
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || "_./@:-".contains(c))
-        && !text.ends_with(':')
-        && !WORDS.iter().any(|word| word.eq_ignore_ascii_case(text));
-    if bare {
-        return text.to_owned();
-    }
-    // A JSON string is a YAML string, but for characters that YAML forbids or reads as line breaks.
-    let quoted = Value::from(text).to_string();
-    let escape = |c: char| match c {
-        '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
-            format!("\\u{:04x}", c as u32)
-        }
-        _ => c.to_string(),
-    };
-    quoted.chars().map(escape).collect()
+    let options = serde_saphyr::ser_options! { prefer_block_scalars: false, compact_list_indent: false };
+    // JSON is YAML too, should the library ever refuse a value.
+    serde_saphyr::to_string_with_options(value, options).unwrap_or_else(|_| json::pretty(value))
 }
