@@ -39,13 +39,18 @@ fn physical(path: &Path, trusted_root: Option<&Path>) -> Option<PathBuf> {
     let (path, real_root) = (std::path::absolute(path).ok()?, root.canonicalize().ok()?);
     let below =
         path.strip_prefix(std::path::absolute(root).ok()?).or_else(|_| path.strip_prefix(&real_root)).ok()?;
-    below.components().try_fold(real_root.clone(), |mut reached, part| {
-        match part {
-            Component::ParentDir => drop(reached.pop()),
-            _ => reached.push(part),
+    let mut reached = real_root.clone();
+    for part in below.components() {
+        if part == Component::ParentDir {
+            reached.pop();
+        } else {
+            reached.push(part);
         }
-        (reached.starts_with(&real_root) && !reached.is_symlink()).then_some(reached)
-    })
+        if !reached.starts_with(&real_root) || reached.is_symlink() {
+            return None;
+        }
+    }
+    Some(reached)
 }
 
 pub fn load_profile(path: &Path, trusted_root: Option<&Path>) -> Result<Profile, runwitness_core::Problems> {
@@ -109,7 +114,9 @@ pub fn write_bundle(
     let folder = physical(path, trusted_root).ok_or(SymlinkInPath)?;
     let holds_us = std::env::current_dir().is_ok_and(|here| here.starts_with(&folder));
     let replaceable = path.file_name().is_some() && !holds_us && (folder.is_dir() || !folder.exists());
-    let (parent, name) = folder.parent().zip(folder.file_name()).filter(|_| replaceable).ok_or(UnsafePath)?;
+    let (true, Some(parent), Some(name)) = (replaceable, folder.parent(), folder.file_name()) else {
+        return Err(UnsafePath.into());
+    };
     let beside = |role: &str| parent.join(format!(".{}.runwitness-{role}", name.to_string_lossy()));
     let (staging, previous) = (beside("staging"), beside("previous"));
     let failed = |error: io::Error| OutputFailed.at(error.kind().to_string());

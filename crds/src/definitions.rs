@@ -10,25 +10,19 @@ use crate::{
 
 /// The definition of one kind, ready to apply.
 pub fn definition(kind: Kind) -> Value {
-    let (derived, columns): (_, &[(&str, &str)]) = match kind {
-        Kind::BindingProfile => (
-            BindingProfile::crd(),
-            &[("Environment", ".spec.environment"), ("Project", ".spec.project"), ("Region", ".spec.region")],
-        ),
-        Kind::MigrationJobIntent => (MigrationJobIntent::crd(), &[STATE, BUNDLE]),
-        Kind::DeploymentIntent => (DeploymentIntent::crd(), &[STATE, BUNDLE]),
-        Kind::ExecutionObservation => {
-            (ExecutionObservation::crd(), &[STATE, ("Intent", ".spec.intentRef.name")])
-        }
-        Kind::ServiceIntent => (ServiceIntent::crd(), &[STATE, ("Action", ".status.action"), URL, BUNDLE]),
-        Kind::PreviewRevision => (PreviewRevision::crd(), &[STATE, URL, BUNDLE]),
-    };
-    let mut crd = json!(derived);
+    let mut crd = json!(match kind {
+        Kind::BindingProfile => BindingProfile::crd(),
+        Kind::MigrationJobIntent => MigrationJobIntent::crd(),
+        Kind::DeploymentIntent => DeploymentIntent::crd(),
+        Kind::ExecutionObservation => ExecutionObservation::crd(),
+        Kind::ServiceIntent => ServiceIntent::crd(),
+        Kind::PreviewRevision => PreviewRevision::crd(),
+    });
     crd["spec"]["names"]["shortNames"] = json!([kind.short_name()]);
     crd["spec"]["names"]["categories"] = json!(["runwitness"]);
 
     let version = &mut crd["spec"]["versions"][0];
-    version["additionalPrinterColumns"] = printer_columns(columns);
+    version["additionalPrinterColumns"] = printer_columns(kind);
     let root = &mut version["schema"]["openAPIV3Schema"];
     root["description"] = root["properties"]["spec"]["description"].clone();
     // An object with no status at all is green to Flux and Helm. This default keeps a new one in progress.
@@ -48,18 +42,30 @@ fn forbid_nulls(schema: &mut Value) {
     }
 }
 
-const STATE: (&str, &str) = ("State", ".status.state");
-const URL: (&str, &str) = ("URL", ".status.url");
-const BUNDLE: (&str, &str) = ("Bundle", ".status.bundle.configMapName");
+fn printer_columns(kind: Kind) -> Value {
+    let column =
+        |name: &str, path: &str| json!({"name": name, "type": "string", "jsonPath": path, "priority": 0});
+    let (state, url) = (column("State", ".status.state"), column("URL", ".status.url"));
+    // Only `kubectl get -o wide` shows it.
+    let mut bundle = column("Bundle", ".status.bundle.configMapName");
+    bundle["priority"] = 1.into();
 
-fn printer_columns(own: &[(&str, &str)]) -> Value {
-    const READY: [(&str, &str); 3] = [
-        ("Ready", r#".status.conditions[?(@.type=="Ready")].status"#),
-        ("Reason", r#".status.conditions[?(@.type=="Ready")].reason"#),
-        ("Code", ".status.diagnosticCode"),
-    ];
-    let text = own.iter().chain(&READY).map(|(name, path)| {
-        json!({"name": name, "type": "string", "jsonPath": path, "priority": i32::from(*name == BUNDLE.0)})
-    });
-    text.chain([json!({"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"})]).collect()
+    let mut columns = match kind {
+        Kind::BindingProfile => vec![
+            column("Environment", ".spec.environment"),
+            column("Project", ".spec.project"),
+            column("Region", ".spec.region"),
+        ],
+        Kind::MigrationJobIntent | Kind::DeploymentIntent => vec![state, bundle],
+        Kind::ExecutionObservation => vec![state, column("Intent", ".spec.intentRef.name")],
+        Kind::ServiceIntent => vec![state, column("Action", ".status.action"), url, bundle],
+        Kind::PreviewRevision => vec![state, url, bundle],
+    };
+    columns.extend([
+        column("Ready", r#".status.conditions[?(@.type=="Ready")].status"#),
+        column("Reason", r#".status.conditions[?(@.type=="Ready")].reason"#),
+        column("Code", ".status.diagnosticCode"),
+        json!({"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}),
+    ]);
+    columns.into()
 }

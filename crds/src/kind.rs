@@ -22,6 +22,12 @@ pub enum Kind {
     PreviewRevision,
 }
 
+struct Names {
+    kind: &'static str,
+    plural: &'static str,
+    short: &'static str,
+}
+
 impl Kind {
     pub const ALL: [Self; 6] = [
         Self::BindingProfile,
@@ -32,27 +38,28 @@ impl Kind {
         Self::PreviewRevision,
     ];
 
-    fn names(self) -> (&'static str, &'static str, &'static str) {
+    fn names(self) -> Names {
+        let names = |kind, plural, short| Names { kind, plural, short };
         match self {
-            Self::BindingProfile => ("BindingProfile", "bindingprofiles", "bprof"),
-            Self::MigrationJobIntent => ("MigrationJobIntent", "migrationjobintents", "mji"),
-            Self::DeploymentIntent => ("DeploymentIntent", "deploymentintents", "dpi"),
-            Self::ExecutionObservation => ("ExecutionObservation", "executionobservations", "exo"),
-            Self::ServiceIntent => ("ServiceIntent", "serviceintents", "svi"),
-            Self::PreviewRevision => ("PreviewRevision", "previewrevisions", "prv"),
+            Self::BindingProfile => names("BindingProfile", "bindingprofiles", "bprof"),
+            Self::MigrationJobIntent => names("MigrationJobIntent", "migrationjobintents", "mji"),
+            Self::DeploymentIntent => names("DeploymentIntent", "deploymentintents", "dpi"),
+            Self::ExecutionObservation => names("ExecutionObservation", "executionobservations", "exo"),
+            Self::ServiceIntent => names("ServiceIntent", "serviceintents", "svi"),
+            Self::PreviewRevision => names("PreviewRevision", "previewrevisions", "prv"),
         }
     }
 
     pub fn name(self) -> &'static str {
-        self.names().0
+        self.names().kind
     }
 
     pub fn plural(self) -> &'static str {
-        self.names().1
+        self.names().plural
     }
 
     pub fn short_name(self) -> &'static str {
-        self.names().2
+        self.names().short
     }
 
     pub fn has_source_revision(self) -> bool {

@@ -28,7 +28,16 @@ pub struct Budget {
     spacing: Duration,
     /// When a lane that has never been used ran empty.
     empty_at: Instant,
-    lanes: Mutex<HashMap<(String, String, bool), Arc<Lane>>>,
+    lanes: Mutex<HashMap<Quota, Arc<Lane>>>,
+}
+
+/// The reads that Google counts together.
+#[derive(PartialEq, Eq, Hash)]
+struct Quota {
+    project: String,
+    region: String,
+    /// Other APIs have quotas of their own, so they must not spend Cloud Run's.
+    is_cloud_run: bool,
 }
 
 impl Budget {
@@ -45,13 +54,12 @@ impl Budget {
     }
 
     pub(crate) fn lane(&self, request: &Request) -> Arc<Lane> {
-        // Other APIs have quotas of their own, so they must not spend Cloud Run's.
-        let key = (
-            request.project.to_string(),
-            request.region.to_string(),
-            matches!(request.host, Host::CloudRun(_)),
-        );
-        self.lanes.lock().entry(key).or_insert_with(|| Arc::new(self.new_lane())).clone()
+        let quota = Quota {
+            project: request.project.to_string(),
+            region: request.region.to_string(),
+            is_cloud_run: matches!(request.host, Host::CloudRun(_)),
+        };
+        self.lanes.lock().entry(quota).or_insert_with(|| Arc::new(self.new_lane())).clone()
     }
 
     fn new_lane(&self) -> Lane {

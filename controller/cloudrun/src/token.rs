@@ -79,11 +79,12 @@ impl Tokens {
             Identity::Own => self.own(&mut slot, scope).await,
             Identity::Impersonated(account) => Box::pin(self.impersonated(account, scope)).await,
         };
-        let (token, keep) = match fetched {
-            Ok((text, keep)) => (usable(&text), keep),
-            Err(error) => (Err(error), RETRY_SPACING),
+        let token = fetched.as_ref().map_err(|error| *error).and_then(|issued| usable(&issued.text));
+        let keep_for = match (&token, fetched) {
+            (Ok(_), Ok(issued)) => issued.keep_for,
+            _ => RETRY_SPACING,
         };
-        slot.kept = Some((token.clone(), Instant::now() + if token.is_ok() { keep } else { RETRY_SPACING }));
+        slot.kept = Some((token.clone(), Instant::now() + keep_for));
         token
     }
 
@@ -97,12 +98,16 @@ impl Tokens {
         }
     }
 
-    async fn own(&self, slot: &mut Slot, scope: &str) -> Result<(String, Duration), ReadError> {
+    async fn own(&self, slot: &mut Slot, scope: &str) -> Result<Issued, ReadError> {
         match &self.credentials {
             Credentials::File(path) => {
-                Ok((std::fs::read_to_string(path).map_err(|_| ReadError::NoToken)?, UNDATED_TOKEN_KEPT))
+                let text = std::fs::read_to_string(path).map_err(|_| ReadError::NoToken)?;
+                Ok(Issued { text, keep_for: UNDATED_TOKEN_KEPT })
             }
-            Credentials::Gcloud => Ok((gcloud::print_access_token(self.timeout).await?, UNDATED_TOKEN_KEPT)),
+            Credentials::Gcloud => Ok(Issued {
+                text: gcloud::print_access_token(self.timeout).await?,
+                keep_for: UNDATED_TOKEN_KEPT,
+            }),
             Credentials::ApplicationDefault => {
                 let build = || Builder::default().with_scopes([scope]).build_access_token_credentials().ok();
                 let library = slot.library.take().or_else(build).ok_or(ReadError::NoToken)?;
@@ -111,12 +116,12 @@ impl Tokens {
                 };
                 slot.library = Some(library);
                 // The library keeps and refreshes the token itself.
-                Ok((fetched.token, Duration::ZERO))
+                Ok(Issued { text: fetched.token, keep_for: Duration::ZERO })
             }
         }
     }
 
-    async fn impersonated(&self, account: &str, scope: &str) -> Result<(String, Duration), ReadError> {
+    async fn impersonated(&self, account: &str, scope: &str) -> Result<Issued, ReadError> {
         let own = self.get(&Identity::Own, CLOUD_PLATFORM_SCOPE).await?;
         let body = json!({"scope": [scope]}).to_string();
         let reply = self.http.generate_access_token(&self.token_service, account, body, &own).await;
@@ -126,10 +131,16 @@ impl Tokens {
         let parsed = || {
             let reply = reply::admit(&reply.ok()?).ok()?;
             let lifetime = units::until(Timestamp::now(), units::timestamp(reply["expireTime"].as_str()?)?);
-            Some((reply["accessToken"].as_str()?.to_owned(), lifetime / 2))
+            Some(Issued { text: reply["accessToken"].as_str()?.to_owned(), keep_for: lifetime / 2 })
         };
         parsed().ok_or(ReadError::NoToken)
     }
+}
+
+/// A token as its source gave it.
+struct Issued {
+    text: String,
+    keep_for: Duration,
 }
 
 fn usable(text: &str) -> Token {

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::{
     Exit, Outcome, Output,
-    follow::{FollowArgs, Look, kind_and_name},
+    follow::{FollowArgs, Look, Named, kind_and_name},
     options::object_name,
 };
 
@@ -31,7 +31,7 @@ pub struct Args {
 
 fn observation(text: &str) -> Result<String, &'static str> {
     match kind_and_name(text) {
-        Ok((KIND, name)) => Ok(name),
+        Ok(Named { kind: KIND, name }) => Ok(name),
         _ => object_name(text),
     }
 }
@@ -46,7 +46,7 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
         .as_ref()
         .ok_or_else(|| InvalidSourceRevision.at("--source-revision is required"))?;
     let name = &args.name;
-    let object = (KIND, name.clone());
+    let object = Named { kind: KIND, name: name.clone() };
     let bound = args.follow.until(&object, out, async |cluster, object| {
         let spec = json!({"executionResourceName": execution, "executionSourceRevision": revision});
         // If the object has moved on to another release meanwhile, this fails, and it is looked at again.

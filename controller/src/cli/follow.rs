@@ -1,6 +1,6 @@
 //! Follows an object until it is at the release that a pipeline is working on. Every read is uncached.
 
-use std::{cell::RefCell, time::Duration};
+use std::time::Duration;
 
 use runwitness_core::{
     Diagnostic::{InvalidOption, WaitTimedOut},
@@ -19,10 +19,18 @@ use crate::cluster::{ApiError, Cluster, Key, Object};
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
+/// An object as the command line names it.
+#[derive(Clone)]
+pub struct Named {
+    pub kind: Kind,
+    pub name: String,
+}
+
 /// `KIND/NAME`, with any spelling of the kind that kubectl accepts.
-pub fn kind_and_name(text: &str) -> Result<(Kind, String), &'static str> {
+pub fn kind_and_name(text: &str) -> Result<Named, &'static str> {
     let (kind, name) = text.split_once('/').ok_or("expected KIND/NAME")?;
-    Ok((Kind::from_alias(kind).ok_or("expected a runwitness.dev kind")?, options::object_name(name)?))
+    let kind = Kind::from_alias(kind).ok_or("expected a runwitness.dev kind")?;
+    Ok(Named { kind, name: options::object_name(name)? })
 }
 
 #[derive(clap::Args)]
@@ -48,7 +56,7 @@ impl FollowArgs {
     /// Calls `look` on the object, whenever it is at the revision, until that is done or the time is up.
     pub async fn until<T>(
         &self,
-        (kind, name): &(Kind, String),
+        Named { kind, name }: &Named,
         out: &Output,
         mut look: impl AsyncFnMut(&Cluster, &Object) -> Result<Look<T>, ApiError>,
     ) -> Result<T, Problem> {
@@ -58,35 +66,38 @@ impl FollowArgs {
         }
         let (cluster, namespace) = self.cluster.connect().await?;
         let key = Key::new(*kind, &namespace, name);
-        let awaited = RefCell::new(Ok("no answer".to_owned()));
+        let is_at_revision = |object: &Object| {
+            revision.as_ref().is_none_or(|revision| object.untyped_spec()["sourceRevision"] == **revision)
+        };
+        // What to report if the time runs out now.
+        let mut at_timeout = WaitTimedOut.at("no answer");
         let follow = async {
             let mut pause = Duration::from_millis(50);
             loop {
-                let at_revision = |object: &Object| {
-                    revision.as_ref().is_none_or(|it| object.untyped_spec()["sourceRevision"] == **it)
-                };
                 let looked = match cluster.object(&key).await {
-                    Ok(Some(object)) if at_revision(&object) => look(&cluster, &object).await,
+                    Ok(Some(object)) if is_at_revision(&object) => look(&cluster, &object).await,
                     Ok(Some(_)) => Ok(Look::NotYet("at another revision".into())),
                     Ok(None) => Ok(Look::NotYet("absent".into())),
                     Err(error) => Err(error),
                 };
-                *awaited.borrow_mut() = match looked {
+                match looked {
                     Ok(Look::Done(result)) => return Ok(result),
+                    Ok(Look::NotYet(awaited)) => {
+                        out.progress(format_args!("{name}: {awaited}"));
+                        at_timeout = WaitTimedOut.at(awaited);
+                    }
                     Err(error @ ApiError::Refused(_)) => return Err(error.into()),
-                    Ok(Look::NotYet(word)) => Ok(word),
-                    Err(error) => Err(error),
-                };
-                out.progress(format_args!(
-                    "{name}: {}",
-                    awaited.borrow().clone().unwrap_or_else(|error| error.to_string())
-                ));
+                    Err(error) => {
+                        out.progress(format_args!("{name}: {error}"));
+                        at_timeout = error.into();
+                    }
+                }
                 sleep(pause).await;
                 pause = (pause * 2).min(LONGEST_PAUSE);
             }
         };
         let ended = timeout(self.timeout, follow).await;
-        ended.map_err(|_| awaited.into_inner().map_or_else(Problem::from, |word| WaitTimedOut.at(word)))?
+        ended.unwrap_or(Err(at_timeout))
     }
 }
 

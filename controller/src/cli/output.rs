@@ -10,10 +10,14 @@ use std::{
 use runwitness_core::{
     Diagnostic::{Interrupted, OutputFailed},
     Problem, Problems,
-    offline::manifest::Located,
+    base::json::{if_set, members},
+    offline::manifest::{Located, Origin},
 };
 use runwitness_crds::ExecutionState;
 use serde_json::{Value, json};
+
+const RED: u8 = 31;
+const CYAN: u8 = 36;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -70,7 +74,9 @@ impl Output {
             return self.print(text);
         }
         let mut versioned = json!({"schemaVersion": "1.0"});
-        object.as_object().into_iter().flatten().for_each(|(key, value)| versioned[key] = value.clone());
+        for (key, value) in members(&object) {
+            versioned[key] = value.clone();
+        }
         self.print(format_args!("{versioned}\n"))
     }
 
@@ -90,7 +96,7 @@ impl Output {
     pub fn progress(&self, state: impl Display) {
         if self.terminal {
             let line = format!("{state} ({}s)", self.started.elapsed().as_secs());
-            let _ = write!(io::stderr(), "\r{:<78}", self.paint(&line, 36));
+            let _ = write!(io::stderr(), "\r{:<78}", self.paint(&line, CYAN));
             self.progress_shown.set(true);
         }
     }
@@ -105,33 +111,36 @@ impl Output {
         if self.colour { format!("\x1b[{colour}m{text}\x1b[0m") } else { text.to_owned() }
     }
 
-    pub fn fail(&self, failure: &Failure) -> Exit {
-        let problems: Vec<(&str, &str, &Problem)> = match failure {
-            Failure::Problems(problems) => problems.iter().map(|problem| ("", "", problem)).collect(),
-            Failure::InFiles(found) => {
-                found.iter().map(|it| (&*it.origin.file, &*it.origin.object, &it.value)).collect()
+    /// Prints a problem, and gives its form in `--json`.
+    pub fn report(&self, label: &str, origin: &Origin, problem: &Problem) -> Value {
+        let mut place = String::new();
+        for part in [&origin.file, &origin.object] {
+            if !part.is_empty() {
+                place += &format!("{part}: ");
             }
-        };
-        let mut described = Vec::new();
-        for (file, object, problem) in &problems {
-            let place: String = [file, object]
-                .iter()
-                .filter(|part| !part.is_empty())
-                .map(|part| format!("{part}: "))
-                .collect();
-            self.note(format_args!("{} {place}{problem}", self.paint("error:", 31)));
-            described.push(json!({
-                "file": Some(file).filter(|file| !file.is_empty()),
-                "object": Some(object).filter(|object| !object.is_empty()),
-                "diagnosticCode": problem.diagnostic.code(),
-                "reason": problem.diagnostic.reason(),
-                "fields": problem.fields,
-                "message": problem.to_string(),
-            }));
         }
+        self.note(format_args!("{} {place}{problem}", self.paint(label, RED)));
+        json!({
+            "file": if_set(&origin.file),
+            "object": if_set(&origin.object),
+            "diagnosticCode": problem.diagnostic.code(),
+            "reason": problem.diagnostic.reason(),
+            "fields": problem.fields,
+            "message": problem.to_string(),
+        })
+    }
+
+    pub fn fail(&self, failure: &Failure) -> Exit {
+        let nowhere = Origin::default();
+        let problems: Vec<(&Origin, &Problem)> = match failure {
+            Failure::Problems(problems) => problems.iter().map(|problem| (&nowhere, problem)).collect(),
+            Failure::InFiles(found) => found.iter().map(|found| (&found.origin, &found.value)).collect(),
+        };
+        let described: Vec<_> =
+            problems.iter().map(|(origin, problem)| self.report("error:", origin, problem)).collect();
         // The exit code says it too, if this cannot be written.
         let _ = self.result("", json!({"problems": described}));
-        let interrupted = problems.iter().any(|(.., problem)| problem.diagnostic == Interrupted);
+        let interrupted = problems.iter().any(|(_, problem)| problem.diagnostic == Interrupted);
         if interrupted { Exit::Interrupted } else { Exit::Unknown }
     }
 }

@@ -62,13 +62,13 @@ fn add(manifests: &mut Manifests, path: &Path) {
 fn children(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut children = Vec::new();
     for entry in fs::read_dir(folder)? {
-        let (entry, is_manifest) = (entry?, |end: &std::ffi::OsStr| {
-            ["yaml", "yml", "json"].iter().any(|it| end.eq_ignore_ascii_case(it))
-        });
-        let wanted = entry.file_type()?.is_dir()
-            || !entry.path().is_dir() && entry.path().extension().is_some_and(is_manifest);
-        if wanted && !entry.file_name().to_string_lossy().starts_with('.') {
-            children.push(entry.path());
+        let entry = entry?;
+        let path = entry.path();
+        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        let is_manifest = !path.is_dir() && ["yaml", "yml", "json"].iter().any(|known| extension == *known);
+        let is_hidden = entry.file_name().to_string_lossy().starts_with('.');
+        if (is_manifest || entry.file_type()?.is_dir()) && !is_hidden {
+            children.push(path);
         }
     }
     children.sort();

@@ -52,11 +52,13 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
             _ => Exit::No,
         };
         let problem = result.err();
-        let drifted =
-            problem.iter().filter(|_| state == IntentState::Drifted).flat_map(|problem| &problem.fields);
+        let drifted = match &problem {
+            Some(problem) if state == IntentState::Drifted => problem.fields.as_slice(),
+            _ => &[],
+        };
         let code = problem.as_ref().map(|problem| problem.diagnostic.code());
         let mut entry = json!({
-            "logicalJobId": id, "state": state, "diagnosticCode": code, "driftedFields": drifted.clone().collect::<Vec<_>>(),
+            "logicalJobId": id, "state": state, "diagnosticCode": code, "driftedFields": drifted,
         });
         text += &format!("{id}: {state:?}\n");
         for path in drifted {
@@ -70,7 +72,9 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
             }
             text.push('\n');
         }
-        problem.inspect(|problem| out.note(format_args!("{id}: {problem}")));
+        if let Some(problem) = problem {
+            out.note(format_args!("{id}: {problem}"));
+        }
         jobs.push(entry);
     }
     let parity = format!("{mode:?}");

@@ -9,14 +9,14 @@ use serde_json::json;
 
 use super::{
     Exit, Outcome, Output,
-    follow::{FollowArgs, Look, current_status, kind_and_name, not_yet},
+    follow::{FollowArgs, Look, Named, current_status, kind_and_name, not_yet},
 };
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The object, such as exo/migrate
     #[arg(value_name = "KIND/NAME", value_parser = kind_and_name)]
-    object: (Kind, String),
+    object: Named,
     /// The condition to wait for
     #[arg(long = "for", value_name = "CONDITION", default_value = READY, value_parser = [READY, RENDERED, PARITY_MATCHED])]
     condition: String,
@@ -28,7 +28,7 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args, out: &Output) -> Outcome {
-    let (kind, name) = &args.object;
+    let Named { kind, name } = &args.object;
     if args.execution.is_some() && *kind != Kind::ExecutionObservation {
         return Err(InvalidOption.at("--execution: only an observation has one").into());
     }
@@ -60,7 +60,9 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
     };
     let status = last.map(|(status, _)| status).unwrap_or_default();
     let ready = status.common.condition(READY);
-    if let Some(ready) = ready.filter(|_| exit != Exit::Yes) {
+    if exit != Exit::Yes
+        && let Some(ready) = ready
+    {
         out.note(&ready.message);
     }
     out.result(

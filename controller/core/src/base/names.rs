@@ -89,9 +89,13 @@ impl Digest {
 }
 
 impl Image {
-    /// The repository, with its registry, and the digest.
-    pub fn split(&self) -> (&str, &str) {
-        self.0.split_once('@').unwrap_or_default()
+    /// The repository, with its registry.
+    pub fn repository(&self) -> &str {
+        self.0.split_once('@').map_or("", |(repository, _)| repository)
+    }
+
+    pub fn digest(&self) -> &str {
+        self.0.split_once('@').map_or("", |(_, digest)| digest)
     }
 }
 

@@ -77,10 +77,16 @@ impl AccessPolicy {
 fn matches(pattern: &str, name: &str) -> bool {
     let Some((first, rest)) = pattern.split_once('*') else { return pattern == name };
     let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let between = name.strip_prefix(first).and_then(|name| name.strip_suffix(last));
-    between.is_some_and(|text| {
-        middle.split('*').try_fold(text, |text, part| Some(text.split_once(part)?.1)).is_some()
-    })
+    let Some(mut unmatched) = name.strip_prefix(first).and_then(|name| name.strip_suffix(last)) else {
+        return false;
+    };
+    for part in middle.split('*') {
+        match unmatched.split_once(part) {
+            Some((_, after)) => unmatched = after,
+            None => return false,
+        }
+    }
+    true
 }
 
 #[cfg(test)]

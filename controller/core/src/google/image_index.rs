@@ -15,12 +15,12 @@ use crate::{
 
 /// Whether `shown` is another digest of the same repository, which an index could explain.
 pub fn could_be_child(declared: &Image, shown: &str) -> bool {
-    Image::parse(shown).is_some_and(|shown| shown != *declared && shown.split().0 == declared.split().0)
+    Image::parse(shown).is_some_and(|shown| shown != *declared && shown.repository() == declared.repository())
 }
 
 /// Whether `manifest` hashes to the declared digest, and lists `shown` for linux/amd64.
 pub fn proves_child(declared: &Image, shown: &str, manifest: &[u8]) -> bool {
-    let (repository, digest) = declared.split();
+    let (repository, digest) = (declared.repository(), declared.digest());
     if &*Digest::of(manifest) != digest {
         return false;
     }

@@ -69,8 +69,7 @@ impl Request {
 
     /// The image's manifest, if it is in one of Google's registries. The token goes to no other.
     pub fn manifest(place: &Place, image: &Image) -> Option<Self> {
-        let (repository, digest) = image.split();
-        Self::manifest_at(place, repository, digest)
+        Self::manifest_at(place, image.repository(), image.digest())
     }
 
     pub(crate) fn manifest_at(place: &Place, repository: &str, reference: &str) -> Option<Self> {

@@ -101,14 +101,14 @@ fn bind_job(profile: &Profile, intent: JobIntent, found: &mut Findings) -> Optio
     let connection_secret = bind_secret(&intent.connection_secret);
     let additional_secrets = intent.additional_secrets.iter().filter_map(bind_secret).collect();
 
-    let cloud_sql = profile.cloud_sql.clone().filter(|_| intent.needs_socket);
-    found.require(
-        cloud_sql.is_some() == intent.needs_socket,
-        CapabilityNotBound,
-        "cloudSqlInstanceConnectionName",
-    );
-    let network = profile.network.clone().filter(|_| intent.needs_network);
-    found.require(network.is_some() == intent.needs_network, CapabilityNotBound, "network");
+    let (mut cloud_sql, mut network) = (None, None);
+    if intent.needs_socket {
+        cloud_sql =
+            found.take(profile.cloud_sql.clone(), CapabilityNotBound, "cloudSqlInstanceConnectionName");
+    }
+    if intent.needs_network {
+        network = found.take(profile.network.clone(), CapabilityNotBound, "network");
+    }
 
     Some(BoundJob {
         place: profile.place.clone(),
@@ -143,17 +143,17 @@ impl Deployment {
 
     /// All members, or the names of those that are absent, invalid, or on another revision or profile.
     pub fn gather(&self, find: impl Fn(&str) -> Option<JobIntent>) -> Result<Vec<JobIntent>, Problems> {
-        let found: Vec<_> = (self.members.iter())
-            .map(|name| (name, find(name).filter(|intent| intent.source_revision == self.source_revision)))
-            .collect();
-        let profile = found.iter().find_map(|(_, intent)| Some(&intent.as_ref()?.profile));
-        let unfit: Vec<_> = (found.iter())
-            .filter(|(_, intent)| intent.as_ref().is_none_or(|intent| Some(&intent.profile) != profile))
-            .map(|(name, _)| name.to_string())
-            .collect();
-        if !unfit.is_empty() {
-            return Err(WaitingForMember.at_all(unfit).into());
+        let (mut members, mut unfit) = (Vec::<JobIntent>::new(), Vec::new());
+        for name in &self.members {
+            let fits = |intent: &JobIntent| {
+                let shares_profile = members.first().is_none_or(|first| first.profile == intent.profile);
+                intent.source_revision == self.source_revision && shares_profile
+            };
+            match find(name).filter(fits) {
+                Some(intent) => members.push(intent),
+                None => unfit.push(name.to_string()),
+            }
         }
-        Ok(found.into_iter().filter_map(|(_, intent)| intent).collect())
+        if unfit.is_empty() { Ok(members) } else { Err(WaitingForMember.at_all(unfit).into()) }
     }
 }

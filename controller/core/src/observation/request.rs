@@ -43,9 +43,10 @@ impl Observation {
             .bundle_digest
             .as_ref()
             .and_then(|digest| found.take(Digest::parse(digest), InvalidRequest, "bundleDigest"));
-        let execution = (spec.execution_resource_name.as_ref())
-            .and_then(|name| found.take(ExecutionName::parse(name), InvalidRequest, "executionResourceName"))
-            .filter(|_| Self::effective_execution(spec).is_some());
+        let is_name_valid =
+            spec.execution_resource_name.as_ref().is_none_or(|name| ExecutionName::parse(name).is_some());
+        found.require(is_name_valid, InvalidRequest, "executionResourceName");
+        let execution = Self::effective_execution(spec).and_then(ExecutionName::parse);
         let timing = found.absorb(Timing::parse(spec.timeout.as_deref(), &spec.poll_interval));
         found.finish(|| {
             Some(Self {
@@ -60,9 +61,10 @@ impl Observation {
 
     /// The execution's name, unless it was bound for another release.
     pub fn effective_execution(spec: &ExecutionObservationSpec) -> Option<&str> {
-        let for_this_release =
-            spec.execution_source_revision.as_ref().is_none_or(|revision| *revision == spec.source_revision);
-        spec.execution_resource_name.as_deref().filter(|_| for_this_release)
+        match &spec.execution_source_revision {
+            Some(bound_for) if *bound_for != spec.source_revision => None,
+            Some(_) | None => spec.execution_resource_name.as_deref(),
+        }
     }
 
     /// Names what a verdict is about. Stored verdicts are keyed on it, so its form must never change.
@@ -110,13 +112,14 @@ pub struct Target {
 impl Target {
     pub fn new(job: BoundJob, execution: ExecutionName, policy: EvidencePolicy) -> Result<Self, Problem> {
         let place = &job.place;
-        let equal = [
-            ("project", place.is_project(execution.project())),
-            ("region", execution.region() == &*place.region),
-            ("job", execution.job() == &*job.name),
-        ];
-        if let Some((part, _)) = equal.iter().find(|(_, equal)| !equal) {
-            return Err(IdentityMismatch.at(*part));
+        if !place.is_project(execution.project()) {
+            return Err(IdentityMismatch.at("project"));
+        }
+        if execution.region() != &*place.region {
+            return Err(IdentityMismatch.at("region"));
+        }
+        if execution.job() != &*job.name {
+            return Err(IdentityMismatch.at("job"));
         }
         if policy == EvidencePolicy::Strict && place.number.is_none() {
             return Err(ProjectNumberRequired.into());

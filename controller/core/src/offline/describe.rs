@@ -116,15 +116,16 @@ fn service(intent: &ServiceIntent) -> Part {
 
 /// A tree for a terminal. No control character of the user's reaches it.
 pub fn text(parts: &[Part]) -> String {
-    let draw = |part: &Part| {
-        let links = part.links.iter().map(|(verb, target)| format!("  +-- {verb} {target}"));
-        let lines = [part.title.clone()]
-            .into_iter()
-            .chain(links)
-            .chain(part.notes.iter().map(|note| format!("  {note}")));
-        lines.map(|line| line.replace(char::is_control, " ") + "\n").collect::<String>()
-    };
-    parts.iter().map(draw).collect::<Vec<_>>().join("\n")
+    let mut lines = Vec::new();
+    for part in parts {
+        if !lines.is_empty() {
+            lines.push(String::new());
+        }
+        lines.push(part.title.clone());
+        lines.extend(part.links.iter().map(|(verb, target)| format!("  +-- {verb} {target}")));
+        lines.extend(part.notes.iter().map(|note| format!("  {note}")));
+    }
+    lines.iter().map(|line| line.replace(char::is_control, " ") + "\n").collect()
 }
 
 /// A flowchart. Nodes have numbered ids, and all but plain characters are entities, so no text is syntax.
@@ -138,9 +139,9 @@ pub fn mermaid(parts: &[Part]) -> String {
     };
     for part in parts {
         let from = id(&part.title);
-        part.links
-            .iter()
-            .for_each(|(verb, target)| edges += &format!("  n{from} -->|{verb}| n{}\n", id(target)));
+        for (verb, target) in &part.links {
+            edges += &format!("  n{from} -->|{verb}| n{}\n", id(target));
+        }
     }
     let escape = |c: char| {
         if c.is_ascii_alphanumeric() || " .-/".contains(c) {

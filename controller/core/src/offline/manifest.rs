@@ -91,9 +91,9 @@ impl Manifests {
             format!("{}/{}", shown(&kind_name), ObjectName::parse(&name).as_deref().unwrap_or(shown(&name)));
         let approved = document["metadata"]["annotations"][APPROVED].as_str().map(str::to_owned);
         let origin = Origin { file: file.to_owned(), object, namespace, name, approved };
-        let added = match kind.filter(|_| api_version == API_VERSION) {
-            Some(kind) => self.add_object(kind, &origin, document),
-            None => Err(ObjectUnreadable.at("apiVersion or kind").into()),
+        let added = match kind {
+            Some(kind) if api_version == API_VERSION => self.add_object(kind, &origin, document),
+            Some(_) | None => Err(ObjectUnreadable.at("apiVersion or kind").into()),
         };
         if let Err(problems) = added {
             self.report(&origin, &problems);
@@ -208,8 +208,8 @@ impl Manifests {
                 .ok_or_else(|| ProfileMissing.at("profileRef"))
         };
         let chosen = profile.map_or_else(|| referenced(first), Ok)?;
-        for intent in self.intents.iter().filter(|_| profile.is_none()) {
-            if !std::ptr::eq(referenced(intent)?, chosen) {
+        for intent in &self.intents {
+            if profile.is_none() && !std::ptr::eq(referenced(intent)?, chosen) {
                 return Err(RevisionMismatch.at("profileRef").into());
             }
         }

@@ -36,7 +36,8 @@ impl Preview {
         let tag = spec.tag.as_deref().unwrap_or(name);
         // This limit also keeps the revision's name within its 63 characters.
         let fits = tag.len() >= 3 && spec.service.len() + tag.len() <= MAX_SERVICE_AND_TAG;
-        let parsed = ResourceName::parse(tag).filter(|_| fits && ![CANARY_TAG, "latest"].contains(&tag));
+        let is_reserved = [CANARY_TAG, "latest"].contains(&tag);
+        let parsed = if fits && !is_reserved { ResourceName::parse(tag) } else { None };
         let tag = found.take(parsed, InvalidServiceName, "tag");
         found.require(Image::parse(&spec.image).is_some(), InvalidImage, "image");
         workload::check_variables(&spec.env, &spec.secrets, "", &mut found);

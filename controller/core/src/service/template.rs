@@ -15,11 +15,17 @@ pub const SOURCE_ANNOTATION: &str = "runwitness.dev/source-revision";
 pub const MAIN_CONTAINER: &str = "app";
 pub const COLLECTOR: &str = "otel-collector";
 pub const COLLECTOR_ENDPOINT: &str = "OTEL_EXPORTER_OTLP_ENDPOINT";
-/// The period, timeout and failure threshold of each probe, unless it gives its own.
-pub const STARTUP: [i64; 3] = [10, 3, 12];
-pub const LIVENESS: [i64; 3] = [30, 3, 3];
-const SIDECAR_STARTUP: [i64; 3] = [5, 3, 24];
+pub const STARTUP: ProbeDefaults = ProbeDefaults { period: 10, timeout: 3, failures: 12 };
+pub const LIVENESS: ProbeDefaults = ProbeDefaults { period: 30, timeout: 3, failures: 3 };
+const SIDECAR_STARTUP: ProbeDefaults = ProbeDefaults { period: 5, timeout: 3, failures: 24 };
 
+/// What a probe gets unless it gives its own. The times are in seconds.
+#[derive(Clone, Copy)]
+pub struct ProbeDefaults {
+    pub period: i64,
+    pub timeout: i64,
+    pub failures: i64,
+}
 const COLLECTOR_CONFIG: &str = "\
 receivers:
   otlp:
@@ -86,7 +92,7 @@ pub fn render(intent: &ServiceIntent, versions: &Versions) -> Value {
         })
     });
     let file_volumes: BTreeMap<_, _> =
-        secrets(workload).filter_map(file).map(|(name, _, volume)| (name, volume)).collect();
+        secrets(workload).filter_map(mounted_file).map(|file| (file.volume_name, file.volume)).collect();
     // Supplying `resources` without this would silently allocate CPU all the time.
     let cpu_idle = workload.cpu_idle.unwrap_or(sidecars.is_empty());
     let resources = |cpu: &Scalar, memory| {
@@ -165,26 +171,32 @@ fn version(used: &SecretRef, newest: Option<&String>) -> String {
     used.version.as_ref().map(Scalar::to_string).or(newest.cloned()).unwrap_or("latest".into())
 }
 
-/// The volume's name, the folder and the volume of a secret that is mounted as a file.
-fn file(used: &SecretRef) -> Option<(String, &str, Value)> {
+/// A secret that is mounted as a file.
+struct MountedFile<'a> {
+    folder: &'a str,
+    volume_name: String,
+    volume: Value,
+}
+
+fn mounted_file(used: &SecretRef) -> Option<MountedFile<'_>> {
     let (folder, file) = used.path.as_ref()?.rsplit_once('/')?;
     let source = json!({"secret": used.secret, "items": [{"path": file, "version": version(used, None)}]});
     let name = format!("secret-{}", short_hash(&source));
-    Some((name.clone(), folder, json!({"name": name, "secret": source})))
+    Some(MountedFile { folder, volume: json!({"name": name, "secret": source}), volume_name: name })
 }
 
 fn mounts<'a>(
     buckets: impl Iterator<Item = (&'a String, &'a String)>,
     secrets: &BTreeMap<String, SecretRef>,
 ) -> Value {
-    let files =
-        secrets.values().filter_map(file).map(|(name, folder, _)| json!({"name": name, "mountPath": folder}));
+    let files = secrets.values().filter_map(mounted_file);
+    let files = files.map(|file| json!({"name": file.volume_name, "mountPath": file.folder}));
     buckets.map(|(name, path)| json!({"name": name, "mountPath": path})).chain(files).collect()
 }
 
 fn probe(
     given: &Option<Probe>,
-    [period, timeout, failures]: [i64; 3],
+    ProbeDefaults { period, timeout, failures }: ProbeDefaults,
     action: &str,
     target: Value,
 ) -> Option<Value> {

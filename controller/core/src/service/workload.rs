@@ -13,6 +13,7 @@ use crate::{
         units,
         validate::{check_arguments, check_settings, secret_variable},
     },
+    service::template::ProbeDefaults,
 };
 
 const MAX_CONTAINERS: usize = 10;
@@ -159,15 +160,21 @@ pub(super) fn check_variables(
 
 fn check_probe(
     probe: &Option<Probe>,
-    [period, timeout, _]: [i64; 3],
+    defaults: ProbeDefaults,
     longest: i64,
     path: &str,
     found: &mut Findings,
 ) {
     let Some(probe) = probe else { return };
-    let period = probe.period_seconds.unwrap_or(period);
+    let period = probe.period_seconds.unwrap_or(defaults.period);
     within(period, 1, longest, &format!("{path}.periodSeconds"), found);
-    within(probe.timeout_seconds.unwrap_or(timeout), 1, period, &format!("{path}.timeoutSeconds"), found);
+    within(
+        probe.timeout_seconds.unwrap_or(defaults.timeout),
+        1,
+        period,
+        &format!("{path}.timeoutSeconds"),
+        found,
+    );
     within(
         probe.initial_delay_seconds.unwrap_or(0),
         0,
@@ -194,11 +201,12 @@ fn check_mounts<'a>(
     let is_absolute =
         |path: &str| is_match!("^(/[A-Za-z0-9_.@+-]+)+$", path) && !path.split('/').any(|part| part == "..");
     let files = secrets.iter().filter_map(|(name, used)| {
-        let folder = used
-            .path
-            .as_ref()
-            .map(|path| path.rsplit_once('/').filter(|_| is_absolute(path)).unwrap_or_default().0);
-        Some((child_path(&format!("{parent}.secrets"), name) + ".path", folder?))
+        let path = used.path.as_ref()?;
+        let folder = match path.rsplit_once('/') {
+            Some((folder, _)) if is_absolute(path) => folder,
+            _ => "",
+        };
+        Some((child_path(&format!("{parent}.secrets"), name) + ".path", folder))
     });
     let mut taken = BTreeSet::new();
     for (field, folder) in volumes.chain(files) {

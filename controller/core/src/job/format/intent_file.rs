@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    base::json::{items, without_nulls},
+    base::json::{if_set, items, without_nulls},
     job::{intent::JobIntent, release::Release},
 };
 
@@ -23,7 +23,10 @@ fn render_job(intent: &JobIntent) -> Value {
     let additional: Vec<_> = (intent.additional_secrets.iter())
         .map(|secret| json!({"id": {"value": secret.id}, "environmentVariable": secret.variable}))
         .collect();
-    let capabilities = ["private-network", "relational-connection", "run-to-completion-job"];
+    let mut capabilities = vec!["relational-connection", "run-to-completion-job"];
+    if intent.needs_network {
+        capabilities.insert(0, "private-network");
+    }
     json!({
         "id": {"value": intent.id},
         "phase": "candidate-preparation",
@@ -50,11 +53,11 @@ fn render_job(intent: &JobIntent) -> Value {
             "migrationOwner": true,
         },
         "serviceIdentity": {"value": intent.service_identity},
-        "requiredCapabilities": capabilities[usize::from(!intent.needs_network)..],
+        "requiredCapabilities": capabilities,
         "requirePrivateNetwork": intent.needs_network,
         "environment": intent.env,
         "resources": intent.resources,
-        "additionalSecrets": (!additional.is_empty()).then_some(additional),
+        "additionalSecrets": if_set(additional),
     })
 }
 

@@ -3,11 +3,10 @@
 use serde_json::{Map, Value, json};
 
 use crate::{
-    base::json::{items, without_nulls},
+    base::json::{if_set, items, without_nulls},
     bundle::GENERATOR_VERSION,
     job::{
         format::{TARGET, terraform},
-        profile::Route,
         release::{BoundJob, Release},
     },
 };
@@ -40,13 +39,8 @@ pub fn render(release: &Release, intent_sha256: &str, terraform_sha256: &str) ->
 
 fn expected(job: &BoundJob) -> Value {
     let intent = &job.intent;
-    let (network, subnetwork, tags, connector) = match job.network.as_ref().map(|network| &network.route) {
-        Some(Route::Direct { network, subnetwork, tags }) => {
-            (Some(network), Some(subnetwork), Some(tags), None)
-        }
-        Some(Route::Connector(connector)) => (None, None, None, Some(connector)),
-        None => (None, None, None, None),
-    };
+    // A connector is written as text, and a direct route as its three fields.
+    let route = json!(job.network.as_ref().map(|network| &network.route));
     let additional: Vec<_> = (job.additional_secrets.iter())
         .map(|bound| {
             json!({
@@ -68,8 +62,8 @@ fn expected(job: &BoundJob) -> Value {
         "parallelism": intent.bounds.parallelism,
         "retries": intent.bounds.retries,
         "timeout": format!("{}s", intent.bounds.timeout_seconds),
-        "network": network,
-        "subnetwork": subnetwork,
+        "network": route["network"],
+        "subnetwork": route["subnetwork"],
         "egress": job.network.as_ref().map(|network| network.egress),
         "cloudSqlInstanceConnectionName": job.cloud_sql,
         "secretEnvironmentVariable": job.connection_secret.variable,
@@ -79,10 +73,10 @@ fn expected(job: &BoundJob) -> Value {
         "serviceAccount": job.service_account,
         "environmentLabel": job.environment_label(),
         "sourceRevisionLabel": intent.source_revision,
-        "networkTags": tags.filter(|tags| !tags.is_empty()),
-        "connector": connector,
+        "networkTags": if_set(&route["tags"]),
+        "connector": route.as_str(),
         "resources": intent.resources,
-        "additionalSecrets": (!additional.is_empty()).then_some(additional),
+        "additionalSecrets": if_set(additional),
     })
 }
 

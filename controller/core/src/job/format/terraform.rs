@@ -101,8 +101,8 @@ fn task(release: &Release, varies: &Variation) -> Value {
         "service_account": "${each.value.service_account}",
         "timeout": "${each.value.timeout}",
         "max_retries": "${each.value.max_retries}",
-        "vpc_access": network.filter(|_| !varies.network),
-        "volumes": volume.as_ref().filter(|_| !varies.cloud_sql).map(|volume| [volume]),
+        "vpc_access": if varies.network { None } else { network },
+        "volumes": if varies.cloud_sql { None } else { volume.as_ref().map(|volume| [volume]) },
         "containers": [container(volume.is_some(), varies)],
         "dynamic": dynamic,
     })
@@ -125,7 +125,7 @@ fn container(has_volume: bool, varies: &Variation) -> Value {
         "image": "${each.value.image}",
         "command": "${each.value.command}",
         "args": "${each.value.args}",
-        "volume_mounts": mount.as_ref().filter(|_| !varies.cloud_sql).map(|mount| [mount]),
+        "volume_mounts": if varies.cloud_sql { None } else { mount.as_ref().map(|mount| [mount]) },
         "env": [secret_env("${each.value.secret_environment}", "${each.value.secret_id}", "${each.value.secret_version}")],
         "dynamic": {
             "env": env,

@@ -72,10 +72,7 @@ impl Converter {
     ) -> Option<(String, Value)> {
         let from = child_path(from, key);
         let (name, node) = match parent {
-            Node::Object(fields) => {
-                let field = fields.iter().find(|(name, _)| *name == key);
-                (camel_case(key), &self.found.take(field, UnknownProperty, &from)?.1)
-            }
+            Node::Object(_) => (camel_case(key), self.found.take(parent.field(key), UnknownProperty, &from)?),
             Node::Map(inner) => (key.to_owned(), *inner),
             _ => return None,
         };

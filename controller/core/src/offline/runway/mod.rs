@@ -135,7 +135,7 @@ impl Stage {
         ];
         let moved: Vec<_> =
             moved.iter().filter_map(|(to, key)| Some(((*to).to_owned(), origin(key)?))).collect();
-        origins.extend(moved.into_iter().chain([("stage".into(), layers[1].1.clone())]));
+        origins.extend(moved.into_iter().chain([("stage".into(), child_path("stages", name))]));
         found.finish(|| Some(Self { spec, origins, unused }))
     }
 
@@ -219,21 +219,18 @@ fn merge(converter: &mut Converter, layers: &Layers, section: &str, node: &Node,
     converter.origins.insert(to.into(), section.into());
     let mut merged = json!({});
     for (key, (value, from)) in winners(&layers, matches!(node, Node::Map(_))) {
-        let field =
-            if let Node::Object(fields) = node { fields.iter().find(|(name, _)| *name == key) } else { None };
-        let Some((_, entries)) = field.filter(|_| section == "service" && MERGED_KEYS.contains(&key)) else {
-            converter
-                .member(node, key, value, from, to)
-                .into_iter()
-                .for_each(|(name, value)| merged[name] = value);
+        let is_merged_by_entry = section == "service" && MERGED_KEYS.contains(&key);
+        let (true, Some(entries)) = (is_merged_by_entry, node.field(key)) else {
+            if let Some((name, value)) = converter.member(node, key, value, from, to) {
+                merged[name] = value;
+            }
             continue;
         };
         let inner = layers.each_ref().map(|(layer, path)| (&layer[key], child_path(path, key)));
         for (entry, (value, from)) in winners(&inner, true) {
-            converter
-                .member(entries, entry, value, from, &child_path(to, key))
-                .into_iter()
-                .for_each(|(name, value)| merged[key][name] = value);
+            if let Some((name, value)) = converter.member(entries, entry, value, from, &child_path(to, key)) {
+                merged[key][name] = value;
+            }
         }
     }
     merged

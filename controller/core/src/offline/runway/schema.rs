@@ -17,6 +17,14 @@ pub enum Node {
     Switch(&'static Node),
 }
 
+impl Node {
+    /// What an object's field of this name holds.
+    pub fn field(&self, key: &str) -> Option<&Node> {
+        let Node::Object(fields) = self else { return None };
+        fields.iter().find(|(name, _)| *name == key).map(|(_, node)| node)
+    }
+}
+
 use Node::*;
 
 const TEXTS: Node = List(&Text);
