@@ -18,43 +18,43 @@ spec:
     - name: v1alpha1
       schema:
         openAPIV3Schema:
-          description: "Binds the logical ids of one environment to names in Google Cloud. It holds identifiers, never secrets."
+          description: Binds the logical ids of one environment to names in Google Cloud. It holds identifiers, never secrets.
           properties:
             spec:
-              description: "Binds the logical ids of one environment to names in Google Cloud. It holds identifiers, never secrets."
+              description: Binds the logical ids of one environment to names in Google Cloud. It holds identifiers, never secrets.
               properties:
                 cloudSqlInstanceConnectionName:
-                  description: "The Cloud SQL instance, as project:region:instance. Needed when an intent requires the socket."
+                  description: The Cloud SQL instance, as project:region:instance. Needed when an intent requires the socket.
                   maxLength: 512
                   type: string
                   x-kubernetes-validations:
                     - message: "ASDEPLOY135: must be project:region:instance"
-                      rule: "self.matches(r'^[a-z][a-z0-9-]{4,28}[a-z0-9]:[a-z]{2,20}-[a-z]{2,20}[0-9]{1,2}:[a-z]([a-z0-9-]{0,95}[a-z0-9])?$')"
+                      rule: self.matches(r'^[a-z][a-z0-9-]{4,28}[a-z0-9]:[a-z]{2,20}-[a-z]{2,20}[0-9]{1,2}:[a-z]([a-z0-9-]{0,95}[a-z0-9])?$')
                 environment:
-                  description: "Must equal the environment of every intent that uses this profile."
+                  description: Must equal the environment of every intent that uses this profile.
                   maxLength: 512
                   type: string
                   x-kubernetes-validations:
                     - message: "ASDEPLOY116: must not be blank"
-                      rule: "self.trim() != ''"
+                      rule: self.trim() != ''
                     - message: "ASDEPLOY167: must be at most 63 of A-Z, a-z, 0-9, '_' and '-'"
-                      rule: "self.trim() == '' || self.matches(r'^[A-Za-z0-9_-]{1,63}$')"
+                      rule: self.trim() == '' || self.matches(r'^[A-Za-z0-9_-]{1,63}$')
                 jobs:
                   additionalProperties:
                     maxLength: 128
                     type: string
-                  description: "Logical job id to Cloud Run Job name. No two names may be alike."
+                  description: Logical job id to Cloud Run Job name. No two names may be alike.
                   maxProperties: 256
                   type: object
                   x-kubernetes-validations:
                     - message: "ASDEPLOY101: every key must be a logical id"
-                      rule: "self.all(k, k.matches(r'^[a-z][a-z0-9-]{0,62}$'))"
+                      rule: self.all(k, k.matches(r'^[a-z][a-z0-9-]{0,62}$'))
                     - message: "ASDEPLOY141: each value must be a Job name"
-                      rule: "self.all(k, self[k].matches(r'^[a-z]([a-z0-9-]{0,61}[a-z0-9])?$'))"
+                      rule: self.all(k, self[k].matches(r'^[a-z]([a-z0-9-]{0,61}[a-z0-9])?$'))
                     - message: "ASDEPLOY158: two jobs have one name"
-                      rule: "self.all(a, self.exists_one(b, self[a] == self[b]))"
+                      rule: self.all(a, self.exists_one(b, self[a] == self[b]))
                 network:
-                  description: "VPC access. Needed when an intent requires a private network."
+                  description: VPC access. Needed when an intent requires a private network.
                   properties:
                     connector:
                       description: projects/PROJECT/locations/REGION/connectors/NAME.
@@ -62,29 +62,29 @@ spec:
                       type: string
                       x-kubernetes-validations:
                         - message: "ASDEPLOY141: must be projects/PROJECT/locations/REGION/connectors/NAME"
-                          rule: "self.matches(r'^projects/[a-z][a-z0-9-]{4,28}[a-z0-9]/locations/[a-z0-9-]{1,43}/connectors/[a-z][a-z0-9-]{0,62}$')"
+                          rule: self.matches(r'^projects/[a-z][a-z0-9-]{4,28}[a-z0-9]/locations/[a-z0-9-]{1,43}/connectors/[a-z][a-z0-9-]{0,62}$')
                     egress:
-                      description: "Which traffic goes through the VPC."
+                      description: Which traffic goes through the VPC.
                       enum:
                         - PRIVATE_RANGES_ONLY
                         - ALL_TRAFFIC
                       type: string
                     network:
-                      description: "projects/PROJECT/global/networks/NAME. The project may be a Shared VPC host."
+                      description: projects/PROJECT/global/networks/NAME. The project may be a Shared VPC host.
                       maxLength: 512
                       type: string
                       x-kubernetes-validations:
                         - message: "ASDEPLOY141: must be projects/PROJECT/global/networks/NAME"
-                          rule: "self.matches(r'^projects/[a-z][a-z0-9-]{4,28}[a-z0-9]/global/networks/[a-z][a-z0-9-]{0,62}$')"
+                          rule: self.matches(r'^projects/[a-z][a-z0-9-]{4,28}[a-z0-9]/global/networks/[a-z][a-z0-9-]{0,62}$')
                     subnetwork:
                       description: projects/PROJECT/regions/REGION/subnetworks/NAME.
                       maxLength: 512
                       type: string
                       x-kubernetes-validations:
                         - message: "ASDEPLOY141: must be projects/PROJECT/regions/REGION/subnetworks/NAME"
-                          rule: "self.matches(r'^projects/[a-z][a-z0-9-]{4,28}[a-z0-9]/regions/[a-z0-9-]{1,43}/subnetworks/[a-z][a-z0-9-]{0,62}$')"
+                          rule: self.matches(r'^projects/[a-z][a-z0-9-]{4,28}[a-z0-9]/regions/[a-z0-9-]{1,43}/subnetworks/[a-z][a-z0-9-]{0,62}$')
                     tags:
-                      description: "Network tags, for Direct VPC only."
+                      description: Network tags, for Direct VPC only.
                       items:
                         maxLength: 128
                         type: string
@@ -92,7 +92,7 @@ spec:
                       type: array
                       x-kubernetes-validations:
                         - message: "ASDEPLOY141: each must be a network tag"
-                          rule: "self.all(t, t.matches(r'^[a-z]([a-z0-9-]{0,61}[a-z0-9])?$'))"
+                          rule: self.all(t, t.matches(r'^[a-z]([a-z0-9-]{0,61}[a-z0-9])?$'))
                   required:
                     - egress
                   type: object
@@ -100,51 +100,51 @@ spec:
                     - message: "ASDEPLOY141: give network and subnetwork, or a connector alone"
                       rule: "has(self.connector) ? !has(self.network) && !has(self.subnetwork) && (!has(self.tags) || size(self.tags) == 0) : has(self.network) && has(self.subnetwork)"
                 project:
-                  description: "The Google Cloud project id."
+                  description: The Google Cloud project id.
                   maxLength: 512
                   type: string
                   x-kubernetes-validations:
                     - message: "ASDEPLOY141: must be a project id"
-                      rule: "self.matches(r'^[a-z][a-z0-9-]{4,28}[a-z0-9]$')"
+                      rule: self.matches(r'^[a-z][a-z0-9-]{4,28}[a-z0-9]$')
                 projectNumber:
-                  description: "The project's number. Needed for Strict evidence, and for names that Google spells with it."
+                  description: The project's number. Needed for Strict evidence, and for names that Google spells with it.
                   x-kubernetes-int-or-string: true
                   x-kubernetes-validations:
                     - message: "ASDEPLOY141: must be a positive 64-bit number with no leading zero"
-                      rule: "int(self) > 0 && (self == int(self) || self >= '1')"
+                      rule: int(self) > 0 && (self == int(self) || self >= '1')
                 region:
-                  description: "The Cloud Run region."
+                  description: The Cloud Run region.
                   maxLength: 512
                   type: string
                   x-kubernetes-validations:
                     - message: "ASDEPLOY141: must be a region"
-                      rule: "self.matches(r'^[a-z]{2,20}-[a-z]{2,20}[0-9]{1,2}$')"
+                      rule: self.matches(r'^[a-z]{2,20}-[a-z]{2,20}[0-9]{1,2}$')
                 schemaVersion:
                   default: "1.0"
-                  description: "The profile format. Always \"1.0\"."
+                  description: The profile format. Always "1.0".
                   type: string
                   x-kubernetes-validations:
                     - message: "ASDEPLOY133: must be \"1.0\""
-                      rule: "self == '1.0'"
+                      rule: self == '1.0'
                 secrets:
                   additionalProperties:
                     properties:
                       secretId:
-                        description: "The secret's id in the profile's project."
+                        description: The secret's id in the profile's project.
                         maxLength: 512
                         type: string
                         x-kubernetes-validations:
                           - message: "ASDEPLOY141: must be a secret id"
-                            rule: "self.matches(r'^[A-Za-z0-9_-]{1,255}$')"
+                            rule: self.matches(r'^[A-Za-z0-9_-]{1,255}$')
                       version:
-                        description: "The version number, when pinned."
+                        description: The version number, when pinned.
                         maxLength: 32
                         x-kubernetes-int-or-string: true
                         x-kubernetes-validations:
                           - message: "ASDEPLOY141: must be a positive 64-bit number with no leading zero"
-                            rule: "int(self) > 0 && (self == int(self) || self >= '1')"
+                            rule: int(self) > 0 && (self == int(self) || self >= '1')
                       versionMode:
-                        description: "Whether an execution reads the latest version or a pinned one."
+                        description: Whether an execution reads the latest version or a pinned one.
                         enum:
                           - latest
                           - pinned
@@ -155,25 +155,25 @@ spec:
                     type: object
                     x-kubernetes-validations:
                       - message: "ASDEPLOY137: give a version if, and only if, versionMode is pinned"
-                        rule: "has(self.version) == (self.versionMode == 'pinned')"
-                  description: "Logical id to Secret Manager secret."
+                        rule: has(self.version) == (self.versionMode == 'pinned')
+                  description: Logical id to Secret Manager secret.
                   maxProperties: 1024
                   type: object
                   x-kubernetes-validations:
                     - message: "ASDEPLOY101: every key must be a logical id"
-                      rule: "self.all(k, k.matches(r'^[a-z][a-z0-9-]{0,62}$'))"
+                      rule: self.all(k, k.matches(r'^[a-z][a-z0-9-]{0,62}$'))
                 serviceAccounts:
                   additionalProperties:
                     maxLength: 128
                     type: string
-                  description: "Logical id to service account email."
+                  description: Logical id to service account email.
                   maxProperties: 1024
                   type: object
                   x-kubernetes-validations:
                     - message: "ASDEPLOY101: every key must be a logical id"
-                      rule: "self.all(k, k.matches(r'^[a-z][a-z0-9-]{0,62}$'))"
+                      rule: self.all(k, k.matches(r'^[a-z][a-z0-9-]{0,62}$'))
                     - message: "ASDEPLOY142: each value must be a service account's email"
-                      rule: "self.all(k, self[k].matches(r'^([a-z][a-z0-9-]{4,28}[a-z0-9]@[a-z][a-z0-9-]{4,28}[a-z0-9]\\.iam|[1-9][0-9]{0,18}-compute@developer)\\.gserviceaccount\\.com$'))"
+                      rule: self.all(k, self[k].matches(r'^([a-z][a-z0-9-]{4,28}[a-z0-9]@[a-z][a-z0-9-]{4,28}[a-z0-9]\.iam|[1-9][0-9]{0,18}-compute@developer)\.gserviceaccount\.com$'))
               required:
                 - environment
                 - jobs
@@ -183,35 +183,35 @@ spec:
                 - serviceAccounts
               type: object
             status:
-              description: "Whether the profile is valid."
+              description: Whether the profile is valid.
               properties:
                 conditions:
-                  description: "Ready is always present. Reconciling and Stalled are present only while true."
+                  description: Ready is always present. Reconciling and Stalled are present only while true.
                   items:
                     properties:
                       lastTransitionTime:
-                        description: "When the status of this condition last changed."
+                        description: When the status of this condition last changed.
                         format: date-time
                         type: string
                       message:
-                        description: "Fixed text and field paths. It never holds a value."
+                        description: Fixed text and field paths. It never holds a value.
                         type: string
                       observedGeneration:
-                        description: "The generation that was evaluated."
+                        description: The generation that was evaluated.
                         format: int64
                         type: integer
                       reason:
-                        description: "The CamelCase name of the diagnostic, or of the healthy state."
+                        description: The CamelCase name of the diagnostic, or of the healthy state.
                         type: string
                       status:
-                        description: "True, False or Unknown."
+                        description: True, False or Unknown.
                         enum:
                           - "True"
                           - "False"
                           - Unknown
                         type: string
                       type:
-                        description: "The aspect that the condition reports."
+                        description: The aspect that the condition reports.
                         type: string
                     required:
                       - lastTransitionTime
@@ -226,17 +226,17 @@ spec:
                     - type
                   x-kubernetes-list-type: map
                 diagnosticCode:
-                  description: "The current diagnostic. `runwitness explain CODE` describes it."
+                  description: The current diagnostic. `runwitness explain CODE` describes it.
                   type: string
                 lastHandledReconcileAt:
-                  description: "The last value of the runwitness.dev/requestedAt annotation whose result this status holds."
+                  description: The last value of the runwitness.dev/requestedAt annotation whose result this status holds.
                   type: string
                 observedGeneration:
-                  description: "The generation that this status describes, or -1 before the first reconcile."
+                  description: The generation that this status describes, or -1 before the first reconcile.
                   format: int64
                   type: integer
                 state:
-                  description: "Valid or Invalid."
+                  description: Valid or Invalid.
                   enum:
                     - Valid
                     - Invalid
@@ -255,28 +255,28 @@ spec:
       additionalPrinterColumns:
         - name: Environment
           type: string
-          jsonPath: ".spec.environment"
+          jsonPath: .spec.environment
           priority: 0
         - name: Project
           type: string
-          jsonPath: ".spec.project"
+          jsonPath: .spec.project
           priority: 0
         - name: Region
           type: string
-          jsonPath: ".spec.region"
+          jsonPath: .spec.region
           priority: 0
         - name: Ready
           type: string
-          jsonPath: ".status.conditions[?(@.type==\"Ready\")].status"
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
           priority: 0
         - name: Reason
           type: string
-          jsonPath: ".status.conditions[?(@.type==\"Ready\")].reason"
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
           priority: 0
         - name: Code
           type: string
-          jsonPath: ".status.diagnosticCode"
+          jsonPath: .status.diagnosticCode
           priority: 0
         - name: Age
           type: date
-          jsonPath: ".metadata.creationTimestamp"
+          jsonPath: .metadata.creationTimestamp

@@ -18,23 +18,23 @@ spec:
     - name: v1alpha1
       schema:
         openAPIV3Schema:
-          description: "Joins several MigrationJobIntents in one bundle, because two bundles cannot share an OpenTofu root."
+          description: Joins several MigrationJobIntents in one bundle, because two bundles cannot share an OpenTofu root.
           properties:
             spec:
-              description: "Joins several MigrationJobIntents in one bundle, because two bundles cannot share an OpenTofu root."
+              description: Joins several MigrationJobIntents in one bundle, because two bundles cannot share an OpenTofu root.
               properties:
                 jobRefs:
-                  description: "The MigrationJobIntents to join. They must share one profile."
+                  description: The MigrationJobIntents to join. They must share one profile.
                   items:
-                    description: "Another object in the same namespace."
+                    description: Another object in the same namespace.
                     properties:
                       name:
-                        description: "The object's name."
+                        description: The object's name.
                         maxLength: 512
                         type: string
                         x-kubernetes-validations:
                           - message: "ASDEPLOY101: must be an object's name"
-                            rule: "self.matches(r'^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$')"
+                            rule: self.matches(r'^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$')
                     required:
                       - name
                     type: object
@@ -42,35 +42,35 @@ spec:
                   type: array
                   x-kubernetes-validations:
                     - message: "ASDEPLOY118: name at least one job"
-                      rule: "size(self) > 0"
+                      rule: size(self) > 0
                     - message: "ASDEPLOY117: a job is named twice"
-                      rule: "self.all(a, self.exists_one(b, a == b))"
+                      rule: self.all(a, self.exists_one(b, a == b))
                 sourceRevision:
-                  description: "The revision that every member must have before anything is rendered."
+                  description: The revision that every member must have before anything is rendered.
                   maxLength: 512
                   type: string
                   x-kubernetes-validations:
                     - message: "ASDEPLOY103: must be 40 lowercase hexadecimal digits"
-                      rule: "self.matches(r'^[0-9a-f]{40}$')"
+                      rule: self.matches(r'^[0-9a-f]{40}$')
               required:
                 - jobRefs
                 - sourceRevision
               type: object
             status:
-              description: "The joint bundle."
+              description: The joint bundle.
               properties:
                 bundle:
-                  description: "The newest bundle. It is the spec's only while the Rendered condition is true."
+                  description: The newest bundle. It is the spec's only while the Rendered condition is true.
                   properties:
                     artifacts:
-                      description: "Each file and its hash."
+                      description: Each file and its hash.
                       items:
                         properties:
                           name:
-                            description: "The file's name, and its key in the ConfigMap."
+                            description: The file's name, and its key in the ConfigMap.
                             type: string
                           sha256:
-                            description: "The hash of its bytes, in hexadecimal."
+                            description: The hash of its bytes, in hexadecimal.
                             type: string
                         required:
                           - name
@@ -78,13 +78,13 @@ spec:
                         type: object
                       type: array
                     configMapName:
-                      description: "The immutable ConfigMap that holds the files."
+                      description: The immutable ConfigMap that holds the files.
                       type: string
                     digest:
                       description: "sha256: and the hash of the plan file."
                       type: string
                     sourceRevision:
-                      description: "The revision that the bundle was rendered for."
+                      description: The revision that the bundle was rendered for.
                       type: string
                   required:
                     - artifacts
@@ -92,32 +92,32 @@ spec:
                     - digest
                   type: object
                 conditions:
-                  description: "Ready is always present. Reconciling and Stalled are present only while true."
+                  description: Ready is always present. Reconciling and Stalled are present only while true.
                   items:
                     properties:
                       lastTransitionTime:
-                        description: "When the status of this condition last changed."
+                        description: When the status of this condition last changed.
                         format: date-time
                         type: string
                       message:
-                        description: "Fixed text and field paths. It never holds a value."
+                        description: Fixed text and field paths. It never holds a value.
                         type: string
                       observedGeneration:
-                        description: "The generation that was evaluated."
+                        description: The generation that was evaluated.
                         format: int64
                         type: integer
                       reason:
-                        description: "The CamelCase name of the diagnostic, or of the healthy state."
+                        description: The CamelCase name of the diagnostic, or of the healthy state.
                         type: string
                       status:
-                        description: "True, False or Unknown."
+                        description: True, False or Unknown.
                         enum:
                           - "True"
                           - "False"
                           - Unknown
                         type: string
                       type:
-                        description: "The aspect that the condition reports."
+                        description: The aspect that the condition reports.
                         type: string
                     required:
                       - lastTransitionTime
@@ -132,20 +132,20 @@ spec:
                     - type
                   x-kubernetes-list-type: map
                 diagnosticCode:
-                  description: "The current diagnostic. `runwitness explain CODE` describes it."
+                  description: The current diagnostic. `runwitness explain CODE` describes it.
                   type: string
                 history:
-                  description: "Earlier bundles that are still kept, newest first."
+                  description: Earlier bundles that are still kept, newest first.
                   items:
                     properties:
                       configMapName:
-                        description: "The immutable ConfigMap that holds the files."
+                        description: The immutable ConfigMap that holds the files.
                         type: string
                       digest:
                         description: "sha256: and the hash of the plan file."
                         type: string
                       sourceRevision:
-                        description: "The revision that the bundle was rendered for."
+                        description: The revision that the bundle was rendered for.
                         type: string
                     required:
                       - configMapName
@@ -153,21 +153,21 @@ spec:
                     type: object
                   type: array
                 inputs:
-                  description: "The other objects that were evaluated. The status is current only while they are unchanged."
+                  description: The other objects that were evaluated. The status is current only while they are unchanged.
                   items:
                     properties:
                       generation:
-                        description: "Its generation when it was evaluated."
+                        description: Its generation when it was evaluated.
                         format: int64
                         type: integer
                       kind:
-                        description: "The object's kind."
+                        description: The object's kind.
                         type: string
                       name:
-                        description: "Its name, in this namespace."
+                        description: Its name, in this namespace.
                         type: string
                       uid:
-                        description: "Its UID when it was evaluated."
+                        description: Its UID when it was evaluated.
                         type: string
                     required:
                       - generation
@@ -177,14 +177,14 @@ spec:
                     type: object
                   type: array
                 lastHandledReconcileAt:
-                  description: "The last value of the runwitness.dev/requestedAt annotation whose result this status holds."
+                  description: The last value of the runwitness.dev/requestedAt annotation whose result this status holds.
                   type: string
                 observedGeneration:
-                  description: "The generation that this status describes, or -1 before the first reconcile."
+                  description: The generation that this status describes, or -1 before the first reconcile.
                   format: int64
                   type: integer
                 state:
-                  description: "Pending, Invalid or Rendered. This kind reads no cloud."
+                  description: Pending, Invalid or Rendered. This kind reads no cloud.
                   enum:
                     - Pending
                     - Invalid
@@ -208,24 +208,24 @@ spec:
       additionalPrinterColumns:
         - name: State
           type: string
-          jsonPath: ".status.state"
+          jsonPath: .status.state
           priority: 0
         - name: Bundle
           type: string
-          jsonPath: ".status.bundle.configMapName"
+          jsonPath: .status.bundle.configMapName
           priority: 1
         - name: Ready
           type: string
-          jsonPath: ".status.conditions[?(@.type==\"Ready\")].status"
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
           priority: 0
         - name: Reason
           type: string
-          jsonPath: ".status.conditions[?(@.type==\"Ready\")].reason"
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
           priority: 0
         - name: Code
           type: string
-          jsonPath: ".status.diagnosticCode"
+          jsonPath: .status.diagnosticCode
           priority: 0
         - name: Age
           type: date
-          jsonPath: ".metadata.creationTimestamp"
+          jsonPath: .metadata.creationTimestamp

@@ -18,14 +18,14 @@ spec:
     - name: v1alpha1
       schema:
         openAPIV3Schema:
-          description: "One stage of a Cloud Run service, named APP-STAGE. It is planned and verified; the pipeline applies the plan."
+          description: One stage of a Cloud Run service, named APP-STAGE. It is planned and verified; the pipeline applies the plan.
           properties:
             spec:
-              description: "One stage of a Cloud Run service, named APP-STAGE. It is planned and verified; the pipeline applies the plan."
+              description: One stage of a Cloud Run service, named APP-STAGE. It is planned and verified; the pipeline applies the plan.
               properties:
                 adopt:
                   default: false
-                  description: "Takes over a service that has no owner's labels."
+                  description: Takes over a service that has no owner's labels.
                   type: boolean
                 app:
                   description: "The application: a DNS label of at most 40 characters, without \"--\"."
@@ -33,12 +33,12 @@ spec:
                   type: string
                   x-kubernetes-validations:
                     - message: "RW202: must be a DNS label of at most 40 characters, without '--'"
-                      rule: "size(self) <= 40 && !self.contains('--') && self.matches(r'^[a-z]([a-z0-9-]{0,61}[a-z0-9])?$')"
+                      rule: size(self) <= 40 && !self.contains('--') && self.matches(r'^[a-z]([a-z0-9-]{0,61}[a-z0-9])?$')
                 foundations:
-                  description: "What must exist around the service. It is rendered as OpenTofu."
+                  description: What must exist around the service. It is rendered as OpenTofu.
                   properties:
                     apis:
-                      description: "Further APIs to enable, such as pubsub.googleapis.com."
+                      description: Further APIs to enable, such as pubsub.googleapis.com.
                       items:
                         type: string
                       type: array
@@ -46,44 +46,44 @@ spec:
                       additionalProperties:
                         properties:
                           deleteAfterDays:
-                            description: "Deletes objects of this age."
+                            description: Deletes objects of this age.
                             format: int64
                             type: integer
                           labels:
                             additionalProperties:
                               type: string
-                            description: "Labels besides the owner's."
+                            description: Labels besides the owner's.
                             type: object
                           location:
-                            description: "Defaults to the region."
+                            description: Defaults to the region.
                             type: string
                           name:
-                            description: "The bucket's name."
+                            description: The bucket's name.
                             type: string
                           storageClass:
-                            description: "STANDARD, NEARLINE, COLDLINE or ARCHIVE."
+                            description: STANDARD, NEARLINE, COLDLINE or ARCHIVE.
                             type: string
                           versioning:
                             default: false
-                            description: "Keeps objects that are replaced."
+                            description: Keeps objects that are replaced.
                             type: boolean
                         required:
                           - name
                         type: object
-                      description: "Buckets to create, by key."
+                      description: Buckets to create, by key.
                       type: object
                     enableApis:
                       default: false
-                      description: "Enables the APIs that the stack needs."
+                      description: Enables the APIs that the stack needs.
                       type: boolean
                     repository:
-                      description: "A Docker repository to create in Artifact Registry."
+                      description: A Docker repository to create in Artifact Registry.
                       properties:
                         location:
-                          description: "Defaults to the region."
+                          description: Defaults to the region.
                           type: string
                         name:
-                          description: "The repository's id."
+                          description: The repository's id.
                           type: string
                       required:
                         - name
@@ -92,25 +92,25 @@ spec:
                       additionalProperties:
                         properties:
                           adders:
-                            description: "Who may add versions, such as group:team@example.com."
+                            description: Who may add versions, such as group:team@example.com.
                             items:
                               type: string
                             type: array
                           labels:
                             additionalProperties:
                               type: string
-                            description: "Labels besides the owner's."
+                            description: Labels besides the owner's.
                             type: object
                           locations:
-                            description: "Where it is replicated. Defaults to the region; an empty list lets Google choose."
+                            description: Where it is replicated. Defaults to the region; an empty list lets Google choose.
                             items:
                               type: string
                             type: array
                           name:
-                            description: "The secret's id. Defaults to the key."
+                            description: The secret's id. Defaults to the key.
                             type: string
                         type: object
-                      description: "Secrets to create, without values, by key."
+                      description: Secrets to create, without values, by key.
                       type: object
                     tags:
                       additionalProperties:
@@ -119,41 +119,41 @@ spec:
                       type: object
                   type: object
                 interval:
-                  default: "10m"
-                  description: "How often the service is compared. At least 10s."
+                  default: 10m
+                  description: How often the service is compared. At least 10s.
                   maxLength: 64
                   type: string
                   x-kubernetes-validations:
                     - message: "RW109: must be a duration of at least 10s"
-                      rule: "self.matches(r'^([0-9]*\\.?[0-9]+(ns|us|ms|s|m|h))+$') && [duration(self)].all(d, d >= duration('10s'))"
+                      rule: self.matches(r'^([0-9]*\.?[0-9]+(ns|us|ms|s|m|h))+$') && [duration(self)].all(d, d >= duration('10s'))
                 project:
-                  description: "The Google Cloud project id."
+                  description: The Google Cloud project id.
                   maxLength: 512
                   type: string
                   x-kubernetes-validations:
                     - message: "ASDEPLOY141: must be a project id"
-                      rule: "self.matches(r'^[a-z][a-z0-9-]{4,28}[a-z0-9]$')"
+                      rule: self.matches(r'^[a-z][a-z0-9-]{4,28}[a-z0-9]$')
                 region:
-                  description: "The Cloud Run region."
+                  description: The Cloud Run region.
                   maxLength: 512
                   type: string
                   x-kubernetes-validations:
                     - message: "ASDEPLOY141: must be a region"
-                      rule: "self.matches(r'^[a-z]{2,20}-[a-z]{2,20}[0-9]{1,2}$')"
+                      rule: self.matches(r'^[a-z]{2,20}-[a-z]{2,20}[0-9]{1,2}$')
                 requires:
-                  description: "Migrations that must be proven before this revision is created or its share is raised."
+                  description: Migrations that must be proven before this revision is created or its share is raised.
                   items:
                     properties:
                       observationRef:
-                        description: "An ExecutionObservation that must be Ready for this source revision."
+                        description: An ExecutionObservation that must be Ready for this source revision.
                         properties:
                           name:
-                            description: "The object's name."
+                            description: The object's name.
                             maxLength: 512
                             type: string
                             x-kubernetes-validations:
                               - message: "ASDEPLOY101: must be an object's name"
-                                rule: "self.matches(r'^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$')"
+                                rule: self.matches(r'^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$')
                         required:
                           - name
                         type: object
@@ -163,17 +163,17 @@ spec:
                   maxItems: 64
                   type: array
                 service:
-                  description: "What runs, and who may reach it."
+                  description: What runs, and who may reach it.
                   properties:
                     bootstrap:
-                      description: "How the service is first created, until its tags have taken effect."
+                      description: How the service is first created, until its tags have taken effect.
                       properties:
                         image:
-                          description: "A placeholder image to run at first, by digest."
+                          description: A placeholder image to run at first, by digest.
                           type: string
                         ingress:
                           default: internal
-                          description: "The ingress at first."
+                          description: The ingress at first.
                           enum:
                             - all
                             - internal
@@ -181,81 +181,81 @@ spec:
                           type: string
                       type: object
                     concurrency:
-                      description: "Requests at once in one instance. Unset it is 80, or 1 below one CPU."
+                      description: Requests at once in one instance. Unset it is 80, or 1 below one CPU.
                       format: int64
                       type: integer
                       x-kubernetes-validations:
                         - message: "RW201: must be from 1 to 1000"
-                          rule: "self >= 1 && self <= 1000"
+                          rule: self >= 1 && self <= 1000
                     cpu:
                       default: 1
-                      description: "From \"0.08\" to 1, or 2, 4, 6 or 8."
+                      description: From "0.08" to 1, or 2, 4, 6 or 8.
                       x-kubernetes-int-or-string: true
                     cpuIdle:
-                      description: "Whether CPU is allocated only during requests. Unset, it is so unless there is a sidecar or a collector."
+                      description: Whether CPU is allocated only during requests. Unset, it is so unless there is a sidecar or a collector.
                       type: boolean
                     env:
                       additionalProperties:
                         type: string
-                      description: "Settings that are not secret. Secret-shaped and reserved names are refused."
+                      description: Settings that are not secret. Secret-shaped and reserved names are refused.
                       maxProperties: 4096
                       type: object
                       x-kubernetes-validations:
                         - message: "ASDEPLOY114: a name is blank, too long or holds '=', or a value is too long"
-                          rule: "self.all(k, k.trim() != '' && size(k) <= 256 && !k.contains('=') && size(self[k]) <= 32768)"
+                          rule: self.all(k, k.trim() != '' && size(k) <= 256 && !k.contains('=') && size(self[k]) <= 32768)
                         - message: "ASDEPLOY115: a name looks like a secret; refer to Secret Manager instead"
-                          rule: "self.all(k, !k.lowerAscii().findAll('[a-z0-9]+').join('').matches('secret|password|passwd|token|credential|connectionstring|databaseurl|apikey|privatekey|accesskey'))"
+                          rule: self.all(k, !k.lowerAscii().findAll('[a-z0-9]+').join('').matches('secret|password|passwd|token|credential|connectionstring|databaseurl|apikey|privatekey|accesskey'))
                         - message: "ASDEPLOY168: a name is reserved"
-                          rule: "self.all(k, !k.matches(r'^(CLOUD_RUN_|K_|X_GOOGLE_|PORT$|GOOGLE_APPLICATION_CREDENTIALS$)'))"
+                          rule: self.all(k, !k.matches(r'^(CLOUD_RUN_|K_|X_GOOGLE_|PORT$|GOOGLE_APPLICATION_CREDENTIALS$)'))
                     healthCheck:
-                      description: "HTTP probes. Unset, Cloud Run only checks that the port opens."
+                      description: HTTP probes. Unset, Cloud Run only checks that the port opens.
                       properties:
                         liveness:
-                          description: "By default every 30s, with a limit of 3s, up to 3 failures."
+                          description: By default every 30s, with a limit of 3s, up to 3 failures.
                           properties:
                             enabled:
-                              description: "False leaves the probe out."
+                              description: False leaves the probe out.
                               type: boolean
                             failureThreshold:
-                              description: "How many tries in a row must fail."
+                              description: How many tries in a row must fail.
                               format: int64
                               type: integer
                             initialDelaySeconds:
-                              description: "The wait before the first try."
+                              description: The wait before the first try.
                               format: int64
                               type: integer
                             periodSeconds:
-                              description: "The time between tries."
+                              description: The time between tries.
                               format: int64
                               type: integer
                             timeoutSeconds:
-                              description: "The limit of one try. At most the period."
+                              description: The limit of one try. At most the period.
                               format: int64
                               type: integer
                           type: object
                         path:
-                          description: "The path to GET."
+                          description: The path to GET.
                           type: string
                         startup:
-                          description: "By default every 10s, with a limit of 3s, up to 12 failures."
+                          description: By default every 10s, with a limit of 3s, up to 12 failures.
                           properties:
                             enabled:
-                              description: "False leaves the probe out."
+                              description: False leaves the probe out.
                               type: boolean
                             failureThreshold:
-                              description: "How many tries in a row must fail."
+                              description: How many tries in a row must fail.
                               format: int64
                               type: integer
                             initialDelaySeconds:
-                              description: "The wait before the first try."
+                              description: The wait before the first try.
                               format: int64
                               type: integer
                             periodSeconds:
-                              description: "The time between tries."
+                              description: The time between tries.
                               format: int64
                               type: integer
                             timeoutSeconds:
-                              description: "The limit of one try. At most the period."
+                              description: The limit of one try. At most the period.
                               format: int64
                               type: integer
                           type: object
@@ -263,47 +263,47 @@ spec:
                         - path
                       type: object
                     iap:
-                      description: "Identity-Aware Proxy."
+                      description: Identity-Aware Proxy.
                       properties:
                         enabled:
                           default: true
-                          description: "False turns it off."
+                          description: False turns it off.
                           type: boolean
                         members:
-                          description: "Who may pass, such as group:team@example.com."
+                          description: Who may pass, such as group:team@example.com.
                           items:
                             type: string
                           type: array
                       type: object
                     identity:
-                      description: "Whether to create the service account, and what to grant it."
+                      description: Whether to create the service account, and what to grant it.
                       properties:
                         create:
                           default: false
-                          description: "Whether the foundations create the account."
+                          description: Whether the foundations create the account.
                           type: boolean
                         displayName:
-                          description: "The display name of an account that is created."
+                          description: The display name of an account that is created.
                           type: string
                         roles:
-                          description: "Grants beyond those that secrets, volumes and the collector imply."
+                          description: Grants beyond those that secrets, volumes and the collector imply.
                           items:
-                            description: "A role, on exactly one target."
+                            description: A role, on exactly one target.
                             properties:
                               bucket:
-                                description: "A bucket's name."
+                                description: A bucket's name.
                                 type: string
                               dataset:
-                                description: "A BigQuery dataset, as DATASET or PROJECT.DATASET."
+                                description: A BigQuery dataset, as DATASET or PROJECT.DATASET.
                                 type: string
                               project:
-                                description: "A project id."
+                                description: A project id.
                                 type: string
                               role:
-                                description: "roles/NAME, or a custom role's full name."
+                                description: roles/NAME, or a custom role's full name.
                                 type: string
                               secret:
-                                description: "A secret's id, or projects/PROJECT/secrets/ID."
+                                description: A secret's id, or projects/PROJECT/secrets/ID.
                                 type: string
                             required:
                               - role
@@ -311,15 +311,15 @@ spec:
                           type: array
                       type: object
                     image:
-                      description: "The image, as registry/repository@sha256:DIGEST."
+                      description: The image, as registry/repository@sha256:DIGEST.
                       maxLength: 1024
                       type: string
                       x-kubernetes-validations:
                         - message: "ASDEPLOY102: must be registry/repository@sha256: and 64 lowercase hexadecimal digits"
-                          rule: "self.matches(r'^[a-z0-9][a-z0-9.-]*(:[0-9]+)?(/[a-z0-9][a-z0-9._-]*)+@sha256:[0-9a-f]{64}$')"
+                          rule: self.matches(r'^[a-z0-9][a-z0-9.-]*(:[0-9]+)?(/[a-z0-9][a-z0-9._-]*)+@sha256:[0-9a-f]{64}$')
                     ingress:
                       default: all
-                      description: "Where requests may come from."
+                      description: Where requests may come from.
                       enum:
                         - all
                         - internal
@@ -327,149 +327,149 @@ spec:
                       type: string
                     maxInstances:
                       default: 10
-                      description: "The most instances of one revision."
+                      description: The most instances of one revision.
                       format: int64
                       type: integer
                       x-kubernetes-validations:
                         - message: "RW201: must be from 1 to 1000"
-                          rule: "self >= 1 && self <= 1000"
+                          rule: self >= 1 && self <= 1000
                     memory:
-                      default: "512Mi"
-                      description: "From 128Mi to 32Gi. Above 4, 8, 16 and 24Gi it needs 2, 4, 6 and 8 CPUs."
+                      default: 512Mi
+                      description: From 128Mi to 32Gi. Above 4, 8, 16 and 24Gi it needs 2, 4, 6 and 8 CPUs.
                       type: string
                     minInstances:
                       default: 0
-                      description: "Instances that stay warm."
+                      description: Instances that stay warm.
                       format: int64
                       type: integer
                     otelCollector:
-                      description: "An OpenTelemetry collector as a sidecar."
+                      description: An OpenTelemetry collector as a sidecar.
                       properties:
                         config:
-                          description: "Its YAML configuration, which must serve health checks on 13133. Unset, OTLP goes to Google Cloud."
+                          description: Its YAML configuration, which must serve health checks on 13133. Unset, OTLP goes to Google Cloud.
                           type: string
                         cpu:
                           default: 1
-                          description: "Its CPU."
+                          description: Its CPU.
                           x-kubernetes-int-or-string: true
                         enabled:
                           default: true
-                          description: "False leaves it out."
+                          description: False leaves it out.
                           type: boolean
                         image:
-                          description: "The collector's image, by digest. Required while it is enabled."
+                          description: The collector's image, by digest. Required while it is enabled.
                           type: string
                         memory:
-                          default: "512Mi"
-                          description: "Its memory."
+                          default: 512Mi
+                          description: Its memory.
                           type: string
                       type: object
                     port:
                       default: 8080
-                      description: "The port that requests go to."
+                      description: The port that requests go to.
                       format: int64
                       type: integer
                       x-kubernetes-validations:
                         - message: "RW201: must be from 1 to 65535"
-                          rule: "self >= 1 && self <= 65535"
+                          rule: self >= 1 && self <= 65535
                     public:
                       default: false
-                      description: "Whether anyone may call it without signing in."
+                      description: Whether anyone may call it without signing in.
                       type: boolean
                     secrets:
                       additionalProperties:
                         properties:
                           path:
-                            description: "The file to mount it as. Each needs a folder of its own."
+                            description: The file to mount it as. Each needs a folder of its own.
                             type: string
                           secret:
-                            description: "A secret's id, or projects/PROJECT/secrets/ID."
+                            description: A secret's id, or projects/PROJECT/secrets/ID.
                             type: string
                           version:
-                            description: "A number, or latest. Unset, a service's variable is pinned to the newest enabled version; all else is latest."
+                            description: A number, or latest. Unset, a service's variable is pinned to the newest enabled version; all else is latest.
                             x-kubernetes-int-or-string: true
                         required:
                           - secret
                         type: object
-                      description: "Secret Manager references, by variable. One with a path is a file instead."
+                      description: Secret Manager references, by variable. One with a path is a file instead.
                       type: object
                     serviceAccount:
-                      description: "The email of the account that the service runs as."
+                      description: The email of the account that the service runs as.
                       maxLength: 512
                       type: string
                       x-kubernetes-validations:
                         - message: "ASDEPLOY142: must be a service account's email"
-                          rule: "self.matches(r'^([a-z][a-z0-9-]{4,28}[a-z0-9]@[a-z][a-z0-9-]{4,28}[a-z0-9]\\.iam|[1-9][0-9]{0,18}-compute@developer)\\.gserviceaccount\\.com$')"
+                          rule: self.matches(r'^([a-z][a-z0-9-]{4,28}[a-z0-9]@[a-z][a-z0-9-]{4,28}[a-z0-9]\.iam|[1-9][0-9]{0,18}-compute@developer)\.gserviceaccount\.com$')
                     sidecars:
                       additionalProperties:
                         properties:
                           args:
-                            description: "Arguments, in order. They are stored in the bundle, so they must hold no secret."
+                            description: Arguments, in order. They are stored in the bundle, so they must hold no secret.
                             items:
                               type: string
                             type: array
                           command:
-                            description: "Replaces the image's entrypoint."
+                            description: Replaces the image's entrypoint.
                             items:
                               type: string
                             type: array
                           cpu:
                             default: 1
-                            description: "Its CPU."
+                            description: Its CPU.
                             x-kubernetes-int-or-string: true
                           env:
                             additionalProperties:
                               type: string
-                            description: "Settings that are not secret."
+                            description: Settings that are not secret.
                             maxProperties: 256
                             type: object
                             x-kubernetes-validations:
                               - message: "ASDEPLOY115: a name looks like a secret; refer to Secret Manager instead"
-                                rule: "self.all(k, !k.lowerAscii().findAll('[a-z0-9]+').join('').matches('secret|password|passwd|token|credential|connectionstring|databaseurl|apikey|privatekey|accesskey'))"
+                                rule: self.all(k, !k.lowerAscii().findAll('[a-z0-9]+').join('').matches('secret|password|passwd|token|credential|connectionstring|databaseurl|apikey|privatekey|accesskey'))
                           healthCheck:
                             description: "A start-up probe: every 5s, with a limit of 3s, up to 24 failures."
                             properties:
                               path:
-                                description: "The path to GET. Unset, the port only has to open."
+                                description: The path to GET. Unset, the port only has to open.
                                 type: string
                               port:
-                                description: "The port to probe."
+                                description: The port to probe.
                                 format: int64
                                 type: integer
                             required:
                               - port
                             type: object
                           image:
-                            description: "The image, by digest."
+                            description: The image, by digest.
                             maxLength: 1024
                             type: string
                             x-kubernetes-validations:
                               - message: "ASDEPLOY102: must be registry/repository@sha256: and 64 lowercase hexadecimal digits"
-                                rule: "self.matches(r'^[a-z0-9][a-z0-9.-]*(:[0-9]+)?(/[a-z0-9][a-z0-9._-]*)+@sha256:[0-9a-f]{64}$')"
+                                rule: self.matches(r'^[a-z0-9][a-z0-9.-]*(:[0-9]+)?(/[a-z0-9][a-z0-9._-]*)+@sha256:[0-9a-f]{64}$')
                           memory:
-                            default: "512Mi"
-                            description: "Its memory."
+                            default: 512Mi
+                            description: Its memory.
                             type: string
                           secrets:
                             additionalProperties:
                               properties:
                                 path:
-                                  description: "The file to mount it as. Each needs a folder of its own."
+                                  description: The file to mount it as. Each needs a folder of its own.
                                   type: string
                                 secret:
-                                  description: "A secret's id, or projects/PROJECT/secrets/ID."
+                                  description: A secret's id, or projects/PROJECT/secrets/ID.
                                   type: string
                                 version:
-                                  description: "A number, or latest. Unset, a service's variable is pinned to the newest enabled version; all else is latest."
+                                  description: A number, or latest. Unset, a service's variable is pinned to the newest enabled version; all else is latest.
                                   x-kubernetes-int-or-string: true
                               required:
                                 - secret
                               type: object
-                            description: "Secret Manager references, by variable."
+                            description: Secret Manager references, by variable.
                             type: object
                           startBeforeApp:
                             default: true
-                            description: "Whether the main container waits for it."
+                            description: Whether the main container waits for it.
                             type: boolean
                           volumes:
                             additionalProperties:
@@ -479,7 +479,7 @@ spec:
                         required:
                           - image
                         type: object
-                      description: "Further containers, by name. A service has ten containers at most."
+                      description: Further containers, by name. A service has ten containers at most.
                       maxProperties: 10
                       type: object
                     tags:
@@ -489,35 +489,35 @@ spec:
                       type: object
                     timeoutSeconds:
                       default: 300
-                      description: "The limit of one request."
+                      description: The limit of one request.
                       format: int64
                       type: integer
                       x-kubernetes-validations:
                         - message: "RW201: must be from 1 to 3600"
-                          rule: "self >= 1 && self <= 3600"
+                          rule: self >= 1 && self <= 3600
                     volumes:
                       additionalProperties:
                         properties:
                           bucket:
-                            description: "The bucket's name."
+                            description: The bucket's name.
                             type: string
                           mountOptions:
-                            description: "Cloud Storage FUSE options."
+                            description: Cloud Storage FUSE options.
                             items:
                               type: string
                             type: array
                           mountPath:
-                            description: "Where the main container sees it."
+                            description: Where the main container sees it.
                             type: string
                           readOnly:
                             default: false
-                            description: "Mounts it read-only, and grants only reading."
+                            description: Mounts it read-only, and grants only reading.
                             type: boolean
                         required:
                           - bucket
                           - mountPath
                         type: object
-                      description: "Cloud Storage buckets to mount, by volume name."
+                      description: Cloud Storage buckets to mount, by volume name.
                       type: object
                   required:
                     - image
@@ -525,51 +525,51 @@ spec:
                   type: object
                   x-kubernetes-validations:
                     - message: "RW201: minInstances must be from 0 to maxInstances"
-                      rule: "self.minInstances >= 0 && self.minInstances <= self.maxInstances"
+                      rule: self.minInstances >= 0 && self.minInstances <= self.maxInstances
                 sourceRevision:
-                  description: "The full commit hash of this release."
+                  description: The full commit hash of this release.
                   maxLength: 512
                   type: string
                   x-kubernetes-validations:
                     - message: "ASDEPLOY103: must be 40 lowercase hexadecimal digits"
-                      rule: "self.matches(r'^[0-9a-f]{40}$')"
+                      rule: self.matches(r'^[0-9a-f]{40}$')
                 stage:
                   description: "The stage: a DNS label of at most 20 characters, without \"--\"."
                   maxLength: 512
                   type: string
                   x-kubernetes-validations:
                     - message: "RW202: must be a DNS label of at most 20 characters, without '--'"
-                      rule: "size(self) <= 20 && !self.contains('--') && self.matches(r'^[a-z]([a-z0-9-]{0,61}[a-z0-9])?$')"
+                      rule: size(self) <= 20 && !self.contains('--') && self.matches(r'^[a-z]([a-z0-9-]{0,61}[a-z0-9])?$')
                 suspend:
                   default: false
-                  description: "Stops reading and planning."
+                  description: Stops reading and planning.
                   type: boolean
                 traffic:
-                  description: "A canary or a split. Unset, this revision gets all traffic."
+                  description: A canary or a split. Unset, this revision gets all traffic.
                   properties:
                     canary:
-                      description: "Gives this revision a part of the traffic. Removing it is the promotion."
+                      description: Gives this revision a part of the traffic. Removing it is the promotion.
                       properties:
                         percent:
-                          description: "From 1 to 99."
+                          description: From 1 to 99.
                           format: int64
                           type: integer
                           x-kubernetes-validations:
                             - message: "RW203: must be from 1 to 99"
-                              rule: "self >= 1 && self <= 99"
+                              rule: self >= 1 && self <= 99
                       required:
                         - percent
                       type: object
                     split:
-                      description: "Exact shares that sum to 100. This is how to roll back."
+                      description: Exact shares that sum to 100. This is how to roll back.
                       items:
                         properties:
                           percent:
-                            description: "Its share."
+                            description: Its share.
                             format: int64
                             type: integer
                           target:
-                            description: "A revision, a tag, or latest. Latest is this intent's own revision, and never a preview's."
+                            description: A revision, a tag, or latest. Latest is this intent's own revision, and never a preview's.
                             type: string
                         required:
                           - percent
@@ -579,7 +579,7 @@ spec:
                       type: array
                       x-kubernetes-validations:
                         - message: "RW203: the shares must sum to 100"
-                          rule: "self.all(s, s.percent >= 0 && s.percent <= 100) && self.map(s, s.percent).sum() == 100"
+                          rule: self.all(s, s.percent >= 0 && s.percent <= 100) && self.map(s, s.percent).sum() == 100
                   type: object
                   x-kubernetes-validations:
                     - message: "RW203: give canary or split, not both"
@@ -594,28 +594,28 @@ spec:
               type: object
               x-kubernetes-validations:
                 - message: "RW202: APP-STAGE must be at most 49 characters"
-                  rule: "size(self.app) + size(self.stage) < 49"
+                  rule: size(self.app) + size(self.stage) < 49
             status:
-              description: "The plan, and what serves."
+              description: The plan, and what serves.
               properties:
                 action:
-                  description: "create, update, no_change, conflict or unknown."
+                  description: create, update, no_change, conflict or unknown.
                   type: string
                 authorization:
                   description: "Always not-independently-verified: project and IAP policies cannot be read with a GET."
                   type: string
                 bundle:
-                  description: "The newest bundle. It is the spec's only while the Rendered condition is true."
+                  description: The newest bundle. It is the spec's only while the Rendered condition is true.
                   properties:
                     artifacts:
-                      description: "Each file and its hash."
+                      description: Each file and its hash.
                       items:
                         properties:
                           name:
-                            description: "The file's name, and its key in the ConfigMap."
+                            description: The file's name, and its key in the ConfigMap.
                             type: string
                           sha256:
-                            description: "The hash of its bytes, in hexadecimal."
+                            description: The hash of its bytes, in hexadecimal.
                             type: string
                         required:
                           - name
@@ -623,13 +623,13 @@ spec:
                         type: object
                       type: array
                     configMapName:
-                      description: "The immutable ConfigMap that holds the files."
+                      description: The immutable ConfigMap that holds the files.
                       type: string
                     digest:
                       description: "sha256: and the hash of the plan file."
                       type: string
                     sourceRevision:
-                      description: "The revision that the bundle was rendered for."
+                      description: The revision that the bundle was rendered for.
                       type: string
                   required:
                     - artifacts
@@ -637,32 +637,32 @@ spec:
                     - digest
                   type: object
                 conditions:
-                  description: "Ready is always present. Reconciling and Stalled are present only while true."
+                  description: Ready is always present. Reconciling and Stalled are present only while true.
                   items:
                     properties:
                       lastTransitionTime:
-                        description: "When the status of this condition last changed."
+                        description: When the status of this condition last changed.
                         format: date-time
                         type: string
                       message:
-                        description: "Fixed text and field paths. It never holds a value."
+                        description: Fixed text and field paths. It never holds a value.
                         type: string
                       observedGeneration:
-                        description: "The generation that was evaluated."
+                        description: The generation that was evaluated.
                         format: int64
                         type: integer
                       reason:
-                        description: "The CamelCase name of the diagnostic, or of the healthy state."
+                        description: The CamelCase name of the diagnostic, or of the healthy state.
                         type: string
                       status:
-                        description: "True, False or Unknown."
+                        description: True, False or Unknown.
                         enum:
                           - "True"
                           - "False"
                           - Unknown
                         type: string
                       type:
-                        description: "The aspect that the condition reports."
+                        description: The aspect that the condition reports.
                         type: string
                     required:
                       - lastTransitionTime
@@ -677,25 +677,25 @@ spec:
                     - type
                   x-kubernetes-list-type: map
                 diagnosticCode:
-                  description: "The current diagnostic. `runwitness explain CODE` describes it."
+                  description: The current diagnostic. `runwitness explain CODE` describes it.
                   type: string
                 driftedFields:
-                  description: "The paths of the fields that the plan changes."
+                  description: The paths of the fields that the plan changes.
                   items:
                     type: string
                   type: array
                 history:
-                  description: "Earlier bundles that are still kept, newest first."
+                  description: Earlier bundles that are still kept, newest first.
                   items:
                     properties:
                       configMapName:
-                        description: "The immutable ConfigMap that holds the files."
+                        description: The immutable ConfigMap that holds the files.
                         type: string
                       digest:
                         description: "sha256: and the hash of the plan file."
                         type: string
                       sourceRevision:
-                        description: "The revision that the bundle was rendered for."
+                        description: The revision that the bundle was rendered for.
                         type: string
                     required:
                       - configMapName
@@ -703,21 +703,21 @@ spec:
                     type: object
                   type: array
                 inputs:
-                  description: "The other objects that were evaluated. The status is current only while they are unchanged."
+                  description: The other objects that were evaluated. The status is current only while they are unchanged.
                   items:
                     properties:
                       generation:
-                        description: "Its generation when it was evaluated."
+                        description: Its generation when it was evaluated.
                         format: int64
                         type: integer
                       kind:
-                        description: "The object's kind."
+                        description: The object's kind.
                         type: string
                       name:
-                        description: "Its name, in this namespace."
+                        description: Its name, in this namespace.
                         type: string
                       uid:
-                        description: "Its UID when it was evaluated."
+                        description: Its UID when it was evaluated.
                         type: string
                     required:
                       - generation
@@ -727,32 +727,32 @@ spec:
                     type: object
                   type: array
                 lastHandledReconcileAt:
-                  description: "The last value of the runwitness.dev/requestedAt annotation whose result this status holds."
+                  description: The last value of the runwitness.dev/requestedAt annotation whose result this status holds.
                   type: string
                 lastMatchedGeneration:
-                  description: "The last generation that the cloud matched. Until that is the current one, drift is AwaitingApply."
+                  description: The last generation that the cloud matched. Until that is the current one, drift is AwaitingApply.
                   format: int64
                   type: integer
                 observedAt:
-                  description: "The time of the read that last changed the plan."
+                  description: The time of the read that last changed the plan.
                   type: string
                 observedGeneration:
-                  description: "The generation that this status describes, or -1 before the first reconcile."
+                  description: The generation that this status describes, or -1 before the first reconcile.
                   format: int64
                   type: integer
                 revision:
-                  description: "The revision that has, or will have, the declared configuration."
+                  description: The revision that has, or will have, the declared configuration.
                   type: string
                 serving:
-                  description: "The revisions that serve, and their shares."
+                  description: The revisions that serve, and their shares.
                   items:
                     properties:
                       percent:
-                        description: "Its share."
+                        description: Its share.
                         format: int64
                         type: integer
                       revision:
-                        description: "The revision's name."
+                        description: The revision's name.
                         type: string
                     required:
                       - percent
@@ -760,7 +760,7 @@ spec:
                     type: object
                   type: array
                 state:
-                  description: "A summary for people. Gate on the conditions, which carry the generation."
+                  description: A summary for people. Gate on the conditions, which carry the generation.
                   enum:
                     - Pending
                     - Invalid
@@ -771,15 +771,15 @@ spec:
                     - Unknown
                   type: string
                 subjectDigest:
-                  description: "A hash of what the plan was made for. When that changes, the plan is withdrawn."
+                  description: A hash of what the plan was made for. When that changes, the plan is withdrawn.
                   type: string
                 undeclaredTags:
-                  description: "The service's tags that no PreviewRevision declares."
+                  description: The service's tags that no PreviewRevision declares.
                   items:
                     type: string
                   type: array
                 url:
-                  description: "The URL, exactly as Cloud Run gave it."
+                  description: The URL, exactly as Cloud Run gave it.
                   type: string
               type: object
               default:
@@ -795,32 +795,32 @@ spec:
       additionalPrinterColumns:
         - name: State
           type: string
-          jsonPath: ".status.state"
+          jsonPath: .status.state
           priority: 0
         - name: Action
           type: string
-          jsonPath: ".status.action"
+          jsonPath: .status.action
           priority: 0
         - name: URL
           type: string
-          jsonPath: ".status.url"
+          jsonPath: .status.url
           priority: 0
         - name: Bundle
           type: string
-          jsonPath: ".status.bundle.configMapName"
+          jsonPath: .status.bundle.configMapName
           priority: 1
         - name: Ready
           type: string
-          jsonPath: ".status.conditions[?(@.type==\"Ready\")].status"
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
           priority: 0
         - name: Reason
           type: string
-          jsonPath: ".status.conditions[?(@.type==\"Ready\")].reason"
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
           priority: 0
         - name: Code
           type: string
-          jsonPath: ".status.diagnosticCode"
+          jsonPath: .status.diagnosticCode
           priority: 0
         - name: Age
           type: date
-          jsonPath: ".metadata.creationTimestamp"
+          jsonPath: .metadata.creationTimestamp

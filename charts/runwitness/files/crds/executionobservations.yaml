@@ -18,78 +18,78 @@ spec:
     - name: v1alpha1
       schema:
         openAPIV3Schema:
-          description: "Follows one Cloud Run execution. It is Ready only if that execution ran the reviewed bundle and succeeded."
+          description: Follows one Cloud Run execution. It is Ready only if that execution ran the reviewed bundle and succeeded.
           properties:
             spec:
-              description: "Follows one Cloud Run execution. It is Ready only if that execution ran the reviewed bundle and succeeded."
+              description: Follows one Cloud Run execution. It is Ready only if that execution ran the reviewed bundle and succeeded.
               properties:
                 awaitCreation:
                   default: false
-                  description: "Keeps polling through 404 until the execution first appears."
+                  description: Keeps polling through 404 until the execution first appears.
                   type: boolean
                 bundleDigest:
-                  description: "Selects exactly this one of the intent's bundles."
+                  description: Selects exactly this one of the intent's bundles.
                   maxLength: 512
                   type: string
                   x-kubernetes-validations:
                     - message: "ASDEPLOY170: must be sha256: and 64 lowercase hexadecimal digits"
-                      rule: "self.matches(r'^sha256:[0-9a-f]{64}$')"
+                      rule: self.matches(r'^sha256:[0-9a-f]{64}$')
                 evidence:
                   default: Standard
-                  description: "Standard reads the v2 API. Strict reads v1, infers no default, and needs projectNumber."
+                  description: Standard reads the v2 API. Strict reads v1, infers no default, and needs projectNumber.
                   enum:
                     - Standard
                     - Strict
                   type: string
                 executionResourceName:
-                  description: "projects/PROJECT/locations/REGION/jobs/JOB/executions/NAME. `runwitness bind` sets it."
+                  description: projects/PROJECT/locations/REGION/jobs/JOB/executions/NAME. `runwitness bind` sets it.
                   maxLength: 1024
                   type: string
                   x-kubernetes-validations:
                     - message: "ASDEPLOY170: must be projects/PROJECT/locations/REGION/jobs/JOB/executions/NAME"
-                      rule: "self.matches(r'^projects/([a-z][a-z0-9-]{4,28}[a-z0-9]|[1-9][0-9]{0,18})/locations/[a-z]{2,20}-[a-z]{2,20}[0-9]{1,2}/jobs/[a-z]([a-z0-9-]{0,61}[a-z0-9])?/executions/[a-z]([a-z0-9-]{0,126}[a-z0-9])?$')"
+                      rule: self.matches(r'^projects/([a-z][a-z0-9-]{4,28}[a-z0-9]|[1-9][0-9]{0,18})/locations/[a-z]{2,20}-[a-z]{2,20}[0-9]{1,2}/jobs/[a-z]([a-z0-9-]{0,61}[a-z0-9])?/executions/[a-z]([a-z0-9-]{0,126}[a-z0-9])?$')
                 executionSourceRevision:
-                  description: "The revision that the name was bound for. If it is not sourceRevision, the name counts as absent."
+                  description: The revision that the name was bound for. If it is not sourceRevision, the name counts as absent.
                   maxLength: 512
                   type: string
                   x-kubernetes-validations:
                     - message: "ASDEPLOY103: must be 40 lowercase hexadecimal digits"
-                      rule: "self.matches(r'^[0-9a-f]{40}$')"
+                      rule: self.matches(r'^[0-9a-f]{40}$')
                 intentRef:
-                  description: "The MigrationJobIntent whose bundle the execution must match."
+                  description: The MigrationJobIntent whose bundle the execution must match.
                   properties:
                     name:
-                      description: "The object's name."
+                      description: The object's name.
                       maxLength: 512
                       type: string
                       x-kubernetes-validations:
                         - message: "ASDEPLOY101: must be an object's name"
-                          rule: "self.matches(r'^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$')"
+                          rule: self.matches(r'^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$')
                   required:
                     - name
                   type: object
                 pollInterval:
-                  default: "5s"
-                  description: "The time between reads. The controller reads at most once a second."
+                  default: 5s
+                  description: The time between reads. The controller reads at most once a second.
                   maxLength: 64
                   type: string
                   x-kubernetes-validations:
                     - message: "ASDEPLOY170: must be a positive duration of at most 4294967294ms"
-                      rule: "self.matches(r'^([0-9]*\\.?[0-9]+(ns|us|ms|s|m|h))+$') && [duration(self)].all(d, d > duration('0s') && d <= duration('4294967294ms'))"
+                      rule: self.matches(r'^([0-9]*\.?[0-9]+(ns|us|ms|s|m|h))+$') && [duration(self)].all(d, d > duration('0s') && d <= duration('4294967294ms'))
                 sourceRevision:
-                  description: "Selects the intent's newest retained bundle for this revision."
+                  description: Selects the intent's newest retained bundle for this revision.
                   maxLength: 512
                   type: string
                   x-kubernetes-validations:
                     - message: "ASDEPLOY103: must be 40 lowercase hexadecimal digits"
-                      rule: "self.matches(r'^[0-9a-f]{40}$')"
+                      rule: self.matches(r'^[0-9a-f]{40}$')
                 timeout:
-                  description: "How long to observe. Defaults to the longest that the tasks may take, plus 15m."
+                  description: How long to observe. Defaults to the longest that the tasks may take, plus 15m.
                   maxLength: 64
                   type: string
                   x-kubernetes-validations:
                     - message: "ASDEPLOY170: must be a positive duration of at most 4294967294ms"
-                      rule: "self.matches(r'^([0-9]*\\.?[0-9]+(ns|us|ms|s|m|h))+$') && [duration(self)].all(d, d > duration('0s') && d <= duration('4294967294ms'))"
+                      rule: self.matches(r'^([0-9]*\.?[0-9]+(ns|us|ms|s|m|h))+$') && [duration(self)].all(d, d > duration('0s') && d <= duration('4294967294ms'))
               required:
                 - intentRef
                 - sourceRevision
@@ -98,38 +98,38 @@ spec:
                 - message: "ASDEPLOY170: pollInterval must be at most the timeout"
                   rule: "!has(self.timeout) || duration(self.pollInterval) <= duration(self.timeout)"
             status:
-              description: "The verdict, and the progress that lets a restarted controller carry on."
+              description: The verdict, and the progress that lets a restarted controller carry on.
               properties:
                 bundleDigest:
-                  description: "The pinned bundle."
+                  description: The pinned bundle.
                   type: string
                 conditions:
-                  description: "Ready is always present. Reconciling and Stalled are present only while true."
+                  description: Ready is always present. Reconciling and Stalled are present only while true.
                   items:
                     properties:
                       lastTransitionTime:
-                        description: "When the status of this condition last changed."
+                        description: When the status of this condition last changed.
                         format: date-time
                         type: string
                       message:
-                        description: "Fixed text and field paths. It never holds a value."
+                        description: Fixed text and field paths. It never holds a value.
                         type: string
                       observedGeneration:
-                        description: "The generation that was evaluated."
+                        description: The generation that was evaluated.
                         format: int64
                         type: integer
                       reason:
-                        description: "The CamelCase name of the diagnostic, or of the healthy state."
+                        description: The CamelCase name of the diagnostic, or of the healthy state.
                         type: string
                       status:
-                        description: "True, False or Unknown."
+                        description: True, False or Unknown.
                         enum:
                           - "True"
                           - "False"
                           - Unknown
                         type: string
                       type:
-                        description: "The aspect that the condition reports."
+                        description: The aspect that the condition reports.
                         type: string
                     required:
                       - lastTransitionTime
@@ -144,65 +144,65 @@ spec:
                     - type
                   x-kubernetes-list-type: map
                 configurationMatched:
-                  description: "True only if every compared field matched in the last read."
+                  description: True only if every compared field matched in the last read.
                   type: boolean
                 deadline:
-                  description: "When the budget ends."
+                  description: When the budget ends.
                   type: string
                 diagnosticCode:
-                  description: "The current diagnostic. `runwitness explain CODE` describes it."
+                  description: The current diagnostic. `runwitness explain CODE` describes it.
                   type: string
                 executionResourceName:
-                  description: "The execution that this status is about."
+                  description: The execution that this status is about.
                   type: string
                 executionUid:
-                  description: "The execution's UID, pinned at the first read."
+                  description: The execution's UID, pinned at the first read.
                   type: string
                 finishedAt:
-                  description: "When the observation finished. No more is read after that."
+                  description: When the observation finished. No more is read after that.
                   type: string
                 lastHandledReconcileAt:
-                  description: "The last value of the runwitness.dev/requestedAt annotation whose result this status holds."
+                  description: The last value of the runwitness.dev/requestedAt annotation whose result this status holds.
                   type: string
                 logUrl:
-                  description: "The execution's logs in the Google Cloud console."
+                  description: The execution's logs in the Google Cloud console.
                   type: string
                 logicalJobId:
-                  description: "The logical id of the job in the pinned bundle."
+                  description: The logical id of the job in the pinned bundle.
                   type: string
                 mismatchedFields:
-                  description: "The paths of the fields that differ."
+                  description: The paths of the fields that differ.
                   items:
                     type: string
                   type: array
                 observedAt:
-                  description: "The time of the read that last changed this status."
+                  description: The time of the read that last changed this status.
                   type: string
                 observedGeneration:
-                  description: "The generation that this status describes, or -1 before the first reconcile."
+                  description: The generation that this status describes, or -1 before the first reconcile.
                   format: int64
                   type: integer
                 previous:
-                  description: "The last ten finished verdicts before this one, newest first."
+                  description: The last ten finished verdicts before this one, newest first.
                   items:
                     properties:
                       bundleDigest:
-                        description: "The bundle that it was compared with."
+                        description: The bundle that it was compared with.
                         type: string
                       diagnosticCode:
-                        description: "Its code."
+                        description: Its code.
                         type: string
                       executionResourceName:
-                        description: "The execution that was observed."
+                        description: The execution that was observed.
                         type: string
                       finishedAt:
-                        description: "When it was reached."
+                        description: When it was reached.
                         type: string
                       sourceRevision:
-                        description: "The revision that was observed."
+                        description: The revision that was observed.
                         type: string
                       state:
-                        description: "The verdict."
+                        description: The verdict.
                         enum:
                           - Running
                           - Succeeded
@@ -219,7 +219,7 @@ spec:
                     type: object
                   type: array
                 providerOutcome:
-                  description: "What the run itself did, even on a mismatch. It informs and never gates."
+                  description: What the run itself did, even on a mismatch. It informs and never gates.
                   enum:
                     - Running
                     - Succeeded
@@ -228,10 +228,10 @@ spec:
                     - Unknown
                   type: string
                 sourceRevision:
-                  description: "The revision that this status is about."
+                  description: The revision that this status is about.
                   type: string
                 state:
-                  description: "A summary for people. Gate on the Ready condition, which carries the generation."
+                  description: A summary for people. Gate on the Ready condition, which carries the generation.
                   enum:
                     - Running
                     - Succeeded
@@ -240,7 +240,7 @@ spec:
                     - Unknown
                   type: string
                 subjectDigest:
-                  description: "A hash of what is observed. When it changes, the observation starts afresh."
+                  description: A hash of what is observed. When it changes, the observation starts afresh.
                   type: string
               type: object
               default:
@@ -256,24 +256,24 @@ spec:
       additionalPrinterColumns:
         - name: State
           type: string
-          jsonPath: ".status.state"
+          jsonPath: .status.state
           priority: 0
         - name: Intent
           type: string
-          jsonPath: ".spec.intentRef.name"
+          jsonPath: .spec.intentRef.name
           priority: 0
         - name: Ready
           type: string
-          jsonPath: ".status.conditions[?(@.type==\"Ready\")].status"
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
           priority: 0
         - name: Reason
           type: string
-          jsonPath: ".status.conditions[?(@.type==\"Ready\")].reason"
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
           priority: 0
         - name: Code
           type: string
-          jsonPath: ".status.diagnosticCode"
+          jsonPath: .status.diagnosticCode
           priority: 0
         - name: Age
           type: date
-          jsonPath: ".metadata.creationTimestamp"
+          jsonPath: .metadata.creationTimestamp

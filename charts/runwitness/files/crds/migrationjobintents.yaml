@@ -18,31 +18,31 @@ spec:
     - name: v1alpha1
       schema:
         openAPIV3Schema:
-          description: "The reviewed configuration of one migration Job. It is rendered into a bundle and compared with Cloud Run."
+          description: The reviewed configuration of one migration Job. It is rendered into a bundle and compared with Cloud Run.
           properties:
             spec:
-              description: "The reviewed configuration of one migration Job. It is rendered into a bundle and compared with Cloud Run."
+              description: The reviewed configuration of one migration Job. It is rendered into a bundle and compared with Cloud Run.
               properties:
                 additionalSecrets:
-                  description: "Further secrets, each delivered in a variable."
+                  description: Further secrets, each delivered in a variable.
                   items:
                     properties:
                       environmentVariable:
-                        description: "The variable that the Job receives it in."
+                        description: The variable that the Job receives it in.
                         maxLength: 512
                         type: string
                         x-kubernetes-validations:
                           - message: "ASDEPLOY108: must be letters, digits and '_', and not start with a digit"
-                            rule: "self.matches(r'^[A-Za-z_][A-Za-z0-9_]{0,255}$')"
+                            rule: self.matches(r'^[A-Za-z_][A-Za-z0-9_]{0,255}$')
                           - message: "ASDEPLOY168: this name is reserved"
                             rule: "!self.matches(r'^(CLOUD_RUN_|K_|X_GOOGLE_|PORT$|GOOGLE_APPLICATION_CREDENTIALS$)')"
                       id:
-                        description: "The secret's key in the profile."
+                        description: The secret's key in the profile.
                         maxLength: 512
                         type: string
                         x-kubernetes-validations:
                           - message: "ASDEPLOY101: must be a lowercase letter, then at most 62 of a-z, 0-9 and '-'"
-                            rule: "self.matches(r'^[a-z][a-z0-9-]{0,62}$')"
+                            rule: self.matches(r'^[a-z][a-z0-9-]{0,62}$')
                     required:
                       - environmentVariable
                       - id
@@ -50,82 +50,82 @@ spec:
                   maxItems: 1024
                   type: array
                 args:
-                  description: "Up to 1,000 arguments, in order. They are stored in the bundle, so they must hold no secret."
+                  description: Up to 1,000 arguments, in order. They are stored in the bundle, so they must hold no secret.
                   items:
                     type: string
                   maxItems: 4096
                   type: array
                   x-kubernetes-validations:
                     - message: "ASDEPLOY113: too many arguments"
-                      rule: "size(self) <= 1000"
+                      rule: size(self) <= 1000
                 command:
-                  description: "One executable. Omit it to use the image's entrypoint."
+                  description: One executable. Omit it to use the image's entrypoint.
                   maxLength: 32768
                   type: string
                   x-kubernetes-validations:
                     - message: "ASDEPLOY110: must not be blank"
-                      rule: "self.trim() != ''"
+                      rule: self.trim() != ''
                 connectionSecret:
-                  description: "The secret that holds the connection string. It is a reference, and is never read."
+                  description: The secret that holds the connection string. It is a reference, and is never read.
                   properties:
                     environmentVariable:
-                      description: "The variable that the Job receives it in."
+                      description: The variable that the Job receives it in.
                       maxLength: 512
                       type: string
                       x-kubernetes-validations:
                         - message: "ASDEPLOY108: must be letters, digits and '_', and not start with a digit"
-                          rule: "self.matches(r'^[A-Za-z_][A-Za-z0-9_]{0,255}$')"
+                          rule: self.matches(r'^[A-Za-z_][A-Za-z0-9_]{0,255}$')
                         - message: "ASDEPLOY168: this name is reserved"
                           rule: "!self.matches(r'^(CLOUD_RUN_|K_|X_GOOGLE_|PORT$|GOOGLE_APPLICATION_CREDENTIALS$)')"
                     id:
-                      description: "The secret's key in the profile."
+                      description: The secret's key in the profile.
                       maxLength: 512
                       type: string
                       x-kubernetes-validations:
                         - message: "ASDEPLOY101: must be a lowercase letter, then at most 62 of a-z, 0-9 and '-'"
-                          rule: "self.matches(r'^[a-z][a-z0-9-]{0,62}$')"
+                          rule: self.matches(r'^[a-z][a-z0-9-]{0,62}$')
                     parameter:
-                      description: "The application's name for the secret. Defaults to the id."
+                      description: The application's name for the secret. Defaults to the id.
                       maxLength: 512
                       type: string
                       x-kubernetes-validations:
                         - message: "ASDEPLOY101: must be a lowercase letter, then at most 62 of a-z, 0-9 and '-'"
-                          rule: "self.matches(r'^[a-z][a-z0-9-]{0,62}$')"
+                          rule: self.matches(r'^[a-z][a-z0-9-]{0,62}$')
                   required:
                     - environmentVariable
                     - id
                   type: object
                 database:
-                  description: "The database that this job migrates."
+                  description: The database that this job migrates.
                   properties:
                     configurationKey:
-                      description: "The application's key for the connection. Defaults to the secret's variable."
+                      description: The application's key for the connection. Defaults to the secret's variable.
                       maxLength: 1024
                       type: string
                       x-kubernetes-validations:
                         - message: "ASDEPLOY109: must not be blank"
-                          rule: "self.trim() != ''"
+                          rule: self.trim() != ''
                     connectionSecret:
-                      description: "Defaults to connectionSecret.id, and must equal it."
+                      description: Defaults to connectionSecret.id, and must equal it.
                       maxLength: 512
                       type: string
                     id:
-                      description: "The database's logical id."
+                      description: The database's logical id.
                       maxLength: 512
                       type: string
                       x-kubernetes-validations:
                         - message: "ASDEPLOY101: must be a lowercase letter, then at most 62 of a-z, 0-9 and '-'"
-                          rule: "self.matches(r'^[a-z][a-z0-9-]{0,62}$')"
+                          rule: self.matches(r'^[a-z][a-z0-9-]{0,62}$')
                     migrationOwner:
                       default: true
-                      description: "States that this job owns the database's migrations. Must be true."
+                      description: States that this job owns the database's migrations. Must be true.
                       type: boolean
                       x-kubernetes-validations:
                         - message: "ASDEPLOY112: must be true"
                           rule: self
                     requireUnixSocket:
                       default: true
-                      description: "False means that the Job has no Cloud SQL attachment."
+                      description: False means that the Job has no Cloud SQL attachment.
                       type: boolean
                   required:
                     - id
@@ -133,53 +133,53 @@ spec:
                 env:
                   additionalProperties:
                     type: string
-                  description: "Settings that are not secret. Secret-shaped and reserved names are refused."
+                  description: Settings that are not secret. Secret-shaped and reserved names are refused.
                   maxProperties: 4096
                   type: object
                   x-kubernetes-validations:
                     - message: "ASDEPLOY114: a name is blank, too long or holds '=', or a value is too long"
-                      rule: "self.all(k, k.trim() != '' && size(k) <= 256 && !k.contains('=') && size(self[k]) <= 32768)"
+                      rule: self.all(k, k.trim() != '' && size(k) <= 256 && !k.contains('=') && size(self[k]) <= 32768)
                     - message: "ASDEPLOY115: a name looks like a secret; refer to Secret Manager instead"
-                      rule: "self.all(k, !k.lowerAscii().findAll('[a-z0-9]+').join('').matches('secret|password|passwd|token|credential|connectionstring|databaseurl|apikey|privatekey|accesskey'))"
+                      rule: self.all(k, !k.lowerAscii().findAll('[a-z0-9]+').join('').matches('secret|password|passwd|token|credential|connectionstring|databaseurl|apikey|privatekey|accesskey'))
                     - message: "ASDEPLOY168: a name is reserved"
-                      rule: "self.all(k, !k.matches(r'^(CLOUD_RUN_|K_|X_GOOGLE_|PORT$|GOOGLE_APPLICATION_CREDENTIALS$)'))"
+                      rule: self.all(k, !k.matches(r'^(CLOUD_RUN_|K_|X_GOOGLE_|PORT$|GOOGLE_APPLICATION_CREDENTIALS$)'))
                 environment:
-                  description: "The environment. Must equal the profile's, and fit a label."
+                  description: The environment. Must equal the profile's, and fit a label.
                   maxLength: 512
                   type: string
                   x-kubernetes-validations:
                     - message: "ASDEPLOY116: must not be blank"
-                      rule: "self.trim() != ''"
+                      rule: self.trim() != ''
                     - message: "ASDEPLOY167: must be at most 63 of A-Z, a-z, 0-9, '_' and '-'"
-                      rule: "self.trim() == '' || self.matches(r'^[A-Za-z0-9_-]{1,63}$')"
+                      rule: self.trim() == '' || self.matches(r'^[A-Za-z0-9_-]{1,63}$')
                 execution:
-                  description: "Task bounds. All four are required, because Google's defaults retry a failed migration."
+                  description: Task bounds. All four are required, because Google's defaults retry a failed migration.
                   properties:
                     parallelism:
-                      description: "From 1 to tasks."
+                      description: From 1 to tasks.
                       format: int64
                       type: integer
                     retries:
-                      description: "Retries of each task, from 0 to 10."
+                      description: Retries of each task, from 0 to 10.
                       format: int64
                       type: integer
                       x-kubernetes-validations:
                         - message: "ASDEPLOY106: must be from 0 to 10"
-                          rule: "self >= 0 && self <= 10"
+                          rule: self >= 0 && self <= 10
                     tasks:
-                      description: "From 1 to 10,000."
+                      description: From 1 to 10,000.
                       format: int64
                       type: integer
                       x-kubernetes-validations:
                         - message: "ASDEPLOY104: must be from 1 to 10000"
-                          rule: "self >= 1 && self <= 10000"
+                          rule: self >= 1 && self <= 10000
                     timeout:
-                      description: "The limit of one attempt, in whole seconds up to 168h."
+                      description: The limit of one attempt, in whole seconds up to 168h.
                       maxLength: 64
                       type: string
                       x-kubernetes-validations:
                         - message: "ASDEPLOY107: must be whole seconds, from 1s to 168h"
-                          rule: "self.matches(r'^([0-9]*\\.?[0-9]+(ns|us|ms|s|m|h))+$') && [duration(self)].all(d, d > duration('0s') && d <= duration('168h') && int(timestamp(0) + d) == int(timestamp(0) + d + duration('999999999ns')))"
+                          rule: self.matches(r'^([0-9]*\.?[0-9]+(ns|us|ms|s|m|h))+$') && [duration(self)].all(d, d > duration('0s') && d <= duration('168h') && int(timestamp(0) + d) == int(timestamp(0) + d + duration('999999999ns')))
                   required:
                     - parallelism
                     - retries
@@ -188,32 +188,32 @@ spec:
                   type: object
                   x-kubernetes-validations:
                     - message: "ASDEPLOY105: parallelism must be from 1 to tasks"
-                      rule: "self.parallelism >= 1 && (self.tasks < 1 || self.parallelism <= self.tasks)"
+                      rule: self.parallelism >= 1 && (self.tasks < 1 || self.parallelism <= self.tasks)
                 image:
-                  description: "The image, as registry/repository@sha256:DIGEST."
+                  description: The image, as registry/repository@sha256:DIGEST.
                   maxLength: 1024
                   type: string
                   x-kubernetes-validations:
                     - message: "ASDEPLOY102: must be registry/repository@sha256: and 64 lowercase hexadecimal digits"
-                      rule: "self.matches(r'^[a-z0-9][a-z0-9.-]*(:[0-9]+)?(/[a-z0-9][a-z0-9._-]*)+@sha256:[0-9a-f]{64}$')"
+                      rule: self.matches(r'^[a-z0-9][a-z0-9.-]*(:[0-9]+)?(/[a-z0-9][a-z0-9._-]*)+@sha256:[0-9a-f]{64}$')
                 interval:
-                  default: "10m"
-                  description: "How often the Job is compared. At least 10s."
+                  default: 10m
+                  description: How often the Job is compared. At least 10s.
                   maxLength: 64
                   type: string
                   x-kubernetes-validations:
                     - message: "RW109: must be a duration of at least 10s"
-                      rule: "self.matches(r'^([0-9]*\\.?[0-9]+(ns|us|ms|s|m|h))+$') && [duration(self)].all(d, d >= duration('10s'))"
+                      rule: self.matches(r'^([0-9]*\.?[0-9]+(ns|us|ms|s|m|h))+$') && [duration(self)].all(d, d >= duration('10s'))
                 logicalId:
-                  description: "The job's key in the profile. Defaults to the object's name."
+                  description: The job's key in the profile. Defaults to the object's name.
                   maxLength: 512
                   type: string
                   x-kubernetes-validations:
                     - message: "ASDEPLOY101: must be a lowercase letter, then at most 62 of a-z, 0-9 and '-'"
-                      rule: "self.matches(r'^[a-z][a-z0-9-]{0,62}$')"
+                      rule: self.matches(r'^[a-z][a-z0-9-]{0,62}$')
                 parity:
                   default: Shadow
-                  description: "Shadow compares the configuration, Owned adds the provenance labels, and None only renders."
+                  description: Shadow compares the configuration, Owned adds the provenance labels, and None only renders.
                   enum:
                     - Shadow
                     - Owned
@@ -221,69 +221,69 @@ spec:
                   type: string
                 phase:
                   default: candidate-preparation
-                  description: "When in a release the job runs."
+                  description: When in a release the job runs.
                   enum:
                     - candidate-preparation
                   type: string
                 profileRef:
-                  description: "The BindingProfile that gives this job's names."
+                  description: The BindingProfile that gives this job's names.
                   properties:
                     name:
-                      description: "The object's name."
+                      description: The object's name.
                       maxLength: 512
                       type: string
                       x-kubernetes-validations:
                         - message: "ASDEPLOY101: must be an object's name"
-                          rule: "self.matches(r'^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$')"
+                          rule: self.matches(r'^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$')
                   required:
                     - name
                   type: object
                 readyWhen:
                   default: Matched
-                  description: "Matched makes Ready wait for the deployed Job. With Rendered, drift cannot block a sync."
+                  description: Matched makes Ready wait for the deployed Job. With Rendered, drift cannot block a sync.
                   enum:
                     - Matched
                     - Rendered
                   type: string
                 requirePrivateNetwork:
                   default: true
-                  description: "False means that the Job has no VPC access."
+                  description: False means that the Job has no VPC access.
                   type: boolean
                 resources:
-                  description: "CPU and memory. Unset, the Job must have Google's 1 CPU and 512Mi."
+                  description: CPU and memory. Unset, the Job must have Google's 1 CPU and 512Mi.
                   properties:
                     cpu:
-                      description: "For example 2 or \"2000m\". Defaults to 1."
+                      description: For example 2 or "2000m". Defaults to 1.
                       maxLength: 64
                       x-kubernetes-int-or-string: true
                       x-kubernetes-validations:
                         - message: "RW108: must be a CPU count such as 2"
                           rule: "type(self) == int ? self >= 1 && self <= 99 : self.matches(r'^([0-9]{1,5}m|[0-9]{1,2}(\\.[0-9]{1,3})?)$') && self.matches('[1-9]')"
                     memory:
-                      description: "For example 2Gi. Defaults to 512Mi."
+                      description: For example 2Gi. Defaults to 512Mi.
                       maxLength: 64
                       type: string
                       x-kubernetes-validations:
                         - message: "RW108: must be a size such as 2Gi"
-                          rule: "self.matches(r'^[0-9]{1,9}(\\.[0-9]{1,3})?(Ki|Mi|Gi|k|M|G)$') && self.matches('[1-9]')"
+                          rule: self.matches(r'^[0-9]{1,9}(\.[0-9]{1,3})?(Ki|Mi|Gi|k|M|G)$') && self.matches('[1-9]')
                   type: object
                 serviceIdentity:
-                  description: "The logical id of the Job's service account."
+                  description: The logical id of the Job's service account.
                   maxLength: 512
                   type: string
                   x-kubernetes-validations:
                     - message: "ASDEPLOY101: must be a lowercase letter, then at most 62 of a-z, 0-9 and '-'"
-                      rule: "self.matches(r'^[a-z][a-z0-9-]{0,62}$')"
+                      rule: self.matches(r'^[a-z][a-z0-9-]{0,62}$')
                 sourceRevision:
-                  description: "The full commit hash that this configuration was reviewed at."
+                  description: The full commit hash that this configuration was reviewed at.
                   maxLength: 512
                   type: string
                   x-kubernetes-validations:
                     - message: "ASDEPLOY103: must be 40 lowercase hexadecimal digits"
-                      rule: "self.matches(r'^[0-9a-f]{40}$')"
+                      rule: self.matches(r'^[0-9a-f]{40}$')
                 suspend:
                   default: false
-                  description: "Stops reading Cloud Run. The bundle is still rendered."
+                  description: Stops reading Cloud Run. The bundle is still rendered.
                   type: boolean
               required:
                 - connectionSecret
@@ -297,7 +297,7 @@ spec:
               type: object
               x-kubernetes-validations:
                 - message: "ASDEPLOY111: database.connectionSecret must equal connectionSecret.id"
-                  rule: "self.database.?connectionSecret.orValue(self.connectionSecret.id) == self.connectionSecret.id"
+                  rule: self.database.?connectionSecret.orValue(self.connectionSecret.id) == self.connectionSecret.id
                 - message: "ASDEPLOY169: more than 1000 variables, counting the secrets"
                   rule: "(has(self.env) ? size(self.env) : 0) + (has(self.additionalSecrets) ? size(self.additionalSecrets) : 0) < 1000"
                 - message: "ASDEPLOY129: env sets a secret's variable"
@@ -305,23 +305,23 @@ spec:
                 - message: "ASDEPLOY129: two secrets share a variable"
                   rule: "!has(self.additionalSecrets) || self.additionalSecrets.all(s, s.environmentVariable != self.connectionSecret.environmentVariable)"
             status:
-              description: "The bundle, and how the deployed Job compares with it."
+              description: The bundle, and how the deployed Job compares with it.
               properties:
                 authorization:
                   description: "Always not-independently-verified: inherited IAM cannot be seen from a Job's policy."
                   type: string
                 bundle:
-                  description: "The newest bundle. It is the spec's only while the Rendered condition is true."
+                  description: The newest bundle. It is the spec's only while the Rendered condition is true.
                   properties:
                     artifacts:
-                      description: "Each file and its hash."
+                      description: Each file and its hash.
                       items:
                         properties:
                           name:
-                            description: "The file's name, and its key in the ConfigMap."
+                            description: The file's name, and its key in the ConfigMap.
                             type: string
                           sha256:
-                            description: "The hash of its bytes, in hexadecimal."
+                            description: The hash of its bytes, in hexadecimal.
                             type: string
                         required:
                           - name
@@ -329,13 +329,13 @@ spec:
                         type: object
                       type: array
                     configMapName:
-                      description: "The immutable ConfigMap that holds the files."
+                      description: The immutable ConfigMap that holds the files.
                       type: string
                     digest:
                       description: "sha256: and the hash of the plan file."
                       type: string
                     sourceRevision:
-                      description: "The revision that the bundle was rendered for."
+                      description: The revision that the bundle was rendered for.
                       type: string
                   required:
                     - artifacts
@@ -343,32 +343,32 @@ spec:
                     - digest
                   type: object
                 conditions:
-                  description: "Ready is always present. Reconciling and Stalled are present only while true."
+                  description: Ready is always present. Reconciling and Stalled are present only while true.
                   items:
                     properties:
                       lastTransitionTime:
-                        description: "When the status of this condition last changed."
+                        description: When the status of this condition last changed.
                         format: date-time
                         type: string
                       message:
-                        description: "Fixed text and field paths. It never holds a value."
+                        description: Fixed text and field paths. It never holds a value.
                         type: string
                       observedGeneration:
-                        description: "The generation that was evaluated."
+                        description: The generation that was evaluated.
                         format: int64
                         type: integer
                       reason:
-                        description: "The CamelCase name of the diagnostic, or of the healthy state."
+                        description: The CamelCase name of the diagnostic, or of the healthy state.
                         type: string
                       status:
-                        description: "True, False or Unknown."
+                        description: True, False or Unknown.
                         enum:
                           - "True"
                           - "False"
                           - Unknown
                         type: string
                       type:
-                        description: "The aspect that the condition reports."
+                        description: The aspect that the condition reports.
                         type: string
                     required:
                       - lastTransitionTime
@@ -383,25 +383,25 @@ spec:
                     - type
                   x-kubernetes-list-type: map
                 diagnosticCode:
-                  description: "The current diagnostic. `runwitness explain CODE` describes it."
+                  description: The current diagnostic. `runwitness explain CODE` describes it.
                   type: string
                 driftedFields:
-                  description: "The paths of the fields that differ."
+                  description: The paths of the fields that differ.
                   items:
                     type: string
                   type: array
                 history:
-                  description: "Earlier bundles that are still kept, newest first."
+                  description: Earlier bundles that are still kept, newest first.
                   items:
                     properties:
                       configMapName:
-                        description: "The immutable ConfigMap that holds the files."
+                        description: The immutable ConfigMap that holds the files.
                         type: string
                       digest:
                         description: "sha256: and the hash of the plan file."
                         type: string
                       sourceRevision:
-                        description: "The revision that the bundle was rendered for."
+                        description: The revision that the bundle was rendered for.
                         type: string
                     required:
                       - configMapName
@@ -409,21 +409,21 @@ spec:
                     type: object
                   type: array
                 inputs:
-                  description: "The other objects that were evaluated. The status is current only while they are unchanged."
+                  description: The other objects that were evaluated. The status is current only while they are unchanged.
                   items:
                     properties:
                       generation:
-                        description: "Its generation when it was evaluated."
+                        description: Its generation when it was evaluated.
                         format: int64
                         type: integer
                       kind:
-                        description: "The object's kind."
+                        description: The object's kind.
                         type: string
                       name:
-                        description: "Its name, in this namespace."
+                        description: Its name, in this namespace.
                         type: string
                       uid:
-                        description: "Its UID when it was evaluated."
+                        description: Its UID when it was evaluated.
                         type: string
                     required:
                       - generation
@@ -433,27 +433,27 @@ spec:
                     type: object
                   type: array
                 lastHandledReconcileAt:
-                  description: "The last value of the runwitness.dev/requestedAt annotation whose result this status holds."
+                  description: The last value of the runwitness.dev/requestedAt annotation whose result this status holds.
                   type: string
                 lastMatchedDigest:
-                  description: "The last bundle that the Job matched. Until that is the current one, drift is AwaitingApply."
+                  description: The last bundle that the Job matched. Until that is the current one, drift is AwaitingApply.
                   type: string
                 observedAt:
-                  description: "The time of the read that last changed this status."
+                  description: The time of the read that last changed this status.
                   type: string
                 observedGeneration:
-                  description: "The generation that this status describes, or -1 before the first reconcile."
+                  description: The generation that this status describes, or -1 before the first reconcile.
                   format: int64
                   type: integer
                 parity:
-                  description: "The mode of the comparison that the state reports."
+                  description: The mode of the comparison that the state reports.
                   enum:
                     - Shadow
                     - Owned
                     - None
                   type: string
                 state:
-                  description: "A summary for people. Gate on the conditions, which carry the generation."
+                  description: A summary for people. Gate on the conditions, which carry the generation.
                   enum:
                     - Pending
                     - Invalid
@@ -473,7 +473,7 @@ spec:
           x-kubernetes-validations:
             - message: "ASDEPLOY101: the name is not a logical id, so set spec.logicalId"
               optionalOldSelf: true
-              rule: "has(self.spec.logicalId) || self.metadata.name.matches(r'^[a-z][a-z0-9-]{0,62}$') || (oldSelf.hasValue() && !has(oldSelf.value().spec.logicalId))"
+              rule: has(self.spec.logicalId) || self.metadata.name.matches(r'^[a-z][a-z0-9-]{0,62}$') || (oldSelf.hasValue() && !has(oldSelf.value().spec.logicalId))
       served: true
       storage: true
       subresources:
@@ -481,24 +481,24 @@ spec:
       additionalPrinterColumns:
         - name: State
           type: string
-          jsonPath: ".status.state"
+          jsonPath: .status.state
           priority: 0
         - name: Bundle
           type: string
-          jsonPath: ".status.bundle.configMapName"
+          jsonPath: .status.bundle.configMapName
           priority: 1
         - name: Ready
           type: string
-          jsonPath: ".status.conditions[?(@.type==\"Ready\")].status"
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
           priority: 0
         - name: Reason
           type: string
-          jsonPath: ".status.conditions[?(@.type==\"Ready\")].reason"
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
           priority: 0
         - name: Code
           type: string
-          jsonPath: ".status.diagnosticCode"
+          jsonPath: .status.diagnosticCode
           priority: 0
         - name: Age
           type: date
-          jsonPath: ".metadata.creationTimestamp"
+          jsonPath: .metadata.creationTimestamp

@@ -18,21 +18,21 @@ spec:
     - name: v1alpha1
       schema:
         openAPIV3Schema:
-          description: "A revision of an existing service for one pull request, under a tag. It never gets traffic."
+          description: A revision of an existing service for one pull request, under a tag. It never gets traffic.
           properties:
             spec:
-              description: "A revision of an existing service for one pull request, under a tag. It never gets traffic."
+              description: A revision of an existing service for one pull request, under a tag. It never gets traffic.
               properties:
                 container:
-                  description: "The container that gets the image and the variables. Defaults to the one with the port."
+                  description: The container that gets the image and the variables. Defaults to the one with the port.
                   type: string
                 copyLiveTemplate:
                   default: false
-                  description: "Allows copying the live template's plain variables and arguments into the bundle's ConfigMap."
+                  description: Allows copying the live template's plain variables and arguments into the bundle's ConfigMap.
                   type: boolean
                 ensure:
                   default: Present
-                  description: "Absent plans to remove the tag. Deleting this object plans nothing."
+                  description: Absent plans to remove the tag. Deleting this object plans nothing.
                   enum:
                     - Present
                     - Absent
@@ -40,76 +40,76 @@ spec:
                 env:
                   additionalProperties:
                     type: string
-                  description: "Settings that are added to the template's, or replace them."
+                  description: Settings that are added to the template's, or replace them.
                   maxProperties: 4096
                   type: object
                   x-kubernetes-validations:
                     - message: "ASDEPLOY114: a name is blank, too long or holds '=', or a value is too long"
-                      rule: "self.all(k, k.trim() != '' && size(k) <= 256 && !k.contains('=') && size(self[k]) <= 32768)"
+                      rule: self.all(k, k.trim() != '' && size(k) <= 256 && !k.contains('=') && size(self[k]) <= 32768)
                     - message: "ASDEPLOY115: a name looks like a secret; refer to Secret Manager instead"
-                      rule: "self.all(k, !k.lowerAscii().findAll('[a-z0-9]+').join('').matches('secret|password|passwd|token|credential|connectionstring|databaseurl|apikey|privatekey|accesskey'))"
+                      rule: self.all(k, !k.lowerAscii().findAll('[a-z0-9]+').join('').matches('secret|password|passwd|token|credential|connectionstring|databaseurl|apikey|privatekey|accesskey'))
                     - message: "ASDEPLOY168: a name is reserved"
-                      rule: "self.all(k, !k.matches(r'^(CLOUD_RUN_|K_|X_GOOGLE_|PORT$|GOOGLE_APPLICATION_CREDENTIALS$)'))"
+                      rule: self.all(k, !k.matches(r'^(CLOUD_RUN_|K_|X_GOOGLE_|PORT$|GOOGLE_APPLICATION_CREDENTIALS$)'))
                 image:
-                  description: "The image, as registry/repository@sha256:DIGEST."
+                  description: The image, as registry/repository@sha256:DIGEST.
                   maxLength: 1024
                   type: string
                   x-kubernetes-validations:
                     - message: "ASDEPLOY102: must be registry/repository@sha256: and 64 lowercase hexadecimal digits"
-                      rule: "self.matches(r'^[a-z0-9][a-z0-9.-]*(:[0-9]+)?(/[a-z0-9][a-z0-9._-]*)+@sha256:[0-9a-f]{64}$')"
+                      rule: self.matches(r'^[a-z0-9][a-z0-9.-]*(:[0-9]+)?(/[a-z0-9][a-z0-9._-]*)+@sha256:[0-9a-f]{64}$')
                 pinLatest:
                   default: false
-                  description: "Allows pinning traffic that follows LATEST. Later deploys then get no traffic by themselves."
+                  description: Allows pinning traffic that follows LATEST. Later deploys then get no traffic by themselves.
                   type: boolean
                 production:
                   default: false
-                  description: "Renders a request only once the annotation runwitness.dev/approved names the revision."
+                  description: Renders a request only once the annotation runwitness.dev/approved names the revision.
                   type: boolean
                 project:
-                  description: "The Google Cloud project id."
+                  description: The Google Cloud project id.
                   maxLength: 512
                   type: string
                   x-kubernetes-validations:
                     - message: "ASDEPLOY141: must be a project id"
-                      rule: "self.matches(r'^[a-z][a-z0-9-]{4,28}[a-z0-9]$')"
+                      rule: self.matches(r'^[a-z][a-z0-9-]{4,28}[a-z0-9]$')
                 region:
-                  description: "The Cloud Run region."
+                  description: The Cloud Run region.
                   maxLength: 512
                   type: string
                   x-kubernetes-validations:
                     - message: "ASDEPLOY141: must be a region"
-                      rule: "self.matches(r'^[a-z]{2,20}-[a-z]{2,20}[0-9]{1,2}$')"
+                      rule: self.matches(r'^[a-z]{2,20}-[a-z]{2,20}[0-9]{1,2}$')
                 secrets:
                   additionalProperties:
                     properties:
                       path:
-                        description: "The file to mount it as. Each needs a folder of its own."
+                        description: The file to mount it as. Each needs a folder of its own.
                         type: string
                       secret:
-                        description: "A secret's id, or projects/PROJECT/secrets/ID."
+                        description: A secret's id, or projects/PROJECT/secrets/ID.
                         type: string
                       version:
-                        description: "A number, or latest. Unset, a service's variable is pinned to the newest enabled version; all else is latest."
+                        description: A number, or latest. Unset, a service's variable is pinned to the newest enabled version; all else is latest.
                         x-kubernetes-int-or-string: true
                     required:
                       - secret
                     type: object
-                  description: "Secret Manager references, by variable. A preview mounts no files."
+                  description: Secret Manager references, by variable. A preview mounts no files.
                   type: object
                 service:
-                  description: "The service's name. It must exist."
+                  description: The service's name. It must exist.
                   maxLength: 512
                   type: string
                   x-kubernetes-validations:
                     - message: "RW202: must be a service's name"
-                      rule: "self.matches(r'^[a-z]([a-z0-9-]{0,61}[a-z0-9])?$')"
+                      rule: self.matches(r'^[a-z]([a-z0-9-]{0,61}[a-z0-9])?$')
                 tag:
-                  description: "The tag in its URL, of at least three characters. Defaults to the object's name."
+                  description: The tag in its URL, of at least three characters. Defaults to the object's name.
                   maxLength: 512
                   type: string
                   x-kubernetes-validations:
                     - message: "RW202: must be a DNS label of at least 3 characters, and neither canary nor latest"
-                      rule: "size(self) >= 3 && !(self in ['canary', 'latest']) && self.matches(r'^[a-z]([a-z0-9-]{0,61}[a-z0-9])?$')"
+                      rule: size(self) >= 3 && !(self in ['canary', 'latest']) && self.matches(r'^[a-z]([a-z0-9-]{0,61}[a-z0-9])?$')
               required:
                 - image
                 - project
@@ -120,26 +120,26 @@ spec:
                 - message: "RW202: service and tag must be at most 46 characters together"
                   rule: "!has(self.tag) || size(self.service) + size(self.tag) <= 46"
             status:
-              description: "The plan, and the preview's URL."
+              description: The plan, and the preview's URL.
               properties:
                 action:
-                  description: "create, update, no_change, conflict or unknown."
+                  description: create, update, no_change, conflict or unknown.
                   type: string
                 authorization:
                   description: "Always not-independently-verified: project and IAP policies cannot be read with a GET."
                   type: string
                 bundle:
-                  description: "The newest bundle. It is the spec's only while the Rendered condition is true."
+                  description: The newest bundle. It is the spec's only while the Rendered condition is true.
                   properties:
                     artifacts:
-                      description: "Each file and its hash."
+                      description: Each file and its hash.
                       items:
                         properties:
                           name:
-                            description: "The file's name, and its key in the ConfigMap."
+                            description: The file's name, and its key in the ConfigMap.
                             type: string
                           sha256:
-                            description: "The hash of its bytes, in hexadecimal."
+                            description: The hash of its bytes, in hexadecimal.
                             type: string
                         required:
                           - name
@@ -147,13 +147,13 @@ spec:
                         type: object
                       type: array
                     configMapName:
-                      description: "The immutable ConfigMap that holds the files."
+                      description: The immutable ConfigMap that holds the files.
                       type: string
                     digest:
                       description: "sha256: and the hash of the plan file."
                       type: string
                     sourceRevision:
-                      description: "The revision that the bundle was rendered for."
+                      description: The revision that the bundle was rendered for.
                       type: string
                   required:
                     - artifacts
@@ -161,32 +161,32 @@ spec:
                     - digest
                   type: object
                 conditions:
-                  description: "Ready is always present. Reconciling and Stalled are present only while true."
+                  description: Ready is always present. Reconciling and Stalled are present only while true.
                   items:
                     properties:
                       lastTransitionTime:
-                        description: "When the status of this condition last changed."
+                        description: When the status of this condition last changed.
                         format: date-time
                         type: string
                       message:
-                        description: "Fixed text and field paths. It never holds a value."
+                        description: Fixed text and field paths. It never holds a value.
                         type: string
                       observedGeneration:
-                        description: "The generation that was evaluated."
+                        description: The generation that was evaluated.
                         format: int64
                         type: integer
                       reason:
-                        description: "The CamelCase name of the diagnostic, or of the healthy state."
+                        description: The CamelCase name of the diagnostic, or of the healthy state.
                         type: string
                       status:
-                        description: "True, False or Unknown."
+                        description: True, False or Unknown.
                         enum:
                           - "True"
                           - "False"
                           - Unknown
                         type: string
                       type:
-                        description: "The aspect that the condition reports."
+                        description: The aspect that the condition reports.
                         type: string
                     required:
                       - lastTransitionTime
@@ -201,25 +201,25 @@ spec:
                     - type
                   x-kubernetes-list-type: map
                 diagnosticCode:
-                  description: "The current diagnostic. `runwitness explain CODE` describes it."
+                  description: The current diagnostic. `runwitness explain CODE` describes it.
                   type: string
                 driftedFields:
-                  description: "The paths of the fields that the plan changes."
+                  description: The paths of the fields that the plan changes.
                   items:
                     type: string
                   type: array
                 history:
-                  description: "Earlier bundles that are still kept, newest first."
+                  description: Earlier bundles that are still kept, newest first.
                   items:
                     properties:
                       configMapName:
-                        description: "The immutable ConfigMap that holds the files."
+                        description: The immutable ConfigMap that holds the files.
                         type: string
                       digest:
                         description: "sha256: and the hash of the plan file."
                         type: string
                       sourceRevision:
-                        description: "The revision that the bundle was rendered for."
+                        description: The revision that the bundle was rendered for.
                         type: string
                     required:
                       - configMapName
@@ -227,21 +227,21 @@ spec:
                     type: object
                   type: array
                 inputs:
-                  description: "The other objects that were evaluated. The status is current only while they are unchanged."
+                  description: The other objects that were evaluated. The status is current only while they are unchanged.
                   items:
                     properties:
                       generation:
-                        description: "Its generation when it was evaluated."
+                        description: Its generation when it was evaluated.
                         format: int64
                         type: integer
                       kind:
-                        description: "The object's kind."
+                        description: The object's kind.
                         type: string
                       name:
-                        description: "Its name, in this namespace."
+                        description: Its name, in this namespace.
                         type: string
                       uid:
-                        description: "Its UID when it was evaluated."
+                        description: Its UID when it was evaluated.
                         type: string
                     required:
                       - generation
@@ -251,24 +251,24 @@ spec:
                     type: object
                   type: array
                 lastHandledReconcileAt:
-                  description: "The last value of the runwitness.dev/requestedAt annotation whose result this status holds."
+                  description: The last value of the runwitness.dev/requestedAt annotation whose result this status holds.
                   type: string
                 lastMatchedGeneration:
-                  description: "The last generation that the cloud matched. Until that is the current one, drift is AwaitingApply."
+                  description: The last generation that the cloud matched. Until that is the current one, drift is AwaitingApply.
                   format: int64
                   type: integer
                 observedAt:
-                  description: "The time of the read that last changed the plan."
+                  description: The time of the read that last changed the plan.
                   type: string
                 observedGeneration:
-                  description: "The generation that this status describes, or -1 before the first reconcile."
+                  description: The generation that this status describes, or -1 before the first reconcile.
                   format: int64
                   type: integer
                 revision:
-                  description: "The revision that has, or will have, the declared configuration."
+                  description: The revision that has, or will have, the declared configuration.
                   type: string
                 state:
-                  description: "A summary for people. Gate on the conditions, which carry the generation."
+                  description: A summary for people. Gate on the conditions, which carry the generation.
                   enum:
                     - Matched
                     - Changed
@@ -277,10 +277,10 @@ spec:
                     - Unknown
                   type: string
                 subjectDigest:
-                  description: "A hash of what the plan was made for. When that changes, the plan is withdrawn."
+                  description: A hash of what the plan was made for. When that changes, the plan is withdrawn.
                   type: string
                 url:
-                  description: "The URL, exactly as Cloud Run gave it."
+                  description: The URL, exactly as Cloud Run gave it.
                   type: string
               type: object
               default:
@@ -296,28 +296,28 @@ spec:
       additionalPrinterColumns:
         - name: State
           type: string
-          jsonPath: ".status.state"
+          jsonPath: .status.state
           priority: 0
         - name: URL
           type: string
-          jsonPath: ".status.url"
+          jsonPath: .status.url
           priority: 0
         - name: Bundle
           type: string
-          jsonPath: ".status.bundle.configMapName"
+          jsonPath: .status.bundle.configMapName
           priority: 1
         - name: Ready
           type: string
-          jsonPath: ".status.conditions[?(@.type==\"Ready\")].status"
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
           priority: 0
         - name: Reason
           type: string
-          jsonPath: ".status.conditions[?(@.type==\"Ready\")].reason"
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
           priority: 0
         - name: Code
           type: string
-          jsonPath: ".status.diagnosticCode"
+          jsonPath: .status.diagnosticCode
           priority: 0
         - name: Age
           type: date
-          jsonPath: ".metadata.creationTimestamp"
+          jsonPath: .metadata.creationTimestamp
