@@ -23,4 +23,4 @@ export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$checkout/target}
 cargo install --locked --git "file://$checkout" --root "$work/installed" runwitness
 works "$work/installed/bin/runwitness"
 
-cargo package --locked --workspace --exclude runwitness-testbed
+cargo package --locked --workspace --exclude runwitness-testbed --exclude runwitness-samples

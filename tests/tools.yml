@@ -7,6 +7,8 @@ dependencies:
   - cargo-deny
   - curl
   - etcd=3.4.16
+  # For the descriptions of Google's APIs that it ships.
+  - google-api-python-client=2.193.0
   - google-cloud-sdk=588.0.0
   - jq
   - kubernetes-client=1.34.3

@@ -4,10 +4,20 @@
 
 use std::sync::LazyLock;
 
-use runwitness_core::{base::names::ExecutionName, google::{evidence::Job, read}, job::{parity::{self, Mode}, release::BoundJob}, observation::{Reading, Target}, offline::manifest::Manifests};
+use runwitness_core::{
+    base::names::ExecutionName,
+    google::{evidence::DeployedJob, reply},
+    job::{
+        parity::{self, Mode},
+        release::BoundJob,
+    },
+    observation::{Reading, Target},
+    offline::manifest::Manifests,
+};
 use runwitness_crds::{EvidencePolicy, ExecutionState};
 
-const EXECUTION: &str = "projects/demo-project/locations/us-central1/jobs/schema-preparation-staging/executions/e";
+const EXECUTION: &str =
+    "projects/demo-project/locations/us-central1/jobs/schema-preparation-staging/executions/e";
 
 static JOB: LazyLock<BoundJob> = LazyLock::new(|| {
     let mut manifests = Manifests::default();
@@ -22,7 +32,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         let verdict = Reading::of_document(&target, document.clone(), &ignored).into_verdict();
         assert!(verdict.state() != ExecutionState::Succeeded || verdict.configuration_matched);
     }
-    if let Some(live) = document.ok().and_then(|document| Job::read(&document).ok()) {
-        let _ = parity::judge(&JOB, Mode::Owned, &live, Ok(bytes.to_vec()), &ignored);
+    if let Some(live) = document.ok().and_then(|document| DeployedJob::read(&document).ok()) {
+        let _ = parity::judge(&JOB, Mode::Owned, &live, &Ok(bytes.to_vec()), &ignored);
     }
 });

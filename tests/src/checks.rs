@@ -78,7 +78,9 @@ pub fn condition_rules(object: &Value, earlier: Option<&Value>) {
         );
     }
     no_leak("a status", &status.to_string());
-    note_codes(&status.to_string());
+    for condition in items(&status["conditions"]) {
+        note_codes(text(&condition["message"]));
+    }
 }
 
 /// The diagnostic codes in a text.
@@ -90,10 +92,11 @@ pub fn codes(text: &str) -> std::collections::BTreeSet<String> {
     text.split(|c: char| !c.is_ascii_alphanumeric()).filter(is_code).map(str::to_owned).collect()
 }
 
-/// Records the codes that the product produced, for `testbed codes` to compare with the table.
+/// Records each message that the product gave, for `testbed codes` to compare with the table.
 pub fn note_codes(produced: &str) {
     let Some(path) = std::env::var_os("CODES_SEEN") else { return };
-    let lines: String = codes(produced).iter().map(|code| format!("{code}\n")).collect();
+    let lines: String =
+        produced.lines().filter(|line| !codes(line).is_empty()).map(|line| format!("{line}\n")).collect();
     OpenOptions::new().create(true).append(true).open(path).unwrap().write_all(lines.as_bytes()).unwrap();
 }
 

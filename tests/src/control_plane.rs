@@ -87,7 +87,8 @@ impl ControlPlane {
     }
 
     pub fn resume_api_server(&self) {
-        *self.api_server.lock() = Some(start_api_server(&self.folder, self.ports).0);
+        let (api_server, _) = start_api_server(&self.folder, self.ports);
+        *self.api_server.lock() = Some(api_server);
     }
 
     pub fn start_controller_manager(&self) {

@@ -8,7 +8,7 @@ use std::{
 
 use serde_json::Value;
 
-use crate::{checks, process::Daemon, read, runtime, text};
+use crate::{checks, kube::Answer, process::Daemon, read, runtime, text};
 
 pub struct Controller {
     daemon: Daemon,
@@ -24,17 +24,16 @@ impl Controller {
         Self { daemon, address: text(&started["address"]).into() }
     }
 
-    /// The status code and the body. The code is 0 if it does not answer.
-    pub fn get(&self, path: &str) -> (u16, String) {
+    pub fn get(&self, path: &str) -> Answer<String> {
         http_get(&format!("http://{}{path}", self.address))
     }
 
     pub fn is_ready(&self) -> bool {
-        self.get("/readyz").0 == 200
+        self.get("/readyz").status == 200
     }
 
     pub fn metrics(&self) -> String {
-        let page = self.get("/metrics").1;
+        let page = self.get("/metrics").body;
         checks::no_leak("the metrics", &page);
         page
     }
@@ -63,12 +62,12 @@ impl Controller {
     }
 }
 
-pub fn http_get(url: &str) -> (u16, String) {
+pub fn http_get(url: &str) -> Answer<String> {
     let client =
         reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(std::time::Duration::from_secs(30));
     runtime().block_on(async {
-        let Ok(reply) = client.build().unwrap().get(url).send().await else { return (0, String::new()) };
-        (reply.status().as_u16(), reply.text().await.unwrap_or_default())
+        let Ok(reply) = client.build().unwrap().get(url).send().await else { return Answer::default() };
+        Answer { status: reply.status().as_u16(), body: reply.text().await.unwrap_or_default() }
     })
 }
 

@@ -5,6 +5,13 @@ use serde_json::Value;
 
 use crate::{items, runtime, text};
 
+/// An HTTP reply. The status is 0 if the server did not answer.
+#[derive(Debug, Default)]
+pub struct Answer<Body> {
+    pub status: u16,
+    pub body: Body,
+}
+
 #[derive(Clone)]
 pub struct Kube {
     pub url: String,
@@ -22,17 +29,18 @@ impl Kube {
         }
     }
 
-    /// The status code and the body. The code is 0 if the server is away.
-    pub async fn send(&self, method: Method, path: &str, media: &str, body: String) -> (u16, Value) {
+    pub async fn send(&self, method: Method, path: &str, media: &str, body: String) -> Answer<Value> {
         let request = self.client.request(method, format!("{}{path}", self.url)).bearer_auth(&self.token);
         match request.header("content-type", media).body(body).send().await {
-            Ok(reply) => (reply.status().as_u16(), reply.json().await.unwrap_or_default()),
-            Err(_) => (0, Value::Null),
+            Ok(reply) => {
+                Answer { status: reply.status().as_u16(), body: reply.json().await.unwrap_or_default() }
+            }
+            Err(_) => Answer::default(),
         }
     }
 
     /// A PATCH is a merge patch, unless it names a field manager: then it is an apply.
-    pub fn call(&self, method: Method, path: &str, body: &Value) -> (u16, Value) {
+    pub fn call(&self, method: Method, path: &str, body: &Value) -> Answer<Value> {
         let media = match method {
             Method::PATCH if path.contains("fieldManager") => "application/apply-patch+yaml",
             Method::PATCH => "application/merge-patch+json",
@@ -48,13 +56,13 @@ impl Kube {
 
     #[track_caller]
     pub fn expect(&self, method: Method, path: &str, body: &Value) -> Value {
-        let (status, reply) = self.call(method, path, body);
+        let Answer { status, body: reply } = self.call(method, path, body);
         assert!((200..300).contains(&status), "{path}: {status} {}", reply["message"]);
         reply
     }
 
     pub fn get(&self, path: &str) -> Option<Value> {
-        let (status, reply) = self.call(Method::GET, path, &Value::Null);
+        let Answer { status, body: reply } = self.call(Method::GET, path, &Value::Null);
         (status == 200).then_some(reply)
     }
 

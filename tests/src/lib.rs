@@ -9,37 +9,29 @@ pub mod checks;
 mod control_plane;
 mod controller;
 mod desk;
-pub mod fixtures;
-mod json;
 mod kube;
 pub mod process;
 pub mod proxy;
+mod ran;
 pub mod release;
 pub mod simulator;
 mod world;
 
 use std::{
-    path::{Path, PathBuf},
     sync::LazyLock,
     time::{Duration, Instant},
 };
 
 pub use control_plane::{ControlPlane, SYSTEM_NAMESPACE};
 pub use controller::{Controller, http_get};
-pub use desk::{Desk, Ran};
-pub use json::{Edit, items, text, yaml};
-pub use kube::{Kube, object_path};
+pub use desk::Desk;
+pub use kube::{Answer, Kube, object_path};
+pub use ran::Ran;
+pub use runwitness_samples::{
+    Edit, condition, items, leaves, objects as fixtures, read, repository, text, yaml,
+};
 pub use serde_json::{Value, json};
-pub use world::{World, condition};
-
-/// A path in the checkout.
-pub fn repository(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)
-}
-
-pub fn read(path: impl AsRef<Path>) -> String {
-    std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.as_ref().display()))
-}
+pub use world::World;
 
 pub fn runtime() -> &'static tokio::runtime::Runtime {
     static RUNTIME: LazyLock<tokio::runtime::Runtime> =

@@ -170,10 +170,6 @@ impl World {
     }
 }
 
-pub fn condition<'a>(status: &'a Value, type_: &str) -> &'a Value {
-    items(&status["conditions"]).iter().find(|condition| condition["type"] == type_).unwrap_or(&Value::Null)
-}
-
 impl Deref for World {
     type Target = Desk;
 

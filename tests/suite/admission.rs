@@ -171,7 +171,7 @@ fn each_bad_input_gets_one_code_from_cel_and_from_core() {
         rules(&definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"], "", &mut unexercised);
         for (pointer, value, code) in rows {
             let (bad, expected) = (valid.clone().with(pointer, value), BTreeSet::from([code.to_owned()]));
-            let (status, refusal) =
+            let Answer { status, body: refusal } =
                 world.plane.admin.call(Method::POST, &object_path(&world.namespace, kind), &bad);
             assert_eq!(
                 (status, codes(text(&refusal["message"]))),
@@ -292,7 +292,7 @@ fn objects_stored_under_a_looser_crd_get_a_code_and_stop_no_other() {
     for (name, pointer, value, _) in &bad {
         let object = intent().with("/metadata/name", *name).with(pointer, value.clone());
         until("the looser CRD", || {
-            world.plane.admin.call(Method::POST, &object_path("loose", "mji"), &object).0 == 201
+            world.plane.admin.call(Method::POST, &object_path("loose", "mji"), &object).status == 201
         });
     }
     world.google.deploy(JOB, job());
@@ -308,7 +308,8 @@ fn objects_stored_under_a_looser_crd_get_a_code_and_stop_no_other() {
     world.apply(&[intent().with("/metadata/name", "late").with("/spec/env", json!(["LEAKMARK"]))]);
     world.plane.admin.apply("", &strict);
     until("the real CRD", || {
-        world.plane.admin.call(Method::PATCH, &object_path("loose", "mji/late/status"), &json!({})).0 == 422
+        world.plane.admin.call(Method::PATCH, &object_path("loose", "mji/late/status"), &json!({})).status
+            == 422
     });
     let _controller = world.controller("");
     until("an Event", || {

@@ -1,6 +1,6 @@
 //! From a Job that gcloud deployed to Owned parity, as `docs/adopting.md` goes.
 
-use crate::{parity::expand, prelude::*};
+use crate::prelude::*;
 
 /// The sample Job with neither Cloud SQL, a network nor labels, and then with these changes.
 fn plain_job(changes: Vec<(&str, Value)>) -> Value {
@@ -91,7 +91,7 @@ fn gclouds_description_of_an_execution_is_evidence() {
 
 /// The paths at which a planned change differs.
 fn changed(before: &Value, after: &Value) -> Vec<String> {
-    let (before, after) = (crate::evidence::leaves(before), crate::evidence::leaves(after));
+    let (before, after) = (leaves(before), leaves(after));
     let is_set = |(_, value): &&(String, Value)| !value.is_null() && *value != "";
     let only = |these: &[(String, Value)], those: &[(String, Value)]| {
         these

@@ -2,18 +2,9 @@
 
 use std::path::Path;
 
-use proptest::{prelude::*, sample::Index};
-use runwitness_core::{
-    bundle::Files,
-    job::format::{FILE_NAMES, INTENT_FILE, PLAN_FILE, TERRAFORM_FILE, cross_check},
-};
+use runwitness_core::job::format::{FILE_NAMES, INTENT_FILE, PLAN_FILE, TERRAFORM_FILE, cross_check};
 
-use crate::{evidence::leaves, prelude::*};
-
-pub fn files(folder: &Path) -> Files {
-    let entries = std::fs::read_dir(folder).unwrap().map(Result::unwrap);
-    entries.map(|entry| (entry.file_name().into_string().unwrap(), read(entry.path()))).collect()
-}
+use crate::prelude::*;
 
 fn renders_byte_for_byte(folder: &Path) {
     let desk = Desk::default();
@@ -127,44 +118,8 @@ fn golden() -> Files {
     files
 }
 
-/// Edits one file, and recomputes the hashes in the plan as a forger would.
 fn forged(file: &str, edit: impl FnOnce(&mut Value)) -> Files {
-    let mut files = golden();
-    let parse = |text: &String| serde_json::from_str::<Value>(text).unwrap();
-    let mut edited = parse(&files[file]);
-    edit(&mut edited);
-    files.insert(file.into(), edited.to_string());
-    let mut plan = parse(&files[PLAN_FILE]);
-    for (key, name) in [("intentSha256", INTENT_FILE), ("terraformSha256", TERRAFORM_FILE)] {
-        plan[key] = digest(&files[name]).replace("sha256:", "").into();
-    }
-    files.insert(PLAN_FILE.into(), plan.to_string());
-    files
-}
-
-proptest! {
-    #![proptest_config(seeded(1500))]
-
-    #[test]
-    fn any_edit_to_an_operational_field_is_caught(file in 0..3_usize, leaf: Index, change in 0..3) {
-        // These name the generator or describe the application. None can change what runs.
-        const DESCRIPTIVE: [&str; 6] = ["/generatorVersion", "Sha256", "/projectNumber", "/parameter/value", "/configurationKey", "/database/id/value"];
-        let mut pointer = String::new();
-        let files = forged(FILE_NAMES[file], |document| {
-            let value;
-            (pointer, value) = leaf.get(&leaves(document)).clone();
-            document.set(&pointer, match (change, value) {
-                (0, _) => Value::Null,
-                (_, Value::Bool(set)) => json!(!set),
-                (_, Value::Number(number)) => json!(number.as_u64().unwrap() + change as u64),
-                (1, other) => json!(format!("{}a", text(&other))),
-                (_, other) => json!(format!("a{}", text(&other))),
-            });
-        });
-        let renames_a_binding = pointer.ends_with("/serviceIdentity/value") || pointer.ends_with("/additionalSecrets/0/id/value");
-        let descriptive = renames_a_binding || DESCRIPTIVE.iter().any(|end| pointer.ends_with(end));
-        prop_assert!(descriptive || cross_check(&files).is_err(), "{} {pointer}", FILE_NAMES[file]);
-    }
+    runwitness_samples::objects::forged(golden(), file, edit)
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Several jobs in one bundle.
 
-use crate::{bundles::files, prelude::*};
+use crate::prelude::*;
 
 const DEPLOYMENT: &str = "dpi/orders";
 

@@ -101,7 +101,8 @@ fn two_shards_never_handle_one_object() {
         .for_each(|index| drop(world.reaches(&format!("mji/{}", name(index)), "Matched")));
     world.reaches(&format!("bprof/{}", text(&fleet.profiles[0]["metadata"]["name"])), "Valid");
     let handled = |shard: usize, plural: &str| {
-        let writes = shards[shard].1.writes().into_iter().filter(|write| write.path.contains(plural));
+        let (_, route) = &shards[shard];
+        let writes = route.writes().into_iter().filter(|write| write.path.contains(plural));
         Vec::from_iter(
             writes
                 .map(|write| text(&write.stored["metadata"]["name"]).to_owned())

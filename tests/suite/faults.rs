@@ -15,7 +15,7 @@ use crate::prelude::*;
 /// What must not depend on faults: both statuses but for their times and ids, and the ConfigMaps.
 fn result(world: &World) -> Value {
     let stable = |object| {
-        let leaves = crate::evidence::leaves(&world.status(object)).into_iter();
+        let leaves = leaves(&world.status(object)).into_iter();
         let varies =
             |pointer: &str| ["Time", "At", "deadline", "uid"].iter().any(|end| pointer.ends_with(end));
         leaves.filter(|(pointer, _)| !varies(pointer)).collect::<Value>()
@@ -73,7 +73,10 @@ fn a_kill_after_each_write_in_turn_converges_to_the_same_result() {
         let counted = writes.clone();
         world.proxy.inject(move |method, path| {
             let counts = method != Method::GET && !path.contains("/events");
-            match (counted.fetch_add(counts.into(), SeqCst) + usize::from(counts)).cmp(&fatal) {
+            if counts {
+                counted.fetch_add(1, SeqCst);
+            }
+            match counted.load(SeqCst).cmp(&fatal) {
                 std::cmp::Ordering::Less => None,
                 std::cmp::Ordering::Equal if counts => Some(LoseReply),
                 _ => Some(Hang),
@@ -128,7 +131,7 @@ fn a_lasting_outage_shows_and_a_restarted_api_server_loses_nothing() {
     world.plane.stop_api_server();
     world.google.finish(&execution, Outcome::Succeeded);
     until("the probe to fail", || !controller.is_ready());
-    assert_eq!((controller.metric(&["watches_healthy"]), controller.get("/healthz").0), (0.0, 200));
+    assert_eq!((controller.metric(&["watches_healthy"]), controller.get("/healthz").status), (0.0, 200));
     world.plane.resume_api_server();
     assert_eq!(world.reaches(OBSERVATION, "Succeeded")["deadline"], deadline);
     until("the probe to pass", || controller.is_ready());

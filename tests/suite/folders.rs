@@ -2,7 +2,7 @@
 
 use std::{fs, os::unix::fs::symlink};
 
-use crate::{bundles::files, prelude::*};
+use crate::prelude::*;
 
 const RENDER: &str = "runwitness render -f manifests.yaml";
 

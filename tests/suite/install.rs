@@ -45,7 +45,7 @@ fn meets_the_restricted_level(plane: &ControlPlane) {
     plane.admin.expect(Method::PATCH, &object_path("", &format!("Namespace/{SYSTEM_NAMESPACE}")), &label);
     let admit = |spec: Value| {
         let path = format!("{}?dryRun=All", object_path(SYSTEM_NAMESPACE, "Pod"));
-        plane.admin.call(Method::POST, &path, &json!({"metadata": {"name": "probe"}, "spec": spec})).0
+        plane.admin.call(Method::POST, &path, &json!({"metadata": {"name": "probe"}, "spec": spec})).status
     };
     let pod = pod(plane);
     until("the level to be enforced", || admit(pod.clone().without("/securityContext")) == 403);

@@ -23,7 +23,7 @@ fn objects_arrive_in_any_order_and_the_intent_goes_from_missing_to_matched_to_dr
     });
     world.run("kubectl get mji").exits(0, "ASDEPLOY161");
 
-    assert_eq!((controller.get("/healthz").0, controller.is_ready()), (200, true));
+    assert_eq!((controller.get("/healthz").status, controller.is_ready()), (200, true));
     controller.signal(Signal::TERM);
     assert_eq!((controller.wait(), controller.records("stopped").len()), (0, 1));
 }
@@ -38,12 +38,14 @@ fn unchanged_checks_polls_and_a_restart_write_nothing() {
     let announced = |reason| world.proxy.writes().iter().any(|write| write.stored["reason"] == reason);
     until("the Events", || ["Valid", "Matched", "Running"].into_iter().all(announced));
     let writes = world.proxy.writes().len();
-    let reads = || (world.google.reads(":getIamPolicy").len(), world.google.reads(&execution).len());
-    until("two more checks", || reads().0 >= 3 && reads().1 >= 20);
+    let checks = || world.google.reads(":getIamPolicy").len();
+    let polls = || world.google.reads(&execution).len();
+    until("two more checks", || checks() >= 3 && polls() >= 20);
 
     drop(controller);
-    let (before, _controller) = (reads(), world.controller(""));
-    until("a check after the restart", || reads().0 > before.0 && reads().1 > before.1 + 1);
+    let (checks_before, polls_before) = (checks(), polls());
+    let _controller = world.controller("");
+    until("a check after the restart", || checks() > checks_before && polls() > polls_before + 1);
     assert_eq!(world.proxy.writes().len(), writes);
 }
 

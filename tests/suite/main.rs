@@ -1,6 +1,6 @@
 //! Every test that needs the testbed. Google is simulated, and every other program is the real one.
 //!
-//! The ignored tests read recordings and Google's discovery documents from `REFERENCE_DIR`.
+//! The ignored tests read recordings and public Jobs from `REFERENCE_DIR`.
 
 mod admission;
 mod adoption;
@@ -8,13 +8,13 @@ mod bundles;
 mod commands;
 mod compatibility;
 mod deployments;
-mod evidence;
 mod failover;
 mod faults;
 mod folders;
 mod gitops;
 mod install;
 mod intents;
+mod layout;
 mod monitoring;
 mod observations;
 mod observe_command;
@@ -24,15 +24,16 @@ mod previews;
 mod recorded;
 mod resolve;
 mod rollouts;
+mod schemas;
 mod service_plans;
 mod stacks;
 mod tenancy;
-mod traffic;
 
 mod prelude {
     pub use std::time::Duration;
 
     pub use reqwest::Method;
+    pub use runwitness_samples::{changes::*, v1};
     pub use runwitness_testbed::{
         fixtures::*,
         process::Signal,
@@ -86,11 +87,5 @@ mod prelude {
 
     pub fn recording(name: &str) -> Value {
         serde_json::from_str(&read(reference(&format!("recorded/{name}.json")))).unwrap()
-    }
-
-    /// The same cases on every run.
-    pub fn seeded(cases: u32) -> proptest::test_runner::Config {
-        let rng_seed = proptest::test_runner::RngSeed::Fixed(20_261_024);
-        proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::{evidence::leaves, prelude::*};
+use crate::prelude::*;
 
 #[test]
 fn every_query_names_real_metrics_and_only_true_drift_alerts() {
@@ -28,7 +28,8 @@ fn every_query_names_real_metrics_and_only_true_drift_alerts() {
         world.spawn(&mut world.command(&format!("prometheus --web.listen-address {address}")));
     let query = |query: &str| {
         let mut url = reqwest::Url::parse(&format!("http://{address}/api/v1/query")).unwrap();
-        let (status, body) = http_get(url.query_pairs_mut().append_pair("query", query).finish().as_str());
+        let Answer { status, body } =
+            http_get(url.query_pairs_mut().append_pair("query", query).finish().as_str());
         (status == 200)
             .then(|| items(&serde_json::from_str::<Value>(&body).unwrap()["data"]["result"]).to_vec())
     };

@@ -1,4 +1,4 @@
-//! Replies that others published from live Google Cloud, and Google's discovery documents.
+//! Replies that others published from live Google Cloud.
 //! The expected results are model-labelled, from each source's account of what happened.
 
 use runwitness_core::google::{
@@ -6,7 +6,7 @@ use runwitness_core::google::{
     iam::Policy,
     reply::ReadError,
 };
-use runwitness_testbed::simulator::{Simulator, v1};
+use runwitness_testbed::simulator::Simulator;
 
 use crate::prelude::*;
 
@@ -151,45 +151,4 @@ fn the_recorded_errors_and_policy_are_told_apart() {
     );
     assert_eq!(error(403, recording("error-403-unknown-region-01")), ReadError::Denied);
     assert!(Policy::read(&Ok(recording("iam-policy-empty-01").to_string().into())).is_ok());
-}
-
-pub fn schemas(version: &str) -> Value {
-    serde_json::from_str::<Value>(&read(reference(&format!("reference/run.{version}.json")))).unwrap()["schemas"].take()
-}
-
-/// Asserts that a value has only the fields, types and enum values of its schema.
-pub fn conforms(schemas: &Value, schema: &Value, value: &Value, path: &str) {
-    let schema = schema["$ref"].as_str().map_or(schema, |name| &schemas[name]);
-    let fits = match (text(&schema["type"]), value) {
-        ("object", Value::Object(members)) => {
-            for (key, member) in members {
-                let inner = schema.get("additionalProperties").unwrap_or(&schema["properties"][key]);
-                conforms(schemas, inner, member, &format!("{path}.{key}"));
-            }
-            true
-        }
-        ("array", Value::Array(list)) => {
-            list.iter().for_each(|item| conforms(schemas, &schema["items"], item, path));
-            true
-        }
-        ("string", Value::String(_)) => schema["enum"].is_null() || items(&schema["enum"]).contains(value),
-        ("integer", Value::Number(_)) | ("boolean", Value::Bool(_)) => true,
-        _ => false,
-    };
-    assert!(fits, "{path} does not fit Google's schema: {value}");
-}
-
-#[test]
-#[ignore = "needs REFERENCE_DIR"]
-fn the_simulator_answers_within_googles_schemas() {
-    let (google, older, newer) = (Simulator::start(), schemas("v1"), schemas("v2"));
-    google.deploy(JOB, job());
-    conforms(&newer, &newer["GoogleCloudRunV2Job"], &google.resource(JOB), "job");
-    conforms(&older, &older["Job"], &v1::job(&google.resource(JOB)), "job");
-    let ended = [Outcome::Succeeded, Outcome::Failed, Outcome::Cancelled]
-        .map(|outcome| google.executed(JOB, outcome));
-    for execution in ended.iter().chain([&google.execute(JOB)]).map(|name| google.resource(name)) {
-        conforms(&newer, &newer["GoogleCloudRunV2Execution"], &execution, "execution");
-        conforms(&older, &older["Execution"], &v1::execution(&execution), "execution");
-    }
 }

@@ -1,14 +1,11 @@
 //! `plan`, without a cluster.
 
 use runwitness_core::{
-    google::{
-        recording::{NotRead, Recording},
-        reply::ReadError,
-    },
+    google::recording::Recording,
     service::{ServiceId, ServiceIntent, live},
 };
 
-use crate::{prelude::*, recorded, rollouts::shares};
+use crate::{prelude::*, rollouts::shares, schemas};
 
 pub fn plan(desk: &Desk, manifest: &Value) -> Ran {
     desk.write_manifests("service.yaml", std::slice::from_ref(manifest));
@@ -104,7 +101,7 @@ fn each_changed_setting_is_named_and_only_the_templates_make_a_revision() {
         let planned =
             plan(&desk, &service().with(&format!("/spec/service/{}", field.replace('.', "/")), value))
                 .exits(1, "RW211");
-        assert_eq!(fields(&planned), [field, "traffic"][..1 + usize::from(makes_revision)]);
+        assert_eq!(fields(&planned), if makes_revision { vec![field, "traffic"] } else { vec![field] });
         assert_eq!(desk.read_json("plan/next-request.json")["body"]["template"].is_object(), makes_revision);
         checks::no_leak("the changes", &planned.json()["plans"][0]["plan"]["changes"].to_string());
     }
@@ -195,61 +192,8 @@ fn the_offline_plan_is_the_controllers_byte_for_byte() {
     world.apply(&[service()]);
     world.run("runwitness export svi/orders-staging --out exported").ok();
     plan(&world, &service()).exits(1, "RW210");
-    assert_eq!(crate::bundles::files(&world.path("plan")), crate::bundles::files(&world.path("exported")));
+    assert_eq!(files(&world.path("plan")), files(&world.path("exported")));
     world.run("runwitness plan -f service.yaml").exits(1, "+ memory: \"512Mi\"");
-}
-
-#[test]
-fn no_seeded_damage_to_a_reply_panics_or_matches_another_image() {
-    let (desk, revision) = serving_desk();
-    desk.google.edit(SERVICE, "/template/annotations/runway.dev~1preview", "pr-2");
-    let intent = ServiceIntent::validate(&serde_json::from_value(service()["spec"].take()).unwrap()).unwrap();
-    let spec = preview("pr-1")["spec"].take().with("/copyLiveTemplate", true);
-    let preview =
-        runwitness_core::service::Preview::validate("pr-1", &serde_json::from_value(spec).unwrap()).unwrap();
-    let junk = [
-        json!(null),
-        json!(-1),
-        json!(true),
-        json!("LEAKMARK !"),
-        json!([]),
-        json!([1]),
-        json!({}),
-        json!([[]]),
-    ];
-    let mut random = fastrand::Rng::with_seed(7);
-    for _ in 0..2000 {
-        let mut replies = [SERVICE, &revision].map(|name| desk.google.resource(name));
-        let reply = &mut replies[random.usize(..2)];
-        let (leaf, _) = random.choice(crate::evidence::leaves(reply)).unwrap();
-        let end = random.choice(
-            leaf.match_indices('/').map(|(at, _)| at).skip(1).chain([leaf.len()]).collect::<Vec<_>>(),
-        );
-        reply.set(&leaf[..end.unwrap()], random.choice(&junk).cloned());
-
-        let mut recording = Recording::default();
-        let plans = loop {
-            let planned =
-                [intent.plan(&[], &Default::default(), &recording), preview.plan(None, None, &recording)];
-            let wanted = match planned {
-                [Ok(service), Ok(preview)] => break [service, preview],
-                [Err(NotRead(wanted)), _] | [_, Err(NotRead(wanted))] => wanted,
-            };
-            for request in wanted {
-                let found = [SERVICE, &revision]
-                    .iter()
-                    .position(|name| request.path.ends_with(name))
-                    .map(|index| replies[index].to_string());
-                let body =
-                    found.or((!request.path.contains("/revisions/")).then(|| r#"{"etag": "A"}"#.into()));
-                recording.add(request, body.map(String::into_bytes).ok_or(ReadError::NotFound));
-            }
-        };
-        assert!(plans[0].problem.is_some() || replies[1]["containers"][0]["image"] == IMAGE, "{leaf}");
-        plans.iter().for_each(|plan| {
-            checks::no_leak("a plan's status", &format!("{:?} {:?}", plan.problem, plan.url))
-        });
-    }
 }
 
 fn id(name: &str) -> ServiceId {
@@ -260,7 +204,6 @@ fn id(name: &str) -> ServiceId {
 }
 
 #[test]
-#[ignore = "needs REFERENCE_DIR"]
 fn the_recorded_services_are_read_rightly() {
     // Whether it reconciles, whether it follows LATEST, what it asks for and what serves.
     for (file, name, expected) in [
@@ -319,7 +262,7 @@ fn the_recorded_server_defaults_cause_no_drift() {
 #[test]
 #[ignore = "needs REFERENCE_DIR"]
 fn requests_and_the_simulators_services_fit_googles_schemas() {
-    let (desk, schemas) = (Desk::default(), recorded::schemas("v2"));
+    let (desk, schemas) = (Desk::default(), schemas::pinned("v2"));
     crate::stacks::lay_foundations(&desk);
     plan(&desk, &crate::resolve::example(&desk, "staging")).exits(1, "RW210");
     carry_out(&desk);
@@ -329,6 +272,6 @@ fn requests_and_the_simulators_services_fit_googles_schemas() {
         ("Service", desk.google.resource(SERVICE)),
         ("Revision", desk.google.resource(&revision)),
     ] {
-        recorded::conforms(&schemas, &schemas[format!("GoogleCloudRunV2{schema}")], &value, schema);
+        schemas::conforms(&schemas, &schemas[format!("GoogleCloudRunV2{schema}")], &value, schema);
     }
 }

@@ -181,7 +181,7 @@ fn describe_draws_jobs_and_services_and_keeps_text_as_text() {
         label.split('#').map(|part| entity(part).unwrap_or(part.into())).collect::<String>()
     };
     let labels: Vec<_> =
-        chart.lines().filter_map(|line| line.split_once("[\"")?.1.strip_suffix("\"]")).collect();
+        chart.lines().filter_map(|line| line.split("[\"").nth(1)?.strip_suffix("\"]")).collect();
     assert!(labels.iter().all(|label| !label.contains(['"', '<', '>', '[', ']', '`', '%', '{'])));
     assert!(labels.iter().any(|label| decode(label).contains(HOSTILE)));
     assert_eq!(chart.lines().filter(|line| !line.contains(" -->|")).count(), labels.len() + 1);

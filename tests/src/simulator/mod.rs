@@ -3,7 +3,7 @@
 mod jobs;
 mod services;
 mod tokens;
-pub mod v1;
+mod v1;
 mod wire;
 
 use std::{
@@ -13,11 +13,13 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use jobs::Outcome;
 use parking_lot::{Mutex, MutexGuard};
+use runwitness_samples::{omit_zeros, short};
 use serde_json::{Value, json};
-pub use wire::{Call, Fault};
 use wire::{Reply, error};
+
+pub use jobs::Outcome;
+pub use wire::{Call, Fault};
 
 /// What runwitness reads with.
 pub const WITNESS_TOKEN: &str = "LEAKMARK-token";
@@ -234,21 +236,4 @@ fn default(object: &mut Value, key: &str, value: impl Into<Value>) {
     if object[key].is_null() {
         object[key] = value.into();
     }
-}
-
-/// Drops zero values, as Google does. `maxRetries` is a oneof, and an argument may be empty.
-fn omit_zeros(value: &mut Value) {
-    match value {
-        Value::Object(members) => {
-            members.values_mut().for_each(omit_zeros);
-            let zeros = [json!(null), json!(false), json!(0), json!(""), json!([]), json!({})];
-            members.retain(|key, member| key == "maxRetries" && *member == 0 || !zeros.contains(member));
-        }
-        Value::Array(items) => items.iter_mut().for_each(omit_zeros),
-        _ => {}
-    }
-}
-
-fn short(name: &str) -> &str {
-    name.rsplit('/').next().unwrap()
 }

@@ -102,13 +102,13 @@ pub async fn answer(state: Arc<Mutex<State>>, request: Request) -> Response {
         let mut state = state.lock();
         state.advance();
         let fault = state.take_fault(&call);
-        let reply = match fault {
+        let (status, body) = match fault {
             Some(Fault::Status(code)) => error(code),
             Some(Fault::RetryAfter(_)) => error(429),
             _ => state.route(&call, &String::from_utf8_lossy(&body)),
         };
-        state.calls.push(Call { status: reply.0, ..call });
-        (fault, state.latency, reply)
+        state.calls.push(Call { status, ..call });
+        (fault, state.latency, (status, body))
     };
     if !latency.is_zero() {
         sleep(latency).await;

@@ -25,7 +25,7 @@ fn start(world: &World, server: &str, flags: &str) -> Controller {
 }
 
 async fn write(world: &World, method: Method, object: &str, media: &str, body: Value) {
-    let (status, reply) =
+    let Answer { status, body: reply } =
         world.plane.admin.send(method, &object_path(&world.namespace, object), media, body.to_string()).await;
     assert!(status / 100 == 2, "{status} {reply}");
 }

@@ -6,7 +6,7 @@ mod fleet_bench;
 
 use std::process::ExitCode;
 
-use runwitness_testbed::{Desk, binary, checks::codes, read, release};
+use runwitness_testbed::{Desk, binary, items, read, release, text};
 
 fn main() -> ExitCode {
     let args: Vec<_> = std::env::args().skip(1).collect();
@@ -15,7 +15,7 @@ fn main() -> ExitCode {
         ["demo", "--keep"] => demo::run(true),
         ["bench"] => bench::run(None),
         ["bench", name] => bench::run(Some(name)),
-        ["codes", seen] => every_code_was_produced(seen),
+        ["codes", seen] => every_reason_was_produced(seen),
         ["freeze", released, folder] => {
             binary::use_released(released.as_ref());
             release::freeze(folder.as_ref());
@@ -29,11 +29,19 @@ fn main() -> ExitCode {
     if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-/// Compares the diagnostics table with the codes that the tests saw the product give.
-fn every_code_was_produced(seen: &str) -> bool {
-    let table = codes(&Desk::default().run("runwitness explain").ok().stdout);
-    let missing = &table - &codes(&read(seen));
-    println!("{} of {} diagnostic codes were produced by a test", table.len() - missing.len(), table.len());
-    missing.iter().for_each(|code| println!("no test produced {code}"));
-    !table.is_empty() && missing.is_empty()
+/// Compares the diagnostics table with the messages that the tests saw. Reasons that share a code are told
+/// apart by their text.
+fn every_reason_was_produced(seen: &str) -> bool {
+    let (table, seen) = (Desk::default().run("runwitness explain --json").ok().json(), read(seen));
+    let table = items(&table["diagnostics"]);
+    let mut missing = 0;
+    for entry in table {
+        let start = format!("{}: {}", text(&entry["code"]), text(&entry["problem"]));
+        if !seen.contains(&format!("{start}.")) && !seen.contains(&format!("{start} (")) {
+            println!("no test produced {} {}", entry["code"], entry["reason"]);
+            missing += 1;
+        }
+    }
+    println!("{} of {} diagnostic reasons were produced by a test", table.len() - missing, table.len());
+    !table.is_empty() && missing == 0
 }

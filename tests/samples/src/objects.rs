@@ -1,5 +1,7 @@
 //! Synthetic objects: the samples with markers planted, and the Job that they describe.
 
+use std::{collections::BTreeMap, path::Path};
+
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -141,4 +143,31 @@ pub fn preview(name: &str) -> Value {
 /// A service as another tool would have made it, with traffic on LATEST.
 pub fn unmanaged_service() -> Value {
     json!({"labels": {"team": "payments"}, "template": {"containers": [{"image": image("unmanaged")}]}})
+}
+
+/// File name to text.
+pub type Files = BTreeMap<String, String>;
+
+pub fn files(folder: &Path) -> Files {
+    let entries = std::fs::read_dir(folder).unwrap().map(Result::unwrap);
+    entries.map(|entry| (entry.file_name().into_string().unwrap(), read(entry.path()))).collect()
+}
+
+/// Edits one file of a job bundle, and recomputes the hashes in the plan as a forger would.
+pub fn forged(mut files: Files, file: &str, edit: impl FnOnce(&mut Value)) -> Files {
+    const PLAN: &str = "gcp-cloud-run-migration.plan.json";
+    let parse = |text: &String| serde_json::from_str::<Value>(text).unwrap();
+    let mut edited = parse(&files[file]);
+    edit(&mut edited);
+    files.insert(file.into(), edited.to_string());
+    let mut plan = parse(&files[PLAN]);
+    let hashed = [
+        ("intentSha256", "deployment-intent.v1.json"),
+        ("terraformSha256", "gcp-cloud-run-migration.tf.json"),
+    ];
+    for (key, name) in hashed {
+        plan[key] = digest(&files[name]).replace("sha256:", "").into();
+    }
+    files.insert(PLAN.into(), plan.to_string());
+    files
 }

@@ -57,3 +57,36 @@ pub fn yaml(text: &str) -> Vec<Value> {
     let documents: Vec<Value> = serde_saphyr::from_multiple(text).unwrap();
     documents.into_iter().filter(|document| !document.is_null()).collect()
 }
+
+pub fn condition<'a>(status: &'a Value, type_: &str) -> &'a Value {
+    items(&status["conditions"]).iter().find(|condition| condition["type"] == type_).unwrap_or(&Value::Null)
+}
+
+/// Each scalar of a document, by its pointer.
+pub fn leaves(value: &Value) -> Vec<(String, Value)> {
+    let below = |key: String, inner| {
+        leaves(inner).into_iter().map(move |(rest, leaf)| (format!("/{key}{rest}"), leaf))
+    };
+    match value {
+        Value::Object(members) => {
+            members.iter().flat_map(|(key, inner)| below(key.replace('/', "~1"), inner)).collect()
+        }
+        Value::Array(items) => {
+            items.iter().enumerate().flat_map(|(index, inner)| below(index.to_string(), inner)).collect()
+        }
+        scalar => vec![(String::new(), scalar.clone())],
+    }
+}
+
+/// Drops zero values, as Google does. `maxRetries` is a oneof, and an argument may be empty.
+pub fn omit_zeros(value: &mut Value) {
+    match value {
+        Value::Object(members) => {
+            members.values_mut().for_each(omit_zeros);
+            let zeros = [json!(null), json!(false), json!(0), json!(""), json!([]), json!({})];
+            members.retain(|key, member| key == "maxRetries" && *member == 0 || !zeros.contains(member));
+        }
+        Value::Array(items) => items.iter_mut().for_each(omit_zeros),
+        _ => {}
+    }
+}

@@ -8,53 +8,27 @@ use runwitness_core::{
     google::evidence::survey::IgnoredFields,
     job::release::BoundJob,
     observation::{Reading, Target, Verdict},
-    offline::manifest::Manifests,
 };
 use runwitness_crds::{EvidencePolicy, ExecutionState};
-use runwitness_testbed::simulator::{Simulator, v1};
+use runwitness_samples::changes::{changes, expand};
 
-use crate::{parity, prelude::*};
+use crate::prelude::*;
 
 const TASKS: u64 = 3;
 
-pub fn bound_job(manifests: &[Value]) -> BoundJob {
-    let mut loaded = Manifests::default();
-    manifests.iter().for_each(|manifest| loaded.add_file("", manifest.to_string().as_bytes()));
-    loaded.release(None).unwrap().first().clone()
-}
-
-/// A job of three tasks, and the v2 reply of an execution of it that succeeded.
-static SUCCESS: LazyLock<(BoundJob, Value)> = LazyLock::new(|| {
-    let google = Simulator::start();
-    google.deploy(JOB, job().with("/template/taskCount", TASKS));
-    let reply = google.resource(&google.executed(JOB, Outcome::Succeeded));
-    (bound_job(&[profile(), intent().with("/spec/execution/tasks", TASKS)]), reply)
-});
+/// The v2 reply of an execution of three tasks that succeeded.
+static SUCCESS: LazyLock<Value> = LazyLock::new(|| fixture("execution"));
+static BOUND: LazyLock<BoundJob> =
+    LazyLock::new(|| bound_job(&[profile(), intent().with("/spec/execution/tasks", TASKS)]));
 
 fn judge(reply: &Value, policy: EvidencePolicy) -> Verdict {
-    let name = ExecutionName::parse(text(&SUCCESS.1["name"])).unwrap();
-    let target = Target::new(SUCCESS.0.clone(), name, policy).unwrap();
+    let name = ExecutionName::parse(text(&SUCCESS["name"])).unwrap();
+    let target = Target::new(BOUND.clone(), name, policy).unwrap();
     Reading::of_reply(&target, Ok(reply.to_string().into()), &IgnoredFields::default()).into_verdict()
 }
 
 fn state(reply: &Value) -> ExecutionState {
     judge(reply, EvidencePolicy::Standard).state()
-}
-
-/// Each scalar of a document, by its pointer.
-pub fn leaves(value: &Value) -> Vec<(String, Value)> {
-    let below = |key: String, inner| {
-        leaves(inner).into_iter().map(move |(rest, leaf)| (format!("/{key}{rest}"), leaf))
-    };
-    match value {
-        Value::Object(members) => {
-            members.iter().flat_map(|(key, inner)| below(key.replace('/', "~1"), inner)).collect()
-        }
-        Value::Array(items) => {
-            items.iter().enumerate().flat_map(|(index, inner)| below(index.to_string(), inner)).collect()
-        }
-        scalar => vec![(String::new(), scalar.clone())],
-    }
 }
 
 /// The succeeded reply with up to three parts of its progress or identity changed.
@@ -82,7 +56,7 @@ fn replies() -> impl Strategy<Value = Value> {
     add("/template/containers/0/args", json!([["--dry-run"]]));
     add("/template/maxRetries", json!([null]));
     prop::collection::vec(select(edits), 0..4).prop_map(|edits| {
-        edits.into_iter().fold(SUCCESS.1.clone(), |reply, (pointer, value)| reply.with(pointer, value))
+        edits.into_iter().fold(SUCCESS.clone(), |reply, (pointer, value)| reply.with(pointer, value))
     })
 }
 
@@ -119,7 +93,7 @@ proptest! {
             && count("failedCount") + count("cancelledCount") + count("runningCount") == 0
             && !reconciling
             && reply["generation"] == reply["observedGeneration"]
-            && ["completionTime", "job", "template"].iter().all(|key| reply[key] == SUCCESS.1[key]);
+            && ["completionTime", "job", "template"].iter().all(|key| reply[key] == SUCCESS[key]);
         prop_assert_eq!(state(&reply) == ExecutionState::Succeeded, proven);
     }
 
@@ -142,7 +116,7 @@ proptest! {
         const COMPARED: [&str; 9] = [
             "/template", "/taskCount", "/parallelism", "/name", "/job", "/spec", "/metadata/name", "/metadata/labels", "/metadata/annotations",
         ];
-        let reply = if as_v1 { v1::execution(&SUCCESS.1) } else { SUCCESS.1.clone() };
+        let reply = if as_v1 { v1::execution(&SUCCESS) } else { SUCCESS.clone() };
         prop_assert_eq!(state(&reply), ExecutionState::Succeeded);
         let mut compared = leaves(&reply);
         compared.retain(|(pointer, _)| COMPARED.iter().any(|start| pointer.starts_with(start)));
@@ -154,9 +128,9 @@ proptest! {
 
 #[test]
 fn each_changed_field_of_an_execution_is_named() {
-    for (pointer, value, field) in parity::changes() {
-        let pointer = parity::expand(pointer).replacen("/template", "", 1);
-        let verdict = judge(&SUCCESS.1.clone().with(&pointer, value), EvidencePolicy::Standard);
+    for (pointer, value, field) in changes() {
+        let pointer = expand(pointer).replacen("/template", "", 1);
+        let verdict = judge(&SUCCESS.clone().with(&pointer, value), EvidencePolicy::Standard);
         assert_eq!(
             (verdict.problem.diagnostic.code(), verdict.problem.fields),
             ("ASDEPLOY177", vec![field.to_owned()])
@@ -166,9 +140,9 @@ fn each_changed_field_of_an_execution_is_named() {
 
 #[test]
 fn counters_alone_decide_nothing() {
-    let ended = |reason: (&str, &str), [succeeded, failed, cancelled]: [u64; 3]| {
-        let completed = json!({"type": "Completed", "state": "CONDITION_FAILED", reason.0: reason.1});
-        let reply = SUCCESS.1.clone().with("/conditions/1", completed).with("/succeededCount", succeeded);
+    let ended = |(member, reason): (&str, &str), [succeeded, failed, cancelled]: [u64; 3]| {
+        let completed = json!({"type": "Completed", "state": "CONDITION_FAILED", member: reason});
+        let reply = SUCCESS.clone().with("/conditions/1", completed).with("/succeededCount", succeeded);
         judge(
             &reply.with("/failedCount", failed).with("/cancelledCount", cancelled),
             EvidencePolicy::Standard,
@@ -189,9 +163,7 @@ fn a_v1_secret_alias_is_resolved_before_it_is_compared() {
     let aliased = |target: &str| {
         let annotation =
             format!("orders-connection-staging:projects/{target}/secrets/orders-connection-staging");
-        state(
-            &v1::execution(&SUCCESS.1).with("/metadata/annotations/run.googleapis.com~1secrets", annotation),
-        )
+        state(&v1::execution(&SUCCESS).with("/metadata/annotations/run.googleapis.com~1secrets", annotation))
     };
     assert_eq!(
         [aliased(PROJECT_NUMBER), aliased("999")],

@@ -1,0 +1,70 @@
+//! Core's decisions, on static and synthetic fixtures. No test here needs a tool or a server.
+
+mod comparing;
+mod judging;
+mod planning;
+mod rendering;
+mod status;
+mod traffic;
+
+mod prelude {
+    pub use std::time::Duration;
+
+    use runwitness_core::{
+        google::{
+            recording::{NotRead, Recording},
+            reply::ReadError,
+            request::Request,
+        },
+        job::release::BoundJob,
+        offline::manifest::Manifests,
+    };
+    pub use runwitness_samples::{objects::*, *};
+    pub use serde_json::{Value, json};
+
+    /// A synthetic reply of Google's v2 API, about the sample Job or the sample service.
+    pub fn fixture(name: &str) -> Value {
+        let path = repository(&format!("controller/core/tests/decisions/fixtures/{name}.json"));
+        serde_json::from_str(&read(path)).unwrap()
+    }
+
+    pub fn spec_of<Spec: serde::de::DeserializeOwned>(manifest: &Value) -> Spec {
+        serde_json::from_value(manifest["spec"].clone()).unwrap()
+    }
+
+    pub fn loaded(manifests: &[Value]) -> Manifests {
+        let mut loaded = Manifests::default();
+        for manifest in manifests {
+            loaded.add_file("", manifest.to_string().as_bytes());
+        }
+        loaded
+    }
+
+    pub fn bound_job(manifests: &[Value]) -> BoundJob {
+        loaded(manifests).release(None).unwrap().first().clone()
+    }
+
+    /// Runs a decision, with `google` answering each read that it asks for.
+    pub fn decide<T>(
+        decision: impl Fn(&Recording) -> Result<T, NotRead>,
+        google: impl Fn(&Request) -> Result<Value, ReadError>,
+    ) -> T {
+        let mut recording = Recording::default();
+        loop {
+            let requests = match decision(&recording) {
+                Ok(decided) => return decided,
+                Err(NotRead(requests)) => requests,
+            };
+            for request in requests {
+                let reply = google(&request).map(|body| body.to_string().into_bytes());
+                recording.add(request, reply);
+            }
+        }
+    }
+
+    /// The same cases on every run.
+    pub fn seeded(cases: u32) -> proptest::test_runner::Config {
+        let rng_seed = proptest::test_runner::RngSeed::Fixed(20_261_024);
+        proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+    }
+}
