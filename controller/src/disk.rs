@@ -15,9 +15,9 @@ use runwitness_core::{
         folder::{self, FolderKind, MARKER},
     },
     job::{
+        bound::BoundJobs,
         format::{self, FILE_NAMES},
         profile::Profile,
-        release::Release,
     },
 };
 use rustix::{
@@ -85,7 +85,7 @@ fn marker(folder: &Path, names: &[String]) -> Option<String> {
 }
 
 /// Loads a bundle of jobs, and cross-checks it.
-pub fn load_bundle(path: &Path, trusted_root: Option<&Path>) -> Result<Release, Problem> {
+pub fn load_bundle(path: &Path, trusted_root: Option<&Path>) -> Result<BoundJobs, Problem> {
     let folder = physical(path, trusted_root).ok_or(SymlinkInPath)?;
     let names = entries(&folder, |why| WrongFileSet.at(why))?;
     if marker(&folder, &names).is_some_and(|target| target.trim() != format::TARGET) {

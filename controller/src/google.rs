@@ -14,8 +14,8 @@ use runwitness_core::{
         request::Request,
     },
     job::{
+        bound::BoundJob,
         parity::{self, Mode, Parity},
-        release::BoundJob,
     },
     observation::{Reading, Target},
 };

@@ -9,7 +9,7 @@ use runwitness_core::{
     google::{evidence::DeployedJob, reply},
     job::{
         parity::{self, Mode},
-        release::BoundJob,
+        bound::BoundJob,
     },
     observation::{Reading, Target},
     offline::manifest::Manifests,

@@ -20,8 +20,8 @@ use runwitness_core::{
     bundle::{self, Bundle, Files, folder::FolderKind},
     google::{access::AccessPolicy, evidence::survey::IgnoredFields},
     job::{
+        bound::BoundJobs,
         format::{self, BUNDLE_FOLDER, YAML_FOLDER},
-        release::Release,
     },
     service::plan::PLAN_FOLDER,
 };
@@ -161,7 +161,7 @@ pub struct BundleSource {
 }
 
 impl BundleSource {
-    pub fn load(&self) -> Result<Release, Problem> {
+    pub fn load(&self) -> Result<BoundJobs, Problem> {
         disk::load_bundle(&self.bundle_dir, self.root.get())
     }
 }
@@ -187,7 +187,7 @@ pub struct Destination {
 }
 
 impl Destination {
-    pub fn write_jobs(&self, release: &Release, out: &Output) -> Outcome {
+    pub fn write_jobs(&self, release: &BoundJobs, out: &Output) -> Outcome {
         let Bundle { files, digest, .. } = format::render(release);
         match self.format {
             Format::Bundle => self.write(BUNDLE_FOLDER, &files, &digest, out),

@@ -5,8 +5,8 @@ use runwitness_core::{
     Diagnostic::InvalidParityMode,
     google::iam::AUTHORIZATION,
     job::{
-        compare::Values,
         parity::{self, Mode},
+        profile_drift::Values,
     },
 };
 use runwitness_crds::IntentState;

@@ -5,10 +5,10 @@ use runwitness_core::{
     Problem, Problems,
     base::names::Digest,
     job::{
+        bound::BoundJobs,
         format,
-        intent::JobIntent,
         parity::{Mode, Parity},
-        release::Release,
+        profile_intent::ProfileIntent,
         status as job_status,
         status::{Comparison, Unrendered},
     },
@@ -40,7 +40,7 @@ impl Reconcile for MigrationJobIntentSpec {
     ) -> Result<Outcome, ApiError> {
         let before = status.clone();
         let mut inputs = Inputs::after(&before.bundles.inputs);
-        let rendered = match JobIntent::validate(&pass.object.key.name, &self) {
+        let rendered = match ProfileIntent::validate(&pass.object.key.name, &self) {
             Ok(intent) => render(pass, vec![intent], &mut inputs, &mut status.bundles).await,
             Err(problems) => Err(problems.into()),
         };
@@ -99,14 +99,14 @@ fn unrendered(status: &mut Status, problems: &Problems) -> Report {
 }
 
 pub struct Rendered {
-    release: Release,
+    release: BoundJobs,
     digest: Digest,
 }
 
 /// Binds intents to their profile, and stores their bundle as the object's current one.
 pub async fn render(
     pass: &Pass<'_>,
-    intents: Vec<JobIntent>,
+    intents: Vec<ProfileIntent>,
     inputs: &mut Inputs,
     status: &mut BundleStatus,
 ) -> Result<Rendered, Obstacle> {
@@ -114,7 +114,7 @@ pub async fn render(
     let object = inputs.find(pass, Kind::BindingProfile, name).await.map_err(Obstacle::Api)?;
     let profile =
         object.as_deref().and_then(Object::profile).ok_or_else(|| WaitingForProfile.at("profileRef"))?;
-    let release = Release::bind(profile, intents)?;
+    let release = BoundJobs::bind(profile, intents)?;
     let bundle = format::render(&release);
     store::publish(pass, status, &bundle, &release.first().intent.source_revision, &pinned_digests(pass))
         .await?;

@@ -16,7 +16,7 @@ use crate::{
         iam::Policy,
         reply::{self, ReadError, Reply},
     },
-    job::release::{BoundJob, ENVIRONMENT_LABEL, REVISION_LABEL},
+    job::bound::{BoundJob, ENVIRONMENT_LABEL, REVISION_LABEL},
     status::schedule::Checked,
 };
 

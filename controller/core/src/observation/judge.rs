@@ -23,7 +23,7 @@ use crate::{
         reply::{self, ReadError, Reply},
         request::Request,
     },
-    job::compare::Drift,
+    job::profile_drift::Drift,
 };
 
 /// A conclusion about an execution. The state follows from the diagnostic, so the two cannot disagree.

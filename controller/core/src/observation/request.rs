@@ -10,7 +10,7 @@ use crate::{
     Problem, Problems,
     base::{diagnostic::Findings, names::*, units, validate},
     google::request::Request,
-    job::{intent::TaskBounds, release::BoundJob},
+    job::{bound::BoundJob, profile_intent::TaskBounds},
 };
 
 /// A validated `ExecutionObservation`.

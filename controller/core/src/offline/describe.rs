@@ -1,7 +1,7 @@
 //! Draws and explains a stack from its manifests alone.
 
 use crate::{
-    job::release::Release,
+    job::bound::BoundJobs,
     offline::manifest::{Located, Manifests},
     service::{Rollout, ServiceIntent, foundations, template},
 };
@@ -20,9 +20,9 @@ pub fn parts(manifests: &Manifests) -> Vec<Part> {
     let jobs = manifests.intents.iter().map(|Located { origin, value: intent }| {
         let bound = manifests
             .profile_of(origin, intent)
-            .and_then(|profile| Release::bind(profile, vec![intent.clone()]).ok());
+            .and_then(|profile| BoundJobs::bind(profile, vec![intent.clone()]).ok());
         let mut links = vec![("runs", title("image", &intent.image))];
-        if let Some(job) = bound.as_ref().map(Release::first) {
+        if let Some(job) = bound.as_ref().map(BoundJobs::first) {
             links.push(("runs as", title("account", &job.service_account)));
             links.extend(job.secrets().map(|bound| ("reads", title("secret", &bound.secret.id))));
             links.extend(job.cloud_sql.iter().map(|instance| ("migrates", title("Cloud SQL", instance))));

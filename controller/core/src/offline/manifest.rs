@@ -16,9 +16,9 @@ use crate::{
         yaml,
     },
     job::{
-        intent::JobIntent,
+        bound::{BoundJobs, Deployment},
         profile::Profile,
-        release::{Deployment, Release},
+        profile_intent::ProfileIntent,
     },
     observation::Observation,
     service::{Preview, Rollout, ServiceIntent},
@@ -45,7 +45,7 @@ pub struct Located<T> {
 #[derive(Default)]
 pub struct Manifests {
     pub profiles: Vec<Located<Profile>>,
-    pub intents: Vec<Located<JobIntent>>,
+    pub intents: Vec<Located<ProfileIntent>>,
     pub deployments: Vec<Located<Deployment>>,
     pub observations: Vec<Located<Observation>>,
     pub services: Vec<Located<ServiceIntent>>,
@@ -117,8 +117,10 @@ impl Manifests {
                 self.profiles.push(Located { value: Profile::from_value(&document["spec"])?, origin })
             }
             Kind::MigrationJobIntent => {
-                self.intents
-                    .push(Located { value: JobIntent::validate(&origin.name, &spec(document)?)?, origin });
+                self.intents.push(Located {
+                    value: ProfileIntent::validate(&origin.name, &spec(document)?)?,
+                    origin,
+                });
             }
             Kind::DeploymentIntent => {
                 self.deployments.push(Located { value: Deployment::validate(&spec(document)?)?, origin })
@@ -147,7 +149,7 @@ impl Manifests {
         let mut found: Vec<(Origin, Problems)> = Vec::new();
         for Located { origin, value: intent } in &self.intents {
             let profile = profile.or_else(|| self.profile_of(origin, intent));
-            let problems = profile.and_then(|profile| Release::bind(profile, vec![intent.clone()]).err());
+            let problems = profile.and_then(|profile| BoundJobs::bind(profile, vec![intent.clone()]).err());
             found.extend(problems.map(|problems| (origin.clone(), problems)));
         }
         for Located { origin, value: observation } in &self.observations {
@@ -192,18 +194,18 @@ impl Manifests {
         found.iter().for_each(|(origin, problems)| self.report(origin, problems));
     }
 
-    pub fn profile_of(&self, origin: &Origin, intent: &JobIntent) -> Option<&Profile> {
+    pub fn profile_of(&self, origin: &Origin, intent: &ProfileIntent) -> Option<&Profile> {
         find(&self.profiles, origin, &intent.profile)
     }
 
     /// The release of all the jobs given. `profile` stands in for the one that they refer to.
-    pub fn release(&self, profile: Option<&Profile>) -> Result<Release, Problems> {
+    pub fn release(&self, profile: Option<&Profile>) -> Result<BoundJobs, Problems> {
         // A bundle without one of a deployment's members would make OpenTofu destroy that job.
         for Located { origin, value: deployment } in &self.deployments {
             deployment.gather(|name| find(&self.intents, origin, name).cloned())?;
         }
         let first = self.intents.first().ok_or(NoJobs)?;
-        let referenced = |intent: &Located<JobIntent>| {
+        let referenced = |intent: &Located<ProfileIntent>| {
             find(&self.profiles, &intent.origin, &intent.value.profile)
                 .ok_or_else(|| ProfileMissing.at("profileRef"))
         };
@@ -213,7 +215,7 @@ impl Manifests {
                 return Err(RevisionMismatch.at("profileRef").into());
             }
         }
-        Release::bind(chosen, self.intents.iter().map(|intent| intent.value.clone()).collect())
+        BoundJobs::bind(chosen, self.intents.iter().map(|intent| intent.value.clone()).collect())
     }
 }
 

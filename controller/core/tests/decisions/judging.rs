@@ -6,7 +6,7 @@ use proptest::{prelude::*, sample::select};
 use runwitness_core::{
     base::names::ExecutionName,
     google::evidence::survey::IgnoredFields,
-    job::release::BoundJob,
+    job::bound::BoundJob,
     observation::{Reading, Target, Verdict},
 };
 use runwitness_crds::{EvidencePolicy, ExecutionState};

@@ -16,7 +16,7 @@ mod prelude {
             reply::ReadError,
             request::Request,
         },
-        job::release::BoundJob,
+        job::bound::BoundJob,
         offline::manifest::Manifests,
     };
     pub use runwitness_samples::{objects::*, *};

@@ -6,13 +6,13 @@ use crate::{
     base::{json::without_nulls, yaml},
     bundle::Files,
     job::{
+        bound::{BoundJob, BoundJobs, ENVIRONMENT_LABEL, REVISION_LABEL},
         profile::{Egress, Route},
-        release::{BoundJob, ENVIRONMENT_LABEL, REVISION_LABEL, Release},
     },
 };
 
 /// One `<logical id>.job.yaml` for each job.
-pub fn cloud_run_yaml(release: &Release) -> Files {
+pub fn cloud_run_yaml(release: &BoundJobs) -> Files {
     release
         .jobs()
         .map(|job| (format!("{}.job.yaml", job.intent.id), yaml::write(&without_nulls(v1_job(job)))))

@@ -8,16 +8,16 @@ use crate::{
     base::{json, names::sha256_hex},
     bundle::Files,
     job::{
+        bound::BoundJobs,
         format::{
             FILE_NAMES, INTENT_FILE, PLAN_FILE, TARGET, TERRAFORM_FILE, intent_file, plan_file, terraform,
         },
-        intent::JobIntent,
         profile::Profile,
-        release::Release,
+        profile_intent::ProfileIntent,
     },
 };
 
-pub fn cross_check(files: &Files) -> Result<Release, Problem> {
+pub fn cross_check(files: &Files) -> Result<BoundJobs, Problem> {
     if !files.keys().eq(FILE_NAMES) {
         return Err(WrongFileSet.into());
     }
@@ -56,10 +56,10 @@ pub fn cross_check(files: &Files) -> Result<Release, Problem> {
     }
 }
 
-fn recover(intent: &Value, plan: &Value) -> Option<Release> {
+fn recover(intent: &Value, plan: &Value) -> Option<BoundJobs> {
     let specs: Vec<_> =
         json::items(&intent["migrationJobs"]).iter().map(|job| intent_file::spec_of(intent, job)).collect();
     let profile = Profile::from_value(&plan_file::profile_of(plan, &specs)).ok()?;
-    let intents = specs.iter().map(|spec| JobIntent::validate("", &json::typed(spec, "").ok()?).ok());
-    Release::bind(&profile, intents.collect::<Option<_>>()?).ok()
+    let intents = specs.iter().map(|spec| ProfileIntent::validate("", &json::typed(spec, "").ok()?).ok());
+    BoundJobs::bind(&profile, intents.collect::<Option<_>>()?).ok()
 }

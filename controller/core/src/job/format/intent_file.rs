@@ -4,10 +4,10 @@ use serde_json::{Value, json};
 
 use crate::{
     base::json::{if_set, items, without_nulls},
-    job::{intent::JobIntent, release::Release},
+    job::{bound::BoundJobs, profile_intent::ProfileIntent},
 };
 
-pub fn render(release: &Release) -> Value {
+pub fn render(release: &BoundJobs) -> Value {
     let first = &release.first().intent;
     without_nulls(json!({
         "$schema": "https://appsurface.dev/schemas/deployment-intent.v1.json",
@@ -18,7 +18,7 @@ pub fn render(release: &Release) -> Value {
     }))
 }
 
-fn render_job(intent: &JobIntent) -> Value {
+fn render_job(intent: &ProfileIntent) -> Value {
     let connection = &intent.connection_secret;
     let additional: Vec<_> = (intent.additional_secrets.iter())
         .map(|secret| json!({"id": {"value": secret.id}, "environmentVariable": secret.variable}))

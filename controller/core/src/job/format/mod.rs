@@ -12,7 +12,7 @@ use crate::{
         names::{Digest, sha256_hex},
     },
     bundle::{Bundle, Files, folder::FolderKind},
-    job::release::Release,
+    job::bound::BoundJobs,
 };
 
 pub use cloud_run_yaml::cloud_run_yaml;
@@ -28,7 +28,7 @@ pub const BUNDLE_FOLDER: FolderKind =
 pub const YAML_FOLDER: FolderKind =
     FolderKind { target: "gcp-cloud-run-yaml", writes: |file| file.ends_with(".job.yaml") };
 
-pub fn render(release: &Release) -> Bundle {
+pub fn render(release: &BoundJobs) -> Bundle {
     let intent = json::pretty(&intent_file::render(release));
     let terraform = json::pretty(&terraform::render(release));
     let plan = plan_file::render(release, &sha256_hex(intent.as_bytes()), &sha256_hex(terraform.as_bytes()));
@@ -37,6 +37,6 @@ pub fn render(release: &Release) -> Bundle {
 }
 
 /// The release in `files`, if they are the bundle that `digest` names.
-pub fn open(files: &Files, digest: &str) -> Option<Release> {
+pub fn open(files: &Files, digest: &str) -> Option<BoundJobs> {
     (&*Digest::of(files.get(PLAN_FILE)?.as_bytes()) == digest).then(|| cross_check(files).ok())?
 }

@@ -6,12 +6,12 @@ use crate::{
     base::json::{if_set, items, without_nulls},
     bundle::GENERATOR_VERSION,
     job::{
+        bound::{BoundJob, BoundJobs},
         format::{TARGET, terraform},
-        release::{BoundJob, Release},
     },
 };
 
-pub fn render(release: &Release, intent_sha256: &str, terraform_sha256: &str) -> Value {
+pub fn render(release: &BoundJobs, intent_sha256: &str, terraform_sha256: &str) -> Value {
     let first = release.first();
     let addresses: Map<_, _> = release
         .jobs()

@@ -9,8 +9,8 @@ use crate::{
     base::json::without_nulls,
     bundle::opentofu::literal,
     job::{
+        bound::{BoundJob, BoundJobs, ENVIRONMENT_LABEL, REVISION_LABEL},
         profile::{Network, Route},
-        release::{BoundJob, ENVIRONMENT_LABEL, REVISION_LABEL, Release},
     },
 };
 
@@ -26,7 +26,7 @@ struct Variation {
     additional_secrets: bool,
 }
 
-pub fn render(release: &Release) -> Value {
+pub fn render(release: &BoundJobs) -> Value {
     let some = |has: fn(&BoundJob) -> bool| release.jobs().any(has);
     let varies = Variation {
         network: some(|job| job.network.is_some()) && some(|job| job.network.is_none()),
@@ -87,7 +87,7 @@ fn entry(job: &BoundJob, varies: &Variation) -> Value {
     })
 }
 
-fn task(release: &Release, varies: &Variation) -> Value {
+fn task(release: &BoundJobs, varies: &Variation) -> Value {
     let network = release.jobs().find_map(|job| job.network.as_ref()).map(vpc_access);
     let volume = (release.jobs().find_map(|job| job.cloud_sql.as_ref()))
         .map(|instance| json!({"name": "cloudsql", "cloud_sql_instance": {"instances": [instance]}}));

@@ -22,7 +22,7 @@ use crate::{
 
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct JobIntent {
+pub struct ProfileIntent {
     pub id: LogicalId,
     pub profile: ObjectName,
     pub environment: Environment,
@@ -73,7 +73,7 @@ pub struct SecretUse {
     pub variable: Variable,
 }
 
-impl JobIntent {
+impl ProfileIntent {
     /// `name` is the object's name, which is the logical id unless the spec gives one.
     pub fn validate(name: &str, spec: &MigrationJobIntentSpec) -> Result<Self, Problems> {
         let mut found = Findings::default();

@@ -9,14 +9,14 @@ use crate::{
     Problems,
     base::{diagnostic::Findings, names::*, validate},
     job::{
-        intent::{JobIntent, SecretUse},
         profile::{Network, Profile, Secret},
+        profile_intent::{ProfileIntent, SecretUse},
     },
 };
 
 /// One or more jobs of one profile at one revision, sorted by logical id.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Release {
+pub struct BoundJobs {
     first: BoundJob,
     rest: Vec<BoundJob>,
 }
@@ -25,7 +25,7 @@ pub struct Release {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct BoundJob {
-    pub intent: JobIntent,
+    pub intent: ProfileIntent,
     pub place: Place,
     pub name: ResourceName,
     pub service_account: ServiceAccount,
@@ -42,8 +42,8 @@ pub struct BoundSecret {
     pub secret: Secret,
 }
 
-impl Release {
-    pub fn bind(profile: &Profile, mut intents: Vec<JobIntent>) -> Result<Self, Problems> {
+impl BoundJobs {
+    pub fn bind(profile: &Profile, mut intents: Vec<ProfileIntent>) -> Result<Self, Problems> {
         let mut found = Findings::default();
         intents.sort_by(|a, b| a.id.cmp(&b.id));
         found.require(!intents.is_empty(), NoJobs, "jobs");
@@ -84,7 +84,7 @@ impl BoundJob {
 pub const ENVIRONMENT_LABEL: &str = "appsurface-environment";
 pub const REVISION_LABEL: &str = "appsurface-source-revision";
 
-fn bind_job(profile: &Profile, intent: JobIntent, found: &mut Findings) -> Option<BoundJob> {
+fn bind_job(profile: &Profile, intent: ProfileIntent, found: &mut Findings) -> Option<BoundJob> {
     found.require(intent.environment == profile.environment, EnvironmentMismatch, "environment");
     let name = found.take(profile.jobs.get(&intent.id), BindingMissing, &format!("jobs.{}", intent.id));
     let identity = &intent.service_identity;
@@ -142,10 +142,13 @@ impl Deployment {
     }
 
     /// All members, or the names of those that are absent, invalid, or on another revision or profile.
-    pub fn gather(&self, find: impl Fn(&str) -> Option<JobIntent>) -> Result<Vec<JobIntent>, Problems> {
-        let (mut members, mut unfit) = (Vec::<JobIntent>::new(), Vec::new());
+    pub fn gather(
+        &self,
+        find: impl Fn(&str) -> Option<ProfileIntent>,
+    ) -> Result<Vec<ProfileIntent>, Problems> {
+        let (mut members, mut unfit) = (Vec::<ProfileIntent>::new(), Vec::new());
         for name in &self.members {
-            let fits = |intent: &JobIntent| {
+            let fits = |intent: &ProfileIntent| {
                 let shares_profile = members.first().is_none_or(|first| first.profile == intent.profile);
                 intent.source_revision == self.source_revision && shares_profile
             };

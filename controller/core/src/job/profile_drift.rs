@@ -16,7 +16,7 @@ use crate::{
         },
         evidence::Configuration,
     },
-    job::release::{BoundJob, BoundSecret, ENVIRONMENT_LABEL, REVISION_LABEL},
+    job::bound::{BoundJob, BoundSecret, ENVIRONMENT_LABEL, REVISION_LABEL},
 };
 
 /// The profile form's one container has no name, so the comparison knows it by its position.

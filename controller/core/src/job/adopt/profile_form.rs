@@ -28,11 +28,11 @@ use crate::{
         },
     },
     job::{
-        compare,
+        bound::{BoundJobs, ENVIRONMENT_LABEL},
         format::plan_file::secret_binding,
-        intent::JobIntent,
         profile::Profile,
-        release::{ENVIRONMENT_LABEL, Release},
+        profile_drift,
+        profile_intent::ProfileIntent,
     },
 };
 
@@ -73,7 +73,7 @@ pub fn adopt(job: &DeployedJob, options: &Options, ignored: &IgnoredFields) -> R
     unfit.extend(secret_shaped_values(&container));
     let secrets = Secrets::of(&container, &place, options.connection_variable.as_deref(), &mut unfit)?;
     let network = task.vpc_access.as_ref().and_then(|access| network(access, &place));
-    let cloud_sql = compare::cloud_sql_instances(task);
+    let cloud_sql = profile_drift::cloud_sql_instances(task);
     let profile = without_nulls(json!({
         "environment": environment,
         "project": place.project,
@@ -117,7 +117,7 @@ pub fn adopt(job: &DeployedJob, options: &Options, ignored: &IgnoredFields) -> R
     if Image::parse(&container.image).is_none() {
         unfit.insert("image".into());
     }
-    unfit.extend(compare::additions(live, &place));
+    unfit.extend(profile_drift::additions(live, &place));
     unfit.extend(unmatched(id, &profile, &intent, live));
     if unfit.is_empty() {
         Ok(manifests)
@@ -142,10 +142,10 @@ fn unmatched(name: &str, profile: &Value, intent: &Value, live: &Configuration) 
     let mut found = Findings::default();
     let profile = found.absorb(Profile::from_value(profile));
     let spec = json::typed(intent, "").map_err(|misfit| NotExpressible.at(misfit.to_string()).into());
-    let intent = found.absorb(spec.and_then(|spec| JobIntent::validate(name, &spec)));
+    let intent = found.absorb(spec.and_then(|spec| ProfileIntent::validate(name, &spec)));
     match found
         .finish(|| profile.zip(intent))
-        .and_then(|(profile, intent)| Release::bind(&profile, vec![intent]))
+        .and_then(|(profile, intent)| BoundJobs::bind(&profile, vec![intent]))
     {
         Ok(release) => {
             let job = release.first();
