@@ -139,12 +139,10 @@ spec:
                   x-kubernetes-validations:
                     - message: "ASDEPLOY114: a name is blank, too long or holds '=', or a value is too long"
                       rule: self.all(k, k.trim() != '' && size(k) <= 256 && !k.contains('=') && size(self[k]) <= 32768)
-                    - message: "ASDEPLOY115: a name looks like a secret; refer to Secret Manager instead"
-                      rule: self.all(k, !k.lowerAscii().findAll('[a-z0-9]+').join('').matches('secret|password|passwd|token|credential|connectionstring|databaseurl|apikey|privatekey|accesskey'))
                     - message: "ASDEPLOY168: a name is reserved"
                       rule: self.all(k, !k.matches(r'^(CLOUD_RUN_|K_|X_GOOGLE_|PORT$|GOOGLE_APPLICATION_CREDENTIALS$)'))
                 environment:
-                  description: The environment. Must equal the profile's, and fit a label.
+                  description: The environment. It must fit a label, and equal the profile's. Beside job it is optional.
                   maxLength: 512
                   type: string
                   x-kubernetes-validations:
@@ -190,12 +188,12 @@ spec:
                     - message: "ASDEPLOY105: parallelism must be from 1 to tasks"
                       rule: self.parallelism >= 1 && (self.tasks < 1 || self.parallelism <= self.tasks)
                 image:
-                  description: The image, as registry/repository@sha256:DIGEST.
+                  description: The image, pinned by digest.
                   maxLength: 1024
                   type: string
                   x-kubernetes-validations:
-                    - message: "ASDEPLOY102: must be registry/repository@sha256: and 64 lowercase hexadecimal digits"
-                      rule: self.matches(r'^[a-z0-9][a-z0-9.-]*(:[0-9]+)?(/[a-z0-9][a-z0-9._-]*)+@sha256:[0-9a-f]{64}$')
+                    - message: "ASDEPLOY102: must be repository@sha256: and 64 lowercase hexadecimal digits"
+                      rule: self.matches(r'^[a-z0-9][a-z0-9._-]*((:[0-9]+)?(/[a-z0-9][a-z0-9._-]*)+)?(:\w[\w.-]{0,127})?@sha256:[0-9a-f]{64}$')
                 interval:
                   default: 10m
                   description: How often the Job is compared. At least 10s.
@@ -204,13 +202,771 @@ spec:
                   x-kubernetes-validations:
                     - message: "RW109: must be a duration of at least 10s"
                       rule: self.matches(r'^([0-9]*\.?[0-9]+(ns|us|ms|s|m|h))+$') && [duration(self)].all(d, d >= duration('10s'))
+                job:
+                  description: The writable part of Cloud Run's v2 Job. It takes the place of profileRef and of the fields that go with it.
+                  properties:
+                    annotations:
+                      additionalProperties:
+                        type: string
+                      description: Annotations that the Job must have. It may have others.
+                      type: object
+                    binaryAuthorization:
+                      description: The policy that images must pass.
+                      properties:
+                        breakglassJustification:
+                          description: Why an image that fails the policy may run anyway.
+                          type: string
+                        policy:
+                          description: The full name of another policy.
+                          type: string
+                        useDefault:
+                          description: Uses the project's default policy.
+                          type: boolean
+                      type: object
+                    client:
+                      description: The name of the tool that wrote the Job. It is not compared.
+                      type: string
+                    clientVersion:
+                      description: That tool's version. It is not compared.
+                      type: string
+                    functionalType:
+                      description: What kind of workload the Job is.
+                      enum:
+                        - FUNCTIONAL_TYPE_UNSPECIFIED
+                        - FUNCTIONAL_TYPE_AGENT
+                        - FUNCTIONAL_TYPE_MCP_SERVER
+                      type: string
+                    labels:
+                      additionalProperties:
+                        type: string
+                      description: Labels that the Job must have. It may have others.
+                      type: object
+                    launchStage:
+                      description: Allows preview features. Google rewrites it, so it is not compared.
+                      enum:
+                        - LAUNCH_STAGE_UNSPECIFIED
+                        - EARLY_ACCESS
+                        - ALPHA
+                        - BETA
+                        - GA
+                        - DEPRECATED
+                        - UNIMPLEMENTED
+                        - PRELAUNCH
+                      type: string
+                    name:
+                      description: projects/PROJECT/locations/REGION/jobs/JOB.
+                      type: string
+                      maxLength: 1024
+                      x-kubernetes-validations:
+                        - rule: self.matches(r'^projects/[a-z][a-z0-9-]{4,28}[a-z0-9]/locations/[a-z]{2,20}-[a-z]{2,20}[0-9]{1,2}/jobs/[a-z]([a-z0-9-]{0,61}[a-z0-9])?$')
+                          message: "ASDEPLOY141: must be projects/ID/locations/REGION/jobs/JOB"
+                    template:
+                      description: What each execution is made from.
+                      properties:
+                        annotations:
+                          additionalProperties:
+                            type: string
+                          description: Annotations that the template must have. It may have others.
+                          type: object
+                        client:
+                          description: The name of the tool that wrote the template. It is not compared.
+                          type: string
+                        clientVersion:
+                          description: That tool's version. It is not compared.
+                          type: string
+                        delayExecution:
+                          description: Lets Google start an execution some hours later.
+                          type: boolean
+                        labels:
+                          additionalProperties:
+                            type: string
+                          description: Labels that the template must have. It may have others.
+                          type: object
+                        parallelism:
+                          description: How many tasks run at once. Defaults to all of them.
+                          format: int64
+                          type: integer
+                        taskCount:
+                          description: How many tasks an execution has. Defaults to 1.
+                          format: int64
+                          type: integer
+                          x-kubernetes-validations:
+                            - rule: self >= 1 && self <= 10000
+                              message: "ASDEPLOY104: must be from 1 to 10000"
+                        template:
+                          description: What each task is made from.
+                          properties:
+                            containers:
+                              description: From one to ten containers.
+                              items:
+                                properties:
+                                  args:
+                                    description: Arguments, in order. They are stored in the bundle, so they must hold no secret.
+                                    items:
+                                      type: string
+                                    type: array
+                                  baseImageUri:
+                                    description: A base image that Google keeps up to date.
+                                    type: string
+                                  buildConfig:
+                                    description: How Google builds the image from source.
+                                    properties:
+                                      buildpacksBuild:
+                                        description: Builds with buildpacks.
+                                        properties:
+                                          buildBaseImageUri:
+                                            description: The base image of the build.
+                                            type: string
+                                          cacheImageUri:
+                                            description: The image that caches layers.
+                                            type: string
+                                          environmentVariables:
+                                            additionalProperties:
+                                              type: string
+                                            description: Variables of the buildpacks.
+                                            type: object
+                                        type: object
+                                      dockerBuild:
+                                        description: Builds with a Dockerfile.
+                                        type: object
+                                      environmentVariables:
+                                        description: Variables of the build.
+                                        items:
+                                          properties:
+                                            name:
+                                              description: The variable's name.
+                                              type: string
+                                            value:
+                                              description: A value that is not secret.
+                                              type: string
+                                            valueSource:
+                                              description: A reference to a secret, in place of a value.
+                                              properties:
+                                                secretKeyRef:
+                                                  description: A version of a secret in Secret Manager.
+                                                  properties:
+                                                    secret:
+                                                      description: A secret's id, or projects/PROJECT/secrets/ID.
+                                                      type: string
+                                                    version:
+                                                      description: A number, an alias, or latest, which is the default.
+                                                      x-kubernetes-int-or-string: true
+                                                  type: object
+                                              type: object
+                                          type: object
+                                        type: array
+                                      imageRepositoryUri:
+                                        description: The repository that the image is pushed to.
+                                        type: string
+                                      serviceAccount:
+                                        description: The account that builds.
+                                        type: string
+                                      tags:
+                                        description: Tags of the build.
+                                        items:
+                                          type: string
+                                        type: array
+                                      workerConfiguration:
+                                        description: The machine that builds.
+                                        properties:
+                                          cloudBuildWorkerConfiguration:
+                                            description: A Cloud Build worker.
+                                            properties:
+                                              machineType:
+                                                description: The type of machine.
+                                                type: string
+                                              workerPool:
+                                                description: The full name of a private pool.
+                                                type: string
+                                            type: object
+                                        type: object
+                                    type: object
+                                  command:
+                                    description: Replaces the image's entrypoint. Each word is an item.
+                                    items:
+                                      type: string
+                                    type: array
+                                  dependsOn:
+                                    description: The containers that must start before this one.
+                                    items:
+                                      type: string
+                                    type: array
+                                  env:
+                                    description: Environment variables.
+                                    items:
+                                      properties:
+                                        name:
+                                          description: The variable's name.
+                                          type: string
+                                          maxLength: 256
+                                        value:
+                                          description: A value that is not secret.
+                                          type: string
+                                        valueSource:
+                                          description: A reference to a secret, in place of a value.
+                                          properties:
+                                            secretKeyRef:
+                                              description: A version of a secret in Secret Manager.
+                                              properties:
+                                                secret:
+                                                  description: A secret's id, or projects/PROJECT/secrets/ID.
+                                                  type: string
+                                                version:
+                                                  description: A number, an alias, or latest, which is the default.
+                                                  x-kubernetes-int-or-string: true
+                                              type: object
+                                          type: object
+                                      type: object
+                                      required:
+                                        - name
+                                    type: array
+                                    maxItems: 1000
+                                  image:
+                                    description: The image, pinned by digest.
+                                    type: string
+                                    maxLength: 1024
+                                    x-kubernetes-validations:
+                                      - rule: self.matches(r'^[a-z0-9][a-z0-9._-]*((:[0-9]+)?(/[a-z0-9][a-z0-9._-]*)+)?(:\w[\w.-]{0,127})?@sha256:[0-9a-f]{64}$')
+                                        message: "ASDEPLOY102: must be repository@sha256: and 64 lowercase hexadecimal digits"
+                                  livenessProbe:
+                                    description: Tells when the container must be restarted.
+                                    properties:
+                                      failureThreshold:
+                                        description: How many tries in a row must fail. Defaults to 3.
+                                        format: int64
+                                        type: integer
+                                      grpc:
+                                        description: Probes with gRPC's health check.
+                                        properties:
+                                          port:
+                                            description: Defaults to the container's port.
+                                            format: int64
+                                            type: integer
+                                          service:
+                                            description: The service to ask about.
+                                            type: string
+                                        type: object
+                                      httpGet:
+                                        description: Probes with an HTTP request.
+                                        properties:
+                                          httpHeaders:
+                                            description: Headers to send.
+                                            items:
+                                              properties:
+                                                name:
+                                                  description: The header's name.
+                                                  type: string
+                                                value:
+                                                  description: Its value.
+                                                  type: string
+                                              type: object
+                                            type: array
+                                          path:
+                                            description: Defaults to /.
+                                            type: string
+                                          port:
+                                            description: Defaults to the container's port.
+                                            format: int64
+                                            type: integer
+                                        type: object
+                                      initialDelaySeconds:
+                                        description: The wait before the first try. Defaults to 0.
+                                        format: int64
+                                        type: integer
+                                      periodSeconds:
+                                        description: The time between tries. Defaults to 10.
+                                        format: int64
+                                        type: integer
+                                      tcpSocket:
+                                        description: Probes by opening a port.
+                                        properties:
+                                          port:
+                                            description: Defaults to the container's port.
+                                            format: int64
+                                            type: integer
+                                        type: object
+                                      timeoutSeconds:
+                                        description: The limit of one try. Defaults to 1.
+                                        format: int64
+                                        type: integer
+                                    type: object
+                                  name:
+                                    description: Needed when other containers depend on this one.
+                                    type: string
+                                  ports:
+                                    description: The port that the container listens on.
+                                    items:
+                                      properties:
+                                        containerPort:
+                                          description: Defaults to 8080.
+                                          format: int64
+                                          type: integer
+                                        name:
+                                          description: "The protocol: http1, which is the default, or h2c."
+                                          type: string
+                                      type: object
+                                    type: array
+                                  readinessProbe:
+                                    description: Tells when the container may get requests.
+                                    properties:
+                                      failureThreshold:
+                                        description: How many tries in a row must fail. Defaults to 3.
+                                        format: int64
+                                        type: integer
+                                      grpc:
+                                        description: Probes with gRPC's health check.
+                                        properties:
+                                          port:
+                                            description: Defaults to the container's port.
+                                            format: int64
+                                            type: integer
+                                          service:
+                                            description: The service to ask about.
+                                            type: string
+                                        type: object
+                                      httpGet:
+                                        description: Probes with an HTTP request.
+                                        properties:
+                                          httpHeaders:
+                                            description: Headers to send.
+                                            items:
+                                              properties:
+                                                name:
+                                                  description: The header's name.
+                                                  type: string
+                                                value:
+                                                  description: Its value.
+                                                  type: string
+                                              type: object
+                                            type: array
+                                          path:
+                                            description: Defaults to /.
+                                            type: string
+                                          port:
+                                            description: Defaults to the container's port.
+                                            format: int64
+                                            type: integer
+                                        type: object
+                                      initialDelaySeconds:
+                                        description: The wait before the first try. Defaults to 0.
+                                        format: int64
+                                        type: integer
+                                      periodSeconds:
+                                        description: The time between tries. Defaults to 10.
+                                        format: int64
+                                        type: integer
+                                      tcpSocket:
+                                        description: Probes by opening a port.
+                                        properties:
+                                          port:
+                                            description: Defaults to the container's port.
+                                            format: int64
+                                            type: integer
+                                        type: object
+                                      timeoutSeconds:
+                                        description: The limit of one try. Defaults to 1.
+                                        format: int64
+                                        type: integer
+                                    type: object
+                                  resources:
+                                    description: CPU, memory and GPUs.
+                                    properties:
+                                      cpuIdle:
+                                        description: Allocates CPU only during requests.
+                                        type: boolean
+                                      limits:
+                                        additionalProperties:
+                                          x-kubernetes-int-or-string: true
+                                        description: cpu (1), memory (512Mi) and nvidia.com/gpu.
+                                        type: object
+                                      startupCpuBoost:
+                                        description: Adds CPU while the container starts.
+                                        type: boolean
+                                    type: object
+                                  sandboxLauncher:
+                                    description: Lets the container launch sandboxes.
+                                    type: boolean
+                                  sourceCode:
+                                    description: Source code to run on the base image.
+                                    properties:
+                                      cloudStorageSource:
+                                        description: An archive in Cloud Storage.
+                                        properties:
+                                          bucket:
+                                            description: The bucket's name.
+                                            type: string
+                                          generation:
+                                            description: The object's generation.
+                                            x-kubernetes-int-or-string: true
+                                          object:
+                                            description: The object's name.
+                                            type: string
+                                        type: object
+                                      inlinedSource:
+                                        description: Files that are given here.
+                                        properties:
+                                          sources:
+                                            description: The files.
+                                            items:
+                                              properties:
+                                                content:
+                                                  description: Its text.
+                                                  type: string
+                                                filename:
+                                                  description: The file's name.
+                                                  type: string
+                                              type: object
+                                            type: array
+                                        type: object
+                                    type: object
+                                  startupProbe:
+                                    description: Tells when the container has started.
+                                    properties:
+                                      failureThreshold:
+                                        description: How many tries in a row must fail. Defaults to 3.
+                                        format: int64
+                                        type: integer
+                                      grpc:
+                                        description: Probes with gRPC's health check.
+                                        properties:
+                                          port:
+                                            description: Defaults to the container's port.
+                                            format: int64
+                                            type: integer
+                                          service:
+                                            description: The service to ask about.
+                                            type: string
+                                        type: object
+                                      httpGet:
+                                        description: Probes with an HTTP request.
+                                        properties:
+                                          httpHeaders:
+                                            description: Headers to send.
+                                            items:
+                                              properties:
+                                                name:
+                                                  description: The header's name.
+                                                  type: string
+                                                value:
+                                                  description: Its value.
+                                                  type: string
+                                              type: object
+                                            type: array
+                                          path:
+                                            description: Defaults to /.
+                                            type: string
+                                          port:
+                                            description: Defaults to the container's port.
+                                            format: int64
+                                            type: integer
+                                        type: object
+                                      initialDelaySeconds:
+                                        description: The wait before the first try. Defaults to 0.
+                                        format: int64
+                                        type: integer
+                                      periodSeconds:
+                                        description: The time between tries. Defaults to 10.
+                                        format: int64
+                                        type: integer
+                                      tcpSocket:
+                                        description: Probes by opening a port.
+                                        properties:
+                                          port:
+                                            description: Defaults to the container's port.
+                                            format: int64
+                                            type: integer
+                                        type: object
+                                      timeoutSeconds:
+                                        description: The limit of one try. Defaults to 1.
+                                        format: int64
+                                        type: integer
+                                    type: object
+                                  volumeMounts:
+                                    description: Where the container sees volumes.
+                                    items:
+                                      properties:
+                                        mountPath:
+                                          description: Where the container sees it.
+                                          type: string
+                                        name:
+                                          description: The volume's name.
+                                          type: string
+                                        subPath:
+                                          description: Mounts only this part of the volume.
+                                          type: string
+                                      type: object
+                                    type: array
+                                  workingDir:
+                                    description: The folder that the command starts in.
+                                    type: string
+                                type: object
+                                required:
+                                  - image
+                              type: array
+                              minItems: 1
+                              maxItems: 10
+                            encryptionKey:
+                              description: The full name of a customer-managed key.
+                              type: string
+                            executionEnvironment:
+                              description: Every Job is second generation.
+                              enum:
+                                - EXECUTION_ENVIRONMENT_UNSPECIFIED
+                                - EXECUTION_ENVIRONMENT_GEN1
+                                - EXECUTION_ENVIRONMENT_GEN2
+                              type: string
+                            gpuZonalRedundancyDisabled:
+                              description: Turns off the reservation of GPUs in a second zone.
+                              type: boolean
+                            maxRetries:
+                              description: How often a failed task is run again. Defaults to 3.
+                              format: int64
+                              type: integer
+                              x-kubernetes-validations:
+                                - rule: self >= 0 && self <= 10
+                                  message: "ASDEPLOY106: must be from 0 to 10"
+                            nodeSelector:
+                              description: The hardware that tasks need.
+                              properties:
+                                accelerator:
+                                  description: The type of GPU, such as nvidia-l4.
+                                  type: string
+                              type: object
+                            sandboxes:
+                              description: Sandboxes that a container may launch.
+                              properties:
+                                templates:
+                                  description: The sandboxes.
+                                  items:
+                                    properties:
+                                      args:
+                                        description: Arguments, in order.
+                                        items:
+                                          type: string
+                                        type: array
+                                      command:
+                                        description: Replaces the image's entrypoint.
+                                        items:
+                                          type: string
+                                        type: array
+                                      env:
+                                        description: Environment variables.
+                                        items:
+                                          properties:
+                                            name:
+                                              description: The variable's name.
+                                              type: string
+                                            value:
+                                              description: A value that is not secret.
+                                              type: string
+                                            valueSource:
+                                              description: A reference to a secret, in place of a value.
+                                              properties:
+                                                secretKeyRef:
+                                                  description: A version of a secret in Secret Manager.
+                                                  properties:
+                                                    secret:
+                                                      description: A secret's id, or projects/PROJECT/secrets/ID.
+                                                      type: string
+                                                    version:
+                                                      description: A number, an alias, or latest, which is the default.
+                                                      x-kubernetes-int-or-string: true
+                                                  type: object
+                                              type: object
+                                          type: object
+                                        type: array
+                                      image:
+                                        description: The image, pinned by digest.
+                                        type: string
+                                      name:
+                                        description: The sandbox's name.
+                                        type: string
+                                      volumeMounts:
+                                        description: Where the sandbox sees volumes.
+                                        items:
+                                          properties:
+                                            mountPath:
+                                              description: Where the container sees it.
+                                              type: string
+                                            name:
+                                              description: The volume's name.
+                                              type: string
+                                            subPath:
+                                              description: Mounts only this part of the volume.
+                                              type: string
+                                          type: object
+                                        type: array
+                                      workingDir:
+                                        description: The folder that the command starts in.
+                                        type: string
+                                    type: object
+                                  type: array
+                              type: object
+                            serviceAccount:
+                              description: The email of the account that tasks run as. Defaults to the project's Compute account.
+                              type: string
+                            timeout:
+                              description: The limit of one attempt, such as 600s, which is the default.
+                              type: string
+                            volumes:
+                              description: What the containers may mount.
+                              items:
+                                properties:
+                                  cloudSqlInstance:
+                                    description: Sockets of Cloud SQL instances.
+                                    properties:
+                                      instances:
+                                        description: Each as PROJECT:REGION:INSTANCE.
+                                        items:
+                                          type: string
+                                        type: array
+                                    type: object
+                                  emptyDir:
+                                    description: Scratch space.
+                                    properties:
+                                      medium:
+                                        description: Defaults to MEMORY.
+                                        enum:
+                                          - MEDIUM_UNSPECIFIED
+                                          - MEMORY
+                                          - DISK
+                                        type: string
+                                      sizeLimit:
+                                        description: The most that it may hold, such as 256Mi.
+                                        type: string
+                                    type: object
+                                  gcs:
+                                    description: A Cloud Storage bucket.
+                                    properties:
+                                      bucket:
+                                        description: The bucket's name.
+                                        type: string
+                                      mountOptions:
+                                        description: Cloud Storage FUSE options.
+                                        items:
+                                          type: string
+                                        type: array
+                                      readOnly:
+                                        description: Mounts it read-only.
+                                        type: boolean
+                                    type: object
+                                  name:
+                                    description: The name that containers mount it by. Cloud SQL's must be cloudsql.
+                                    type: string
+                                  nfs:
+                                    description: An NFS share.
+                                    properties:
+                                      path:
+                                        description: The exported path.
+                                        type: string
+                                      readOnly:
+                                        description: Mounts it read-only.
+                                        type: boolean
+                                      server:
+                                        description: The server's name or address.
+                                        type: string
+                                    type: object
+                                  secret:
+                                    description: Versions of a secret, as files.
+                                    properties:
+                                      defaultMode:
+                                        description: The files' permission bits. Defaults to 292, which is octal 444.
+                                        format: int64
+                                        type: integer
+                                      items:
+                                        description: The files. With none, the latest version is a file with the secret's name.
+                                        items:
+                                          properties:
+                                            mode:
+                                              description: Its permission bits. Defaults to the volume's.
+                                              format: int64
+                                              type: integer
+                                            path:
+                                              description: The file's path within the volume.
+                                              type: string
+                                            version:
+                                              description: A number, an alias, or latest, which is the default.
+                                              x-kubernetes-int-or-string: true
+                                          type: object
+                                        type: array
+                                      secret:
+                                        description: A secret's id, or projects/PROJECT/secrets/ID.
+                                        type: string
+                                    type: object
+                                type: object
+                              type: array
+                            vpcAccess:
+                              description: How tasks reach a VPC network.
+                              properties:
+                                connector:
+                                  description: A connector's name, or its full name.
+                                  type: string
+                                egress:
+                                  description: Which traffic goes through the VPC. Defaults to PRIVATE_RANGES_ONLY.
+                                  enum:
+                                    - VPC_EGRESS_UNSPECIFIED
+                                    - ALL_TRAFFIC
+                                    - PRIVATE_RANGES_ONLY
+                                  type: string
+                                networkInterfaces:
+                                  description: Direct VPC egress, in place of a connector.
+                                  items:
+                                    properties:
+                                      network:
+                                        description: A network's name, or its full name. Defaults to the subnetwork's network.
+                                        type: string
+                                      subnetwork:
+                                        description: A subnetwork's name, or its full name. Defaults to the one with the network's name.
+                                        type: string
+                                      tags:
+                                        description: Network tags.
+                                        items:
+                                          type: string
+                                        type: array
+                                    type: object
+                                  type: array
+                              type: object
+                            workloadIdentityConfig:
+                              description: The workload's own identity.
+                              properties:
+                                identity:
+                                  description: The identity's name.
+                                  type: string
+                                identityCertificateEnabled:
+                                  description: Gives the workload a certificate of that identity.
+                                  type: boolean
+                                identityType:
+                                  description: What kind of identity it is.
+                                  enum:
+                                    - IDENTITY_TYPE_UNSPECIFIED
+                                    - IDENTITY_TYPE_SERVICE_ACCOUNT
+                                    - IDENTITY_TYPE_AGENT_IDENTITY
+                                  type: string
+                              type: object
+                          type: object
+                          required:
+                            - containers
+                      type: object
+                      required:
+                        - template
+                  type: object
+                  required:
+                    - name
+                    - template
                 logicalId:
-                  description: The job's key in the profile. Defaults to the object's name.
+                  description: The job's key in a bundle, and in the profile. Defaults to the object's name.
                   maxLength: 512
                   type: string
                   x-kubernetes-validations:
                     - message: "ASDEPLOY101: must be a lowercase letter, then at most 62 of a-z, 0-9 and '-'"
                       rule: self.matches(r'^[a-z][a-z0-9-]{0,62}$')
+                notSecret:
+                  description: Names in env that look like secrets, and are not.
+                  items:
+                    maxLength: 256
+                    type: string
+                  maxItems: 64
+                  type: array
                 parity:
                   default: Shadow
                   description: Shadow compares the configuration, Owned adds the provenance labels, and None only renders.
@@ -226,7 +982,7 @@ spec:
                     - candidate-preparation
                   type: string
                 profileRef:
-                  description: The BindingProfile that gives this job's names.
+                  description: The BindingProfile that gives this job's names, when there is no job.
                   properties:
                     name:
                       description: The object's name.
@@ -238,6 +994,12 @@ spec:
                   required:
                     - name
                   type: object
+                projectNumber:
+                  description: Beside job, the project's number. Strict evidence needs it.
+                  x-kubernetes-int-or-string: true
+                  x-kubernetes-validations:
+                    - message: "ASDEPLOY141: must be a positive 64-bit number with no leading zero"
+                      rule: int(self) > 0 && (self == int(self) || self >= '1')
                 readyWhen:
                   default: Matched
                   description: Matched makes Ready wait for the deployed Job. With Rendered, drift cannot block a sync.
@@ -246,8 +1008,7 @@ spec:
                     - Rendered
                   type: string
                 requirePrivateNetwork:
-                  default: true
-                  description: False means that the Job has no VPC access.
+                  description: False means that the Job has no VPC access. Defaults to true.
                   type: boolean
                 resources:
                   description: CPU and memory. Unset, the Job must have Google's 1 CPU and 512Mi.
@@ -286,24 +1047,33 @@ spec:
                   description: Stops reading Cloud Run. The bundle is still rendered.
                   type: boolean
               required:
-                - connectionSecret
-                - database
-                - environment
-                - execution
-                - image
-                - profileRef
-                - serviceIdentity
                 - sourceRevision
               type: object
               x-kubernetes-validations:
+                - message: "RW114: job cannot stand beside profileRef or the fields that go with it"
+                  rule: "!has(self.job) || !(has(self.profileRef) || has(self.image) || has(self.command) || has(self.args) || has(self.env) || has(self.execution) || has(self.resources) || has(self.connectionSecret) || has(self.additionalSecrets) || has(self.database) || has(self.requirePrivateNetwork) || has(self.serviceIdentity))"
+                - message: "RW105: give job, or all of profileRef, environment, image, execution, connectionSecret, database, serviceIdentity"
+                  rule: has(self.job) || has(self.profileRef) && has(self.environment) && has(self.image) && has(self.execution) && has(self.connectionSecret) && has(self.database) && has(self.serviceIdentity)
+                - message: "RW114: projectNumber goes with job, or else in the profile"
+                  rule: has(self.job) || !has(self.projectNumber)
+                - message: "ASDEPLOY115: a name in env looks like a secret; refer to Secret Manager, or list it in notSecret"
+                  rule: (!has(self.env) || self.env.all(k, !k.lowerAscii().findAll('[a-z0-9]+').join('').matches('secret|password|passwd|token|credential|connectionstring|databaseurl|apikey|privatekey|accesskey') || has(self.notSecret) && k in self.notSecret))
                 - message: "ASDEPLOY111: database.connectionSecret must equal connectionSecret.id"
-                  rule: self.database.?connectionSecret.orValue(self.connectionSecret.id) == self.connectionSecret.id
+                  rule: "!has(self.database) || !has(self.connectionSecret) || self.database.?connectionSecret.orValue(self.connectionSecret.id) == self.connectionSecret.id"
                 - message: "ASDEPLOY169: more than 1000 variables, counting the secrets"
                   rule: "(has(self.env) ? size(self.env) : 0) + (has(self.additionalSecrets) ? size(self.additionalSecrets) : 0) < 1000"
                 - message: "ASDEPLOY129: env sets a secret's variable"
-                  rule: "!has(self.env) || !(self.connectionSecret.environmentVariable in self.env) && (!has(self.additionalSecrets) || self.additionalSecrets.all(s, !(s.environmentVariable in self.env)))"
+                  rule: "!has(self.env) || !has(self.connectionSecret) || !(self.connectionSecret.environmentVariable in self.env) && (!has(self.additionalSecrets) || self.additionalSecrets.all(s, !(s.environmentVariable in self.env)))"
                 - message: "ASDEPLOY129: two secrets share a variable"
-                  rule: "!has(self.additionalSecrets) || self.additionalSecrets.all(s, s.environmentVariable != self.connectionSecret.environmentVariable)"
+                  rule: "!has(self.additionalSecrets) || !has(self.connectionSecret) || self.additionalSecrets.all(s, s.environmentVariable != self.connectionSecret.environmentVariable)"
+                - rule: "!has(self.job) || self.job.template.template.containers.all(c, !has(c.env) || c.env.all(e, !has(e.value) || !e.name.matches('(?i)secret|passw(or)?d|token') || has(self.notSecret) && e.name in self.notSecret || e.value == ''))"
+                  message: "ASDEPLOY115: a name in env looks like a secret; refer to Secret Manager, or list it in notSecret"
+                - rule: "!has(self.job) || self.job.template.template.containers.all(c, !has(c.env) || c.env.all(e, !has(e.value) || !e.name.matches('(?i)credential|database_?url') || has(self.notSecret) && e.name in self.notSecret || e.value == ''))"
+                  message: "ASDEPLOY115: a name in env looks like a secret; refer to Secret Manager, or list it in notSecret"
+                - rule: "!has(self.job) || self.job.template.template.containers.all(c, !has(c.env) || c.env.all(e, !has(e.value) || !e.name.matches('(?i)connection_?string') || has(self.notSecret) && e.name in self.notSecret || e.value == ''))"
+                  message: "ASDEPLOY115: a name in env looks like a secret; refer to Secret Manager, or list it in notSecret"
+                - rule: "!has(self.job) || self.job.template.template.containers.all(c, !has(c.env) || c.env.all(e, !has(e.value) || !e.name.matches('(?i)(api|private|access)_?key') || has(self.notSecret) && e.name in self.notSecret || e.value == ''))"
+                  message: "ASDEPLOY115: a name in env looks like a secret; refer to Secret Manager, or list it in notSecret"
             status:
               description: The bundle, and how the deployed Job compares with it.
               properties:

@@ -46,8 +46,6 @@ spec:
                   x-kubernetes-validations:
                     - message: "ASDEPLOY114: a name is blank, too long or holds '=', or a value is too long"
                       rule: self.all(k, k.trim() != '' && size(k) <= 256 && !k.contains('=') && size(self[k]) <= 32768)
-                    - message: "ASDEPLOY115: a name looks like a secret; refer to Secret Manager instead"
-                      rule: self.all(k, !k.lowerAscii().findAll('[a-z0-9]+').join('').matches('secret|password|passwd|token|credential|connectionstring|databaseurl|apikey|privatekey|accesskey'))
                     - message: "ASDEPLOY168: a name is reserved"
                       rule: self.all(k, !k.matches(r'^(CLOUD_RUN_|K_|X_GOOGLE_|PORT$|GOOGLE_APPLICATION_CREDENTIALS$)'))
                 image:
@@ -55,8 +53,15 @@ spec:
                   maxLength: 1024
                   type: string
                   x-kubernetes-validations:
-                    - message: "ASDEPLOY102: must be registry/repository@sha256: and 64 lowercase hexadecimal digits"
-                      rule: self.matches(r'^[a-z0-9][a-z0-9.-]*(:[0-9]+)?(/[a-z0-9][a-z0-9._-]*)+@sha256:[0-9a-f]{64}$')
+                    - message: "ASDEPLOY102: must be repository@sha256: and 64 lowercase hexadecimal digits"
+                      rule: self.matches(r'^[a-z0-9][a-z0-9._-]*((:[0-9]+)?(/[a-z0-9][a-z0-9._-]*)+)?(:\w[\w.-]{0,127})?@sha256:[0-9a-f]{64}$')
+                notSecret:
+                  description: Names in env that look like secrets, and are not.
+                  items:
+                    maxLength: 256
+                    type: string
+                  maxItems: 64
+                  type: array
                 pinLatest:
                   default: false
                   description: Allows pinning traffic that follows LATEST. Later deploys then get no traffic by themselves.
@@ -119,6 +124,8 @@ spec:
               x-kubernetes-validations:
                 - message: "RW202: service and tag must be at most 46 characters together"
                   rule: "!has(self.tag) || size(self.service) + size(self.tag) <= 46"
+                - message: "ASDEPLOY115: a name in env looks like a secret; refer to Secret Manager, or list it in notSecret"
+                  rule: (!has(self.env) || self.env.all(k, !k.lowerAscii().findAll('[a-z0-9]+').join('').matches('secret|password|passwd|token|credential|connectionstring|databaseurl|apikey|privatekey|accesskey') || has(self.notSecret) && k in self.notSecret))
             status:
               description: The plan, and the preview's URL.
               properties:

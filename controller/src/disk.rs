@@ -15,9 +15,9 @@ use runwitness_core::{
         folder::{self, FolderKind, MARKER},
     },
     job::{
-        bound::BoundJobs,
-        format::{self, FILE_NAMES},
+        format::{self, BUNDLE_FOLDER},
         profile::Profile,
+        release::Release,
     },
 };
 use rustix::{
@@ -85,22 +85,23 @@ fn marker(folder: &Path, names: &[String]) -> Option<String> {
 }
 
 /// Loads a bundle of jobs, and cross-checks it.
-pub fn load_bundle(path: &Path, trusted_root: Option<&Path>) -> Result<BoundJobs, Problem> {
+pub fn load_bundle(path: &Path, trusted_root: Option<&Path>) -> Result<Release, Problem> {
     let folder = physical(path, trusted_root).ok_or(SymlinkInPath)?;
     let names = entries(&folder, |why| WrongFileSet.at(why))?;
     if marker(&folder, &names).is_some_and(|target| target.trim() != format::TARGET) {
         return Err(OtherTarget.into());
     }
-    if let Some(extra) = names.iter().find(|name| *name != MARKER && !FILE_NAMES.contains(&name.as_str())) {
-        return Err(WrongFileSet.at(shown(extra)));
+    let mut files = Files::new();
+    for name in names.into_iter().filter(|name| name != MARKER) {
+        let bytes = match (BUNDLE_FOLDER.writes)(&name).then(|| read(&folder.join(&name), MAX_FILE_BYTES)) {
+            Some(Ok(bytes)) if bytes.len() <= MAX_FILE_BYTES => bytes,
+            _ => return Err(WrongFileSet.at(shown(&name))),
+        };
+        let text =
+            String::from_utf8(bytes).map_err(|_| BundleInconsistent.at(format!("{name}: not UTF-8 text")))?;
+        files.insert(name, text);
     }
-    let load = |name: &str| {
-        let bytes =
-            read(&folder.join(name), MAX_FILE_BYTES).ok().filter(|bytes| bytes.len() <= MAX_FILE_BYTES);
-        let text = String::from_utf8(bytes.ok_or_else(|| WrongFileSet.at(name))?);
-        Ok((name.to_owned(), text.map_err(|_| BundleInconsistent.at(format!("{name}: not UTF-8 text")))?))
-    };
-    format::cross_check(&FILE_NAMES.into_iter().map(load).collect::<Result<_, Problem>>()?)
+    format::cross_check(&files)
 }
 
 /// Writes `files` beside the folder, then swaps the two.

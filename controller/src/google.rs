@@ -8,14 +8,14 @@ use runwitness_cloudrun::{Answer, Client, Purpose};
 use runwitness_core::{
     google::{
         access::AccessPolicy,
-        evidence::{DeployedJob, survey::IgnoredFields},
+        evidence::survey::IgnoredFields,
         recording::{NotRead, Recording},
         reply::{ReadError, Reply},
-        request::Request,
+        request::{Host, Request},
     },
     job::{
-        bound::BoundJob,
-        parity::{self, Mode, Parity},
+        parity::{self, Compared, Mode},
+        wanted::WantedJob,
     },
     observation::{Reading, Target},
 };
@@ -48,49 +48,54 @@ impl Reader {
 
     /// Makes the reads that `decide` asks for, until it has all that it needs.
     pub async fn recorded<T>(&self, decide: impl Fn(&Recording) -> Result<T, NotRead>) -> T {
-        let mut recording = Recording::default();
+        self.recorded_within(&Limits::default(), decide).await
+    }
+
+    pub async fn recorded_within<T>(
+        &self,
+        limits: &Limits,
+        decide: impl Fn(&Recording) -> Result<T, NotRead>,
+    ) -> T {
+        let mut recording = Recording::with_manifests(limits.saved_manifests.clone());
         loop {
             let requests = match decide(&recording) {
                 Ok(decided) => return decided,
                 Err(NotRead(requests)) => requests,
             };
-            let replies = join_all(requests.iter().map(|request| self.get(request))).await;
+            let replies = join_all(requests.iter().map(|request| self.get_within(limits, request))).await;
             for (request, reply) in requests.into_iter().zip(replies) {
                 recording.add(request, reply);
             }
         }
     }
 
-    pub async fn parity(&self, job: &BoundJob, mode: Mode) -> ComparedJob {
-        let reply = self.get(&Request::job(&job.place, &job.name)).await;
-        let live = match parity::deployed_job(&job.place, &job.name, reply) {
-            Ok(live) => Box::new(live),
-            Err(problem) => return ComparedJob { parity: Err(problem), live: None },
+    async fn get_within(&self, limits: &Limits, request: &Request) -> Reply {
+        let is_skipped = match request.host {
+            Host::Registry(_) => limits.skips_registry,
+            Host::CloudRun(_) | Host::Api(_) => limits.skips_cloud_run,
         };
-        let policy = self.get(&Request::job_policy(&job.place, &job.name)).await;
-        ComparedJob {
-            parity: parity::judge(job, mode, &live, &policy, &self.google.ignored),
-            live: Some(live),
-        }
+        if is_skipped { Err(ReadError::NotAllowed) } else { self.get(request).await }
     }
 
-    /// One reading of an execution. `index` stands in for the registry.
-    pub async fn execution(&self, target: &Target, index: Option<&Reply>) -> TimedReading {
+    pub async fn parity(&self, job: &WantedJob, mode: Mode) -> Compared {
+        self.recorded(|recording| parity::check(job, mode, &self.google.ignored, recording)).await
+    }
+
+    /// One reading of an execution.
+    pub async fn execution(&self, target: &Target, limits: &Limits) -> TimedReading {
         let Answer { reply, sent_at } = self.ask(&target.request()).await;
-        let reading = Reading::of_reply(target, reply, &self.google.ignored);
-        let reading = match (index, reading.wanted_manifest(target)) {
-            (Some(index), _) => reading.with_manifest(target, index),
-            (None, Some(request)) => reading.with_manifest(target, &self.get(&request).await),
-            (None, None) => reading,
-        };
-        TimedReading { reading, sent_at }
+        let judge =
+            |recording: &Recording| Reading::of_reply(target, &reply, &self.google.ignored, recording);
+        TimedReading { reading: self.recorded_within(limits, judge).await, sent_at }
     }
 }
 
-pub struct ComparedJob {
-    pub parity: Parity,
-    /// The deployed Job, if it could be read.
-    pub live: Option<Box<DeployedJob>>,
+/// What a command has from files, and so does not read.
+#[derive(Default)]
+pub struct Limits {
+    pub saved_manifests: Vec<Vec<u8>>,
+    pub skips_cloud_run: bool,
+    pub skips_registry: bool,
 }
 
 pub struct TimedReading {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::{
     BindingProfile, DeploymentIntent, ExecutionObservation, Kind, MigrationJobIntent, PreviewRevision,
-    ServiceIntent,
+    ServiceIntent, job_rules,
 };
 
 /// The definition of one kind, ready to apply.
@@ -27,6 +27,9 @@ pub fn definition(kind: Kind) -> Value {
     root["description"] = root["properties"]["spec"]["description"].clone();
     // An object with no status at all is green to Flux and Helm. This default keeps a new one in progress.
     root["properties"]["status"]["default"] = json!({"observedGeneration": -1});
+    if kind == Kind::MigrationJobIntent {
+        job_rules::add_to(&mut root["properties"]["spec"]);
+    }
     forbid_nulls(root);
     crd
 }

@@ -6,27 +6,42 @@ use kube::{CustomResource, KubeSchema, core::Rule};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{BundleStatus, CommonStatus, LocalRef, Scalar, kind::impl_spec, rules::*};
+use crate::{BundleStatus, CommonStatus, LocalRef, Scalar, kind::impl_spec, rules::*, template::Job};
 
 /// The reviewed configuration of one migration Job. It is rendered into a bundle and compared with Cloud Run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, CustomResource, KubeSchema)]
 #[kube(group = "runwitness.dev", version = "v1alpha1", kind = "MigrationJobIntent", namespaced)]
 #[kube(status = "MigrationJobIntentStatus", validation = name_is_logical_id())]
+#[x_kube(validation = has_one_form(), validation = profile_form_is_whole(), validation = number_goes_with_job())]
+#[x_kube(validation = no_secret_shaped(has_no_secret_shaped_name("self.env")))]
 #[x_kube(validation = database_names_the_secret(), validation = variable_count())]
 #[x_kube(validation = settings_avoid_secrets(), validation = secret_variables_differ())]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct MigrationJobIntentSpec {
-    /// The BindingProfile that gives this job's names.
-    pub profile_ref: LocalRef,
-    /// The environment. Must equal the profile's, and fit a label.
+    /// The writable part of Cloud Run's v2 Job. It takes the place of profileRef and of the fields that go with it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub job: Option<Job>,
+    /// Beside job, the project's number. Strict evidence needs it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[x_kube(validation = positive_number())]
+    pub project_number: Option<Scalar>,
+    /// Names in env that look like secrets, and are not.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64), inner(length(max = 256)))]
+    pub not_secret: Vec<String>,
+    /// The BindingProfile that gives this job's names, when there is no job.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub profile_ref: Option<LocalRef>,
+    /// The environment. It must fit a label, and equal the profile's. Beside job it is optional.
     #[schemars(length(max = 512))]
     #[x_kube(validation = environment_given(), validation = environment_fits_label())]
-    pub environment: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub environment: Option<String>,
     /// The full commit hash that this configuration was reviewed at.
     #[schemars(length(max = 512))]
     #[x_kube(validation = source_revision())]
     pub source_revision: String,
-    /// The job's key in the profile. Defaults to the object's name.
+    /// The job's key in a bundle, and in the profile. Defaults to the object's name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 512))]
     #[x_kube(validation = logical_id())]
@@ -34,10 +49,11 @@ pub struct MigrationJobIntentSpec {
     /// When in a release the job runs.
     #[serde(default)]
     pub phase: Phase,
-    /// The image, as registry/repository@sha256:DIGEST.
+    /// The image, pinned by digest.
     #[schemars(length(max = 1024))]
     #[x_kube(validation = image())]
-    pub image: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
     /// One executable. Omit it to use the image's entrypoint.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 32768))]
@@ -51,29 +67,33 @@ pub struct MigrationJobIntentSpec {
     /// Settings that are not secret. Secret-shaped and reserved names are refused.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(extend("maxProperties" = 4096))]
-    #[x_kube(validation = setting_names(), validation = no_secret_shaped_setting())]
+    #[x_kube(validation = setting_names())]
     #[x_kube(validation = no_reserved_setting())]
     pub env: BTreeMap<String, String>,
     /// Task bounds. All four are required, because Google's defaults retry a failed migration.
-    pub execution: ExecutionSpec,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub execution: Option<ExecutionSpec>,
     /// CPU and memory. Unset, the Job must have Google's 1 CPU and 512Mi.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resources: Option<ResourcesSpec>,
     /// The secret that holds the connection string. It is a reference, and is never read.
-    pub connection_secret: ConnectionSecretSpec,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub connection_secret: Option<ConnectionSecretSpec>,
     /// Further secrets, each delivered in a variable.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 1024))]
     pub additional_secrets: Vec<AdditionalSecretSpec>,
     /// The database that this job migrates.
-    pub database: DatabaseSpec,
-    /// False means that the Job has no VPC access.
-    #[serde(default = "yes")]
-    pub require_private_network: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub database: Option<DatabaseSpec>,
+    /// False means that the Job has no VPC access. Defaults to true.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub require_private_network: Option<bool>,
     /// The logical id of the Job's service account.
     #[schemars(length(max = 512))]
     #[x_kube(validation = logical_id())]
-    pub service_identity: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub service_identity: Option<String>,
     /// Shadow compares the configuration, Owned adds the provenance labels, and None only renders.
     #[serde(default)]
     pub parity: ParityMode,
@@ -260,9 +280,44 @@ fn name_is_logical_id() -> Rule {
         .optional_old_self(true)
 }
 
+fn has_one_form() -> Rule {
+    let any_given = PROFILE_FORM_FIELDS.map(|field| format!("has(self.{field})")).join(" || ");
+    rule(
+        "RW114",
+        format!("!has(self.job) || !({any_given})"),
+        "job cannot stand beside profileRef or the fields that go with it",
+    )
+}
+
+fn number_goes_with_job() -> Rule {
+    rule(
+        "RW114",
+        "has(self.job) || !has(self.projectNumber)",
+        "projectNumber goes with job, or else in the profile",
+    )
+}
+
+fn profile_form_is_whole() -> Rule {
+    let required = [
+        "profileRef",
+        "environment",
+        "image",
+        "execution",
+        "connectionSecret",
+        "database",
+        "serviceIdentity",
+    ];
+    let all_given = required.map(|field| format!("has(self.{field})")).join(" && ");
+    rule(
+        "RW105",
+        format!("has(self.job) || {all_given}"),
+        &format!("give job, or all of {}", required.join(", ")),
+    )
+}
+
 fn database_names_the_secret() -> Rule {
-    let condition =
-        "self.database.?connectionSecret.orValue(self.connectionSecret.id) == self.connectionSecret.id";
+    let condition = "!has(self.database) || !has(self.connectionSecret) \
+        || self.database.?connectionSecret.orValue(self.connectionSecret.id) == self.connectionSecret.id";
     rule("ASDEPLOY111", condition, "database.connectionSecret must equal connectionSecret.id")
 }
 
@@ -275,14 +330,14 @@ fn variable_count() -> Rule {
 }
 
 fn settings_avoid_secrets() -> Rule {
-    let condition = "!has(self.env) || !(self.connectionSecret.environmentVariable in self.env) \
+    let condition = "!has(self.env) || !has(self.connectionSecret) || !(self.connectionSecret.environmentVariable in self.env) \
         && (!has(self.additionalSecrets) || self.additionalSecrets.all(s, !(s.environmentVariable in self.env)))";
     rule("ASDEPLOY129", condition, "env sets a secret's variable")
 }
 
 /// Comparing the additional secrets with each other is past CEL's cost budget. Core does that.
 fn secret_variables_differ() -> Rule {
-    let condition = "!has(self.additionalSecrets) \
+    let condition = "!has(self.additionalSecrets) || !has(self.connectionSecret) \
         || self.additionalSecrets.all(s, s.environmentVariable != self.connectionSecret.environmentVariable)";
     rule("ASDEPLOY129", condition, "two secrets share a variable")
 }

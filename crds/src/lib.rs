@@ -5,6 +5,7 @@
 mod definitions;
 mod deployment;
 mod job;
+mod job_rules;
 mod kind;
 mod observation;
 mod preview;

@@ -13,6 +13,7 @@ use crate::{CommonStatus, PlanStatus, SecretRef, kind::impl_spec, rules::*};
 #[kube(group = "runwitness.dev", version = "v1alpha1", kind = "PreviewRevision", namespaced)]
 #[kube(status = "PreviewRevisionStatus")]
 #[x_kube(validation = rule("RW202", "!has(self.tag) || size(self.service) + size(self.tag) <= 46", "service and tag must be at most 46 characters together"))]
+#[x_kube(validation = no_secret_shaped(has_no_secret_shaped_name("self.env")))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct PreviewRevisionSpec {
     /// The Google Cloud project id.
@@ -34,8 +35,12 @@ pub struct PreviewRevisionSpec {
     /// Settings that are added to the template's, or replace them.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(extend("maxProperties" = 4096))]
-    #[x_kube(validation = setting_names(), validation = no_secret_shaped_setting(), validation = no_reserved_setting())]
+    #[x_kube(validation = setting_names(), validation = no_reserved_setting())]
     pub env: BTreeMap<String, String>,
+    /// Names in env that look like secrets, and are not.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64), inner(length(max = 256)))]
+    pub not_secret: Vec<String>,
     /// Secret Manager references, by variable. A preview mounts no files.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub secrets: BTreeMap<String, SecretRef>,

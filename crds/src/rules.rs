@@ -9,7 +9,8 @@ pub const OBJECT_NAME: &str = "^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$";
 pub const ENVIRONMENT: &str = "^[A-Za-z0-9_-]{1,63}$";
 pub const SOURCE_REVISION: &str = "^[0-9a-f]{40}$";
 pub const DIGEST: &str = "^sha256:[0-9a-f]{64}$";
-pub const IMAGE: &str = "^[a-z0-9][a-z0-9.-]*(:[0-9]+)?(/[a-z0-9][a-z0-9._-]*)+@sha256:[0-9a-f]{64}$";
+pub const IMAGE: &str =
+    r"^[a-z0-9][a-z0-9._-]*((:[0-9]+)?(/[a-z0-9][a-z0-9._-]*)+)?(:\w[\w.-]{0,127})?@sha256:[0-9a-f]{64}$";
 pub const VARIABLE: &str = "^[A-Za-z_][A-Za-z0-9_]{0,255}$";
 pub const RESERVED_VARIABLE: &str = "^(CLOUD_RUN_|K_|X_GOOGLE_|PORT$|GOOGLE_APPLICATION_CREDENTIALS$)";
 /// Matched against a name that was lowercased and stripped to ASCII letters and digits.
@@ -35,6 +36,25 @@ pub const SECRET_ID: &str = "^[A-Za-z0-9_-]{1,255}$";
 pub const POSITIVE_NUMBER: &str = "^[1-9][0-9]{0,18}$";
 pub const EXECUTION: &str = "^projects/([a-z][a-z0-9-]{4,28}[a-z0-9]|[1-9][0-9]{0,18})/locations/[a-z]{2,20}-[a-z]{2,20}[0-9]{1,2}/jobs/[a-z]([a-z0-9-]{0,61}[a-z0-9])?/executions/[a-z]([a-z0-9-]{0,126}[a-z0-9])?$";
 
+pub const JOB: &str = "^projects/[a-z][a-z0-9-]{4,28}[a-z0-9]/locations/[a-z]{2,20}-[a-z]{2,20}[0-9]{1,2}/jobs/[a-z]([a-z0-9-]{0,61}[a-z0-9])?$";
+
+/// The fields of a MigrationJobIntent that cannot stand beside `job`.
+pub const PROFILE_FORM_FIELDS: [&str; 12] = [
+    "profileRef",
+    "image",
+    "command",
+    "args",
+    "env",
+    "execution",
+    "resources",
+    "connectionSecret",
+    "additionalSecrets",
+    "database",
+    "requirePrivateNetwork",
+    "serviceIdentity",
+];
+
+pub const MAX_CONTAINERS: usize = 10;
 pub const MAX_JOBS: usize = 256;
 pub const MAX_ARGUMENTS: usize = 1000;
 pub const MAX_VARIABLES: usize = 1000;
@@ -67,7 +87,7 @@ pub(crate) fn source_revision() -> Rule {
 }
 
 pub(crate) fn image() -> Rule {
-    matches("ASDEPLOY102", IMAGE, "must be registry/repository@sha256: and 64 lowercase hexadecimal digits")
+    matches("ASDEPLOY102", IMAGE, "must be repository@sha256: and 64 lowercase hexadecimal digits")
 }
 
 pub(crate) fn environment_given() -> Rule {
@@ -111,10 +131,20 @@ pub(crate) fn setting_names() -> Rule {
     rule("ASDEPLOY114", condition, "a name is blank, too long or holds '=', or a value is too long")
 }
 
-pub(crate) fn no_secret_shaped_setting() -> Rule {
-    let condition =
-        format!("self.all(k, !k.lowerAscii().findAll('[a-z0-9]+').join('').matches('{SECRET_SHAPED}'))");
-    rule("ASDEPLOY115", condition, "a name looks like a secret; refer to Secret Manager instead")
+/// For a spec's own rule: whether every name of the map `env` is harmless, or is among the spec's `notSecret`.
+pub(crate) fn has_no_secret_shaped_name(env: &str) -> String {
+    format!(
+        "(!has({env}) || {env}.all(k, !k.lowerAscii().findAll('[a-z0-9]+').join('').matches('{SECRET_SHAPED}') \
+         || has(self.notSecret) && k in self.notSecret))"
+    )
+}
+
+pub(crate) fn no_secret_shaped(condition: String) -> Rule {
+    rule(
+        "ASDEPLOY115",
+        condition,
+        "a name in env looks like a secret; refer to Secret Manager, or list it in notSecret",
+    )
 }
 
 pub(crate) fn no_reserved_setting() -> Rule {

@@ -13,6 +13,8 @@ use crate::{CommonStatus, LocalRef, PlanStatus, Workload, default_interval, kind
 #[kube(group = "runwitness.dev", version = "v1alpha1", kind = "ServiceIntent", namespaced)]
 #[kube(status = "ServiceIntentStatus")]
 #[x_kube(validation = rule("RW202", "size(self.app) + size(self.stage) < 49", "APP-STAGE must be at most 49 characters"))]
+#[x_kube(validation = no_secret_shaped(has_no_secret_shaped_name("self.service.env")))]
+#[x_kube(validation = no_secret_shaped_in_sidecars())]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct ServiceIntentSpec {
     /// The application: a DNS label of at most 40 characters, without "--".
@@ -37,6 +39,10 @@ pub struct ServiceIntentSpec {
     pub source_revision: String,
     /// What runs, and who may reach it.
     pub service: Workload,
+    /// Names in env that look like secrets, and are not.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64), inner(length(max = 256)))]
+    pub not_secret: Vec<String>,
     /// What must exist around the service. It is rendered as OpenTofu.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub foundations: Option<Foundations>,
@@ -214,4 +220,9 @@ fn name_part(longest: usize) -> Rule {
     let condition =
         format!("size(self) <= {longest} && !self.contains('--') && {}", test("self", RESOURCE_NAME));
     rule("RW202", condition, &format!("must be a DNS label of at most {longest} characters, without '--'"))
+}
+
+fn no_secret_shaped_in_sidecars() -> Rule {
+    let each = has_no_secret_shaped_name("self.service.sidecars[s].env");
+    no_secret_shaped(format!("!has(self.service.sidecars) || self.service.sidecars.all(s, {each})"))
 }

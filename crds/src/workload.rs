@@ -74,7 +74,7 @@ pub struct Workload {
     /// Settings that are not secret. Secret-shaped and reserved names are refused.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(extend("maxProperties" = 4096))]
-    #[x_kube(validation = setting_names(), validation = no_secret_shaped_setting(), validation = no_reserved_setting())]
+    #[x_kube(validation = setting_names(), validation = no_reserved_setting())]
     pub env: BTreeMap<String, String>,
     /// Secret Manager references, by variable. One with a path is a file instead.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -243,7 +243,6 @@ pub struct Sidecar {
     /// Settings that are not secret.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(extend("maxProperties" = 256))]
-    #[x_kube(validation = no_secret_shaped_setting())]
     pub env: BTreeMap<String, String>,
     /// Secret Manager references, by variable.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]

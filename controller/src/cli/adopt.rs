@@ -2,122 +2,144 @@
 
 use std::path::PathBuf;
 
+use clap::ValueEnum;
 use runwitness_core::{
-    Diagnostic::{InvalidOption, JobReplyMalformed, NotExpressible},
-    Problem,
-    base::{
-        json::MAX_REPLY_BYTES,
-        names::{Number, Place, ProjectId, Region, ResourceName},
-        yaml,
-    },
-    google::{
-        evidence::{DeployedJob, Malformed},
-        reply::admit_saved,
-        request::Request,
-    },
+    Diagnostic::{InvalidOption, NotExpressible},
+    Problem, Problems,
+    base::{names::ProjectId, yaml},
+    google::{evidence::survey::Reach, request::Request},
     job::{
         adopt::{self, Options},
+        declared::locate,
+        file::{Given, KeptJob},
         parity,
+        wanted::project_number_in,
     },
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
-    Exit, Outcome, Output, block_on, interruptible,
+    Exit, Failure, Outcome, Output,
+    jobs::{JobFileArgs, pin_tags},
     options::{self, GoogleArgs},
 };
-use crate::{disk, google::Reader};
+use crate::google::Reader;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Form {
+    /// The profile form if it can express the Job, and otherwise the job form
+    Auto,
+    /// An intent that holds Google's own Job, and its observation
+    Job,
+    /// A profile and an intent
+    Profile,
+}
 
 #[derive(clap::Args)]
 pub struct Args {
     /// projects/PROJECT/locations/REGION/jobs/JOB
-    #[arg(value_name = "JOB_RESOURCE", required_unless_present = "evidence", conflicts_with = "evidence")]
-    job: Option<String>,
-    /// A saved description of the Job, as JSON or gcloud's YAML
-    #[arg(long, value_name = "FILE")]
+    #[arg(value_name = "JOB_RESOURCE", required_unless_present_any = ["evidence", "job_file"], conflicts_with_all = ["evidence", "job_file"])]
+    resource: Option<String>,
+    /// Another name for --job-file
+    #[arg(long, value_name = "FILE", conflicts_with = "job_file")]
     evidence: Option<PathBuf>,
+    #[command(flatten)]
+    file: JobFileArgs,
     /// The commit that the manifests will be reviewed at
     #[arg(long, value_name = "SHA")]
     source_revision: String,
-    /// The project's id. gcloud's output gives only its number
-    #[arg(long, value_name = "ID")]
-    project: Option<String>,
-    /// The project's number, if the Job's description lacks it
-    #[arg(long, value_name = "NUMBER")]
-    project_number: Option<String>,
-    /// The environment [default: the Job's label, or production]
+    /// Which form of intent to print
+    #[arg(long, default_value = "auto")]
+    form: Form,
+    /// Vouch that this variable, or the value at this path, is no credential and may be printed
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    not_secret: Vec<String>,
+    /// The environment [default: the Job's label, or in the profile form production]
     #[arg(long, value_name = "NAME")]
     environment: Option<String>,
-    /// Which secret's variable holds the database connection
+    /// In the profile form, which secret's variable holds the database connection
     #[arg(long, value_name = "NAME")]
     connection_variable: Option<String>,
     #[command(flatten)]
     google: GoogleArgs,
 }
 
-pub fn run(args: &Args, out: &Output) -> Outcome {
+pub async fn run(args: &Args, out: &Output) -> Outcome {
     let source_revision = options::source_revision(&args.source_revision)?;
-    let given_number = args
-        .project_number
-        .as_deref()
-        .map(|text| Number::parse(text).ok_or(InvalidOption.at("--project-number")));
-    let reader = args.google.reader()?;
-    let (job, found_number) = match (&args.evidence, &args.job) {
-        (Some(path), _) => {
-            let bytes = disk::read(path, MAX_REPLY_BYTES)
-                .map_err(|error| InvalidOption.at(format!("--evidence: {}", error.kind())))?;
-            let document = admit_saved(&bytes).map_err(|why| JobReplyMalformed.at(why.to_string()))?;
-            (DeployedJob::read(&document).map_err(|Malformed(path)| JobReplyMalformed.at(path))?, None)
-        }
-        (None, name) => {
-            block_on(interruptible(async { Ok(fetch(&reader, name.as_deref().unwrap_or_default()).await?) }))?
-        }
+    let (reader, mut given) = (args.google.reader()?, args.file.given()?);
+    let mut kept = match args.file.job_file.as_ref().or(args.evidence.as_ref()) {
+        Some(path) => args.file.read(path, &reader.google.ignored, out)?,
+        None => fetch(&reader, args.resource.as_deref().unwrap_or_default(), &mut given).await?,
     };
-    let project = match (&args.project, adopt::project_of(&job)) {
-        (Some(given), _) => ProjectId::parse(given).ok_or_else(|| InvalidOption.at("--project"))?,
-        (None, Some((project, true))) => project,
-        (None, Some((guess, false))) => {
-            out.note(format_args!(
-                "The project is taken to be the service account's, {guess}. If not, pass --project."
-            ));
-            guess
-        }
-        (None, None) => {
-            return Err(InvalidOption.at("--project is needed: the description gives only a number").into());
-        }
-    };
+    if given.project.is_none()
+        && ProjectId::parse(&kept.described.name.project).is_none()
+        && kept.sensitive.is_empty()
+        && let Some(guess) = adopt::guess_project(&kept.described)
+    {
+        out.note(format_args!(
+            "The project is taken to be the service account's, {guess}. If not, pass --project."
+        ));
+        given.project = Some(guess);
+    }
+    let (place, name) = kept.locate(&given)?;
+    kept.described.configuration.job = args.file.with_given_images(kept.job())?;
     let options = Options {
         source_revision,
-        project,
-        project_number: given_number.transpose()?.or(found_number),
+        place,
+        name,
         environment: args.environment.clone(),
         connection_variable: args.connection_variable.clone(),
+        not_secret: args.not_secret.clone(),
     };
-    let manifests = adopt::adopt(&job, &options, &reader.google.ignored).inspect_err(|problem| {
-        // The message itself names only the first few.
-        if problem.diagnostic == NotExpressible {
-            problem.fields.iter().for_each(|field| out.note(format_args!("cannot express: {field}")));
-        }
-    })?;
+    let manifests = manifests(args.form, &kept, &options, &reader, out).await?;
     out.result(manifests.each_ref().map(yaml::write).join("---\n"), json!({"manifests": manifests}))?;
     Ok(Exit::Yes)
 }
 
-async fn fetch(reader: &Reader, resource: &str) -> Result<(DeployedJob, Option<Number>), Problem> {
-    let parsed = || match resource.split('/').collect::<Vec<_>>()[..] {
-        ["projects", project, "locations", region, "jobs", job] => {
-            let place =
-                Place { project: ProjectId::parse(project)?, number: None, region: Region::parse(region)? };
-            Some((place, ResourceName::parse(job)?))
+async fn manifests(
+    form: Form,
+    kept: &KeptJob,
+    options: &Options,
+    reader: &Reader,
+    out: &Output,
+) -> Result<[Value; 2], Failure> {
+    let mut problems = adopt::unprintable(kept.job(), &kept.sensitive, &options.not_secret);
+    if form != Form::Job {
+        match adopt::profile_form(&kept.described, options, &reader.google.ignored) {
+            Ok(manifests) if problems.is_empty() => return Ok(manifests),
+            Err(problem) if problem.diagnostic != NotExpressible => return Err(problem.into()),
+            Err(problem) if form == Form::Profile => {
+                // The message itself names only the first few.
+                for field in &problem.fields {
+                    out.note(format_args!("the profile form cannot express: {field}"));
+                }
+                problems.insert(0, problem);
+            }
+            Ok(_) | Err(_) => {}
         }
-        _ => None,
-    };
-    let (mut place, name) =
-        parsed().ok_or_else(|| InvalidOption.at("JOB_RESOURCE: expected projects/ID/locations/R/jobs/J"))?;
-    let requests = [Request::job(&place, &name), Request::job_v1(&place, &name)];
-    let (v2, v1) = tokio::join!(reader.get(&requests[0]), reader.get(&requests[1]));
+    }
+    if form != Form::Profile {
+        problems
+            .extend(kept.described.survey.require_classified(&reader.google.ignored, Reach::Workload).err());
+        match pin_tags(kept.job(), &options.place, !kept.sensitive.is_empty(), reader, out).await {
+            Ok(pinned) if problems.is_empty() => return Ok(adopt::job_form(&pinned, options)?),
+            Ok(_) => {}
+            Err(problem) => problems.push(problem),
+        }
+    }
+    Err(Problems::of(problems).unwrap_or_else(|| NotExpressible.into()).into())
+}
+
+/// Reads the deployed Job, and adds the project's number to `given`.
+async fn fetch(reader: &Reader, resource: &str, given: &mut Given) -> Result<KeptJob, Problem> {
+    let (mut place, name) = locate(resource)
+        .ok_or_else(|| InvalidOption.at("JOB_RESOURCE: expected projects/ID/locations/R/jobs/J"))?;
+    let (v2, v1) = (Request::job(&place, &name), Request::job_v1(&place, &name));
+    let (v2, v1) = tokio::join!(reader.get(&v2), reader.get(&v1));
     // Only v1 gives the project's number, and the manifests are of use without it.
-    place.number =
-        v1.ok().and_then(|body| Number::parse(admit_saved(&body).ok()?["metadata"]["namespace"].as_str()?));
-    Ok((parity::deployed_job(&place, &name, v2)?, place.number))
+    place.number = given.number.clone().or_else(|| project_number_in(&v1.ok()?));
+    given.number.clone_from(&place.number);
+    given.project.get_or_insert_with(|| place.project.clone());
+    let described = parity::deployed_job(&place, &name, &v2)?;
+    Ok(KeptJob { described, sensitive: Vec::new(), moved_annotations: Vec::new() })
 }

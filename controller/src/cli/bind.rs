@@ -1,17 +1,18 @@
 //! `bind`: names the execution, in fields that Git does not hold.
 
 use runwitness_core::{
-    Diagnostic::{InvalidRequest, InvalidSourceRevision},
-    base::names::ExecutionName,
+    Diagnostic::InvalidSourceRevision, base::names::ExecutionName, bundle::retention, job::format,
+    observation::ExecutionRef,
 };
-use runwitness_crds::Kind;
+use runwitness_crds::{ExecutionObservationSpec, Kind};
 use serde_json::json;
 
 use super::{
     Exit, Outcome, Output,
-    follow::{FollowArgs, Look, Named, kind_and_name},
+    follow::{FollowArgs, Look, Named, current_status, kind_and_name},
     options::object_name,
 };
+use crate::cluster::{ApiError, Cluster, Object};
 
 /// Argo CD and Flux leave the fields of another manager alone.
 const MANAGER: &str = "runwitness-bind";
@@ -22,7 +23,7 @@ pub struct Args {
     /// The observation's name
     #[arg(value_name = "OBSERVATION", value_parser = observation)]
     name: String,
-    /// projects/PROJECT/locations/REGION/jobs/JOB/executions/NAME
+    /// The execution's name as gcloud prints it, or its full name
     #[arg(long, value_name = "NAME")]
     execution: String,
     #[command(flatten)]
@@ -37,9 +38,7 @@ fn observation(text: &str) -> Result<String, &'static str> {
 }
 
 pub async fn run(args: &Args, out: &Output) -> Outcome {
-    let execution = ExecutionName::parse(&args.execution).ok_or_else(|| {
-        InvalidRequest.at("--execution: expected projects/P/locations/R/jobs/J/executions/E")
-    })?;
+    let given = ExecutionRef::parse(&args.execution)?;
     let revision = args
         .follow
         .source_revision
@@ -48,15 +47,40 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
     let name = &args.name;
     let object = Named { kind: KIND, name: name.clone() };
     let bound = args.follow.until(&object, out, async |cluster, object| {
+        let Some(execution) = full_name(&given, cluster, object, revision).await? else {
+            return Ok(Look::NotYet("the intent has no bundle for this revision".into()));
+        };
         let spec = json!({"executionResourceName": execution, "executionSourceRevision": revision});
         // If the object has moved on to another release meanwhile, this fails, and it is looked at again.
         cluster.apply_spec(object, MANAGER, spec).await?;
-        Ok(Look::Done(()))
+        Ok(Look::Done(execution))
     });
-    bound.await?;
+    let execution = bound.await?;
     out.result(
         format_args!("{}/{name}: bound to {}\n", KIND.name(), execution.short()),
         json!({"name": name, "executionResourceName": execution, "sourceRevision": revision}),
     )?;
     Ok(Exit::Yes)
+}
+
+/// A short name is one of the Job of the intent's bundle.
+async fn full_name(
+    given: &ExecutionRef,
+    cluster: &Cluster,
+    observation: &Object,
+    revision: &str,
+) -> Result<Option<ExecutionName>, ApiError> {
+    if let ExecutionRef::Full(full) = given {
+        return Ok(Some(full.clone()));
+    }
+    let Ok(spec) = observation.spec::<ExecutionObservationSpec>() else { return Ok(None) };
+    let key = observation.key.sibling(Kind::MigrationJobIntent, &spec.intent_ref.name);
+    let Some(intent) = cluster.object(&key).await? else { return Ok(None) };
+    let Some(status) = current_status(cluster, &intent).await? else { return Ok(None) };
+    let Some(bundle) = retention::newest(&status.bundles, revision, spec.bundle_digest.as_deref()) else {
+        return Ok(None);
+    };
+    let files = cluster.files(&key.namespace, &bundle.config_map_name).await?;
+    let job = files.and_then(|files| format::open(&files, &bundle.digest)?.only_job());
+    Ok(job.and_then(|job| given.of_job(&job).ok()))
 }

@@ -22,7 +22,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, out: &Output) -> Outcome {
-    let parts = describe::parts(&args.manifests.load(None)?);
+    let parts = describe::parts(&args.manifests.load(None, out)?);
     let drawing = match args.format {
         Format::Text => describe::text(&parts),
         Format::Mermaid => describe::mermaid(&parts),

@@ -8,8 +8,9 @@ use runwitness_core::{
     Problem,
     base::names::ResourceName,
     google::{reply::ReadError, request::Request},
+    job::declared::locate,
 };
-use runwitness_crds::{GROUP, Kind};
+use runwitness_crds::{GROUP, Kind, MigrationJobIntentSpec};
 use serde_json::{Value, json};
 
 use super::{
@@ -163,7 +164,7 @@ async fn permissions(cluster: &Cluster, namespace: &str, role: Role) -> Result<(
 /// For each object that names a project, whether one of its resources can be read. It need not exist.
 async fn read_access(cluster: &Cluster, namespace: &str, reader: &Reader) -> Vec<Examined> {
     let mut objects = Vec::new();
-    for kind in [Kind::BindingProfile, Kind::ServiceIntent, Kind::PreviewRevision] {
+    for kind in [Kind::BindingProfile, Kind::MigrationJobIntent, Kind::ServiceIntent, Kind::PreviewRevision] {
         match cluster.list(kind, namespace).await {
             Ok(listed) => objects.extend(listed),
             Err(error) => return vec![Examined::new(format!("List {}", kind.plural()), Err(error.into()))],
@@ -183,8 +184,10 @@ fn requests(object: &Object) -> Option<Vec<Request>> {
         let absent = ResourceName::parse(&format!("{}-doctor", service.name))?;
         return Some(vec![service.request(), service.policy_request(), service.revision_request(&absent)]);
     }
-    let profile = object.profile()?;
-    let (place, job) = (&profile.place, profile.jobs.values().next()?);
+    let (place, job) = &match object.profile() {
+        Some(profile) => (profile.place.clone(), profile.jobs.values().next()?.clone()),
+        None => locate(&object.spec::<MigrationJobIntentSpec>().ok()?.job?.name)?,
+    };
     Some(vec![
         Request::job(place, job),
         Request::job_policy(place, job),

@@ -7,6 +7,7 @@ mod doctor;
 mod export;
 mod follow;
 mod info;
+mod jobs;
 mod observe;
 mod options;
 mod output;
@@ -49,7 +50,7 @@ enum Command {
     Export(export::Args),
     /// Name the execution that an observation is to follow
     Bind(bind::Args),
-    /// Compare each job of a bundle with the deployed Job
+    /// Compare each job of a bundle, of manifests or of a job file with the deployed Job
     #[command(after_help = "Exit: 0 match; 1 drift, missing or public; 2 unknown; 130 interrupted")]
     Verify(verify::Args),
     /// Follow one execution to a verdict, without a cluster
@@ -58,7 +59,7 @@ enum Command {
     /// Follow an object until it is Ready or Stalled
     #[command(after_help = VERDICT_EXITS)]
     Wait(wait::Args),
-    /// Print the profile and the intent that match an existing Job
+    /// Print the manifests that match an existing Job
     Adopt(adopt::Args),
     /// Print one stage of a runway.yaml as a ServiceIntent
     Resolve(resolve::Args),
@@ -84,10 +85,14 @@ fn command() -> clap::Command {
     Cli::command().mut_args(with_variable).mut_subcommands(|command| command.mut_args(with_variable))
 }
 
+fn variable_of(flag: &str) -> String {
+    format!("RUNWITNESS_{}", flag.to_uppercase().replace('-', "_"))
+}
+
 /// Gives a flag its `RUNWITNESS_*` variable.
 fn with_variable(arg: Arg) -> Arg {
     let Some(long) = arg.get_long() else { return arg };
-    let variable = format!("RUNWITNESS_{}", long.to_uppercase().replace('-', "_"));
+    let variable = variable_of(long);
     let arg = arg.env(variable).hide_env_values(true);
     if matches!(arg.get_action(), ArgAction::SetTrue) {
         arg.value_parser(BoolishValueParser::new())
@@ -108,7 +113,7 @@ pub fn main() -> ExitCode {
         Command::Verify(args) => block_on(interruptible(verify::run(&args, &out))),
         Command::ObserveExecution(args) => observe::run(&args, &out),
         Command::Wait(args) => block_on(interruptible(wait::run(&args, &out))),
-        Command::Adopt(args) => adopt::run(&args, &out),
+        Command::Adopt(args) => block_on(interruptible(adopt::run(&args, &out))),
         Command::Resolve(args) => block_on(interruptible(resolve::run(&args, &out))),
         Command::Plan(args) => block_on(interruptible(plan::run(&args, &out))),
         Command::Describe(args) => describe::run(&args, &out),

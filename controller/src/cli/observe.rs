@@ -14,30 +14,30 @@ use runwitness_core::{
         names::{ExecutionName, LogicalId},
         units,
     },
-    google::reply::{Reply, admit_saved},
-    observation::{Next, Progress, Reading, Step, Target, Timing, Verdict},
+    google::reply::admit_saved,
+    observation::{ExecutionRef, Next, Progress, Reading, Step, Target, Timing, Verdict},
 };
 use runwitness_crds::EvidencePolicy;
 use serde_json::json;
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{sleep, timeout};
 
 use super::{
     Exit, Failure, Outcome, Output, block_on, interruptible,
-    options::{BundleSource, GoogleArgs},
+    jobs::{JobSource, Source},
+    options::GoogleArgs,
 };
 use crate::{
     disk,
-    google::{Reader, TimedReading},
+    google::{Limits, Reader, TimedReading},
 };
+
+const DEFAULT_POLL: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    bundle: BundleSource,
-    /// The job's logical id
-    #[arg(long, value_name = "ID")]
-    job: String,
-    /// projects/PROJECT/locations/REGION/jobs/JOB/executions/NAME
+    jobs: JobSource,
+    /// The execution's name as gcloud prints it, or its full name
     #[arg(long, value_name = "NAME")]
     execution: String,
     /// The limit of the whole command
@@ -52,22 +52,40 @@ pub struct Args {
     /// Keep polling through 404 until the execution first appears
     #[arg(long)]
     await_creation: bool,
-    /// Judge this saved reply, as JSON or gcloud's YAML, and read nothing
+    /// Judge this saved reply, as JSON or gcloud's YAML, and read nothing from Cloud Run
     #[arg(long, value_name = "FILE")]
     evidence: Option<PathBuf>,
-    /// The declared image's manifest, to prove its linux/amd64 child without a registry
+    /// A declared image's manifest, to prove its linux/amd64 child without a registry
     #[arg(long, value_name = "FILE")]
-    image_index: Option<PathBuf>,
+    image_index: Vec<PathBuf>,
     #[command(flatten)]
     google: GoogleArgs,
 }
 
+/// What has been found out so far. It is reported however the command ends.
+struct Known {
+    job: Option<LogicalId>,
+    execution: Option<ExecutionName>,
+    verdict: Verdict,
+}
+
 pub fn run(args: &Args, out: &Output) -> Outcome {
-    let verdict = match observe(args, out) {
-        Ok(verdict) => verdict,
-        Err(Failure::Problems(problems)) => Verdict::unknown(problems.first().clone()),
-        Err(other) => return Err(other),
+    let mut known = Known {
+        job: args.jobs.file.job.as_deref().and_then(LogicalId::parse),
+        execution: ExecutionName::parse(&args.execution),
+        verdict: Verdict::unknown(ExecutionReadFailed),
     };
+    match block_on(interruptible(observe_in_time(args, &mut known, out))) {
+        Ok(()) => {}
+        Err(Failure::Problems(problems)) => known.verdict = Verdict::unknown(problems.first().clone()),
+        Err(Failure::InFiles(problems)) => {
+            for problem in &problems {
+                out.report("error:", &problem.origin, &problem.value);
+            }
+            known.verdict = Verdict::unknown(InvalidRequest.at("-f"));
+        }
+    }
+    let Known { job, execution, verdict } = known;
     let (state, diagnostic) = (verdict.state(), verdict.problem.diagnostic);
     if diagnostic != Succeeded {
         out.note(&verdict.problem);
@@ -75,8 +93,8 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
     out.result(
         format_args!("{state:?} {}\n", diagnostic.code()),
         json!({
-            "logicalJobId": LogicalId::parse(&args.job).as_deref().unwrap_or_default(),
-            "executionResourceName": ExecutionName::parse(&args.execution).as_deref().unwrap_or_default(),
+            "logicalJobId": job.as_deref().unwrap_or_default(),
+            "executionResourceName": execution.as_deref().unwrap_or_default(),
             "state": state,
             "configurationMatched": verdict.configuration_matched,
             "observedAt": Timestamp::now().strftime("%Y-%m-%dT%H:%M:%S%.7f+00:00").to_string(),
@@ -86,73 +104,77 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
     Ok(if diagnostic == Interrupted { Exit::Interrupted } else { state.into() })
 }
 
-fn observe(args: &Args, out: &Output) -> Result<Verdict, Failure> {
-    const DEFAULT_POLL: Duration = Duration::from_secs(2);
-    let started = Instant::now();
+async fn observe_in_time(args: &Args, known: &mut Known, out: &Output) -> Result<(), Failure> {
     let timing = Timing::parse(Some(&args.timeout), args.poll_interval.as_ref().unwrap_or(&args.timeout))?;
-    let poll_interval = if args.poll_interval.is_some() {
-        timing.poll_interval
-    } else {
-        timing.poll_interval.min(DEFAULT_POLL)
+    let poll_interval = match args.poll_interval {
+        Some(_) => timing.poll_interval,
+        None => timing.poll_interval.min(DEFAULT_POLL),
     };
-    let id = LogicalId::parse(&args.job).ok_or_else(|| InvalidRequest.at("--job"))?;
-    let execution = ExecutionName::parse(&args.execution).ok_or_else(|| InvalidRequest.at("--execution"))?;
+    let ended = timeout(timing.timeout.unwrap_or_default(), observe(args, poll_interval, known, out)).await;
+    ended.unwrap_or_else(|_| {
+        known.verdict = known.verdict.clone().at_deadline();
+        Ok(())
+    })
+}
+
+async fn observe(
+    args: &Args,
+    poll_interval: Duration,
+    known: &mut Known,
+    out: &Output,
+) -> Result<(), Failure> {
     let reader = args.google.reader()?;
-
-    let release = args.bundle.load().map_err(|cause| {
-        out.note(&cause);
-        BundleUnusable
-    })?;
-    let job = release.job(&id).ok_or_else(|| InvalidRequest.at("--job: not in the bundle"))?;
-    let policy = if args.strict { EvidencePolicy::Strict } else { EvidencePolicy::Standard };
-    let target = Target::new(job.clone(), execution, policy)?;
-    let index: Option<Reply> = args
-        .image_index
-        .as_ref()
-        .map(|path| saved(path, InvalidRequest, "--image-index"))
-        .transpose()?
-        .map(Ok);
-
+    let target = target(args, &reader, known, out).await?;
+    let mut limits = Limits::default();
+    for path in &args.image_index {
+        limits.saved_manifests.push(saved(path, InvalidRequest, "--image-index")?);
+    }
     if let Some(path) = &args.evidence {
         let document = admit_saved(&saved(path, ExecutionReadRefused, "--evidence")?);
-        let reading = Reading::of_document(&target, document, &reader.google.ignored);
-        return Ok(index
-            .iter()
-            .fold(reading, |reading, index| reading.with_manifest(&target, index))
-            .into_verdict());
+        limits.skips_cloud_run = true;
+        // A job file's tag may have resolved to an index, whose child only the registry can name.
+        limits.skips_registry = args.jobs.file.job_file.is_none();
+        let judge =
+            |recording: &_| Reading::of_document(&target, &document, &reader.google.ignored, recording);
+        known.verdict = reader.recorded_within(&limits, judge).await.into_verdict();
+        return Ok(());
     }
+
     // The limit is kept on the monotonic clock, so the step function gets none.
-    let progress = Progress {
+    let mut progress = Progress {
         uid: None,
         deadline: Timestamp::MAX,
         overdue_since: None,
         poll_interval,
         await_creation: args.await_creation,
     };
-    block_on(interruptible(async {
-        let mut last = Verdict::unknown(ExecutionReadFailed);
-        let polling = poll(&reader, &target, index.as_ref(), progress, &mut last, out);
-        let finished = timeout_at(started + timing.timeout.unwrap_or_default(), polling).await.is_ok();
-        Ok(if finished { last } else { last.at_deadline() })
-    }))
-}
-
-async fn poll(
-    reader: &Reader,
-    target: &Target,
-    index: Option<&Reply>,
-    mut progress: Progress,
-    last: &mut Verdict,
-    out: &Output,
-) {
     loop {
-        let TimedReading { reading, sent_at } = reader.execution(target, index).await;
+        let TimedReading { reading, sent_at } = reader.execution(&target, &limits).await;
         let Step { verdict, next } = progress.step(reading, sent_at);
-        *last = verdict;
-        let Next::PollAt(due) = next else { return };
-        out.progress(last.problem.diagnostic.reason());
+        known.verdict = verdict;
+        let Next::PollAt(due) = next else { return Ok(()) };
+        out.progress(known.verdict.problem.diagnostic.reason());
         sleep(units::until(Timestamp::now(), due)).await;
     }
+}
+
+async fn target(args: &Args, reader: &Reader, known: &mut Known, out: &Output) -> Result<Target, Failure> {
+    let execution = ExecutionRef::parse(&args.execution)?;
+    let is_bundle = matches!(args.jobs.source()?, Source::Bundle(_));
+    if is_bundle && args.jobs.file.job.is_some() && known.job.is_none() {
+        return Err(InvalidRequest.at("--job").into());
+    }
+    let job = match args.jobs.load(reader, out).await {
+        Err(Failure::Problems(causes)) if is_bundle => {
+            out.note(causes.first());
+            return Err(BundleUnusable.into());
+        }
+        loaded => args.jobs.choose(loaded?)?,
+    };
+    let execution = execution.of_job(&job)?;
+    (known.job, known.execution) = (Some(job.id.clone()), Some(execution.clone()));
+    let policy = if args.strict { EvidencePolicy::Strict } else { EvidencePolicy::Standard };
+    Ok(Target::new(job, execution, policy)?)
 }
 
 fn saved(path: &Path, diagnostic: Diagnostic, flag: &str) -> Result<Vec<u8>, Problem> {

@@ -20,8 +20,8 @@ use runwitness_core::{
     bundle::{self, Bundle, Files, folder::FolderKind},
     google::{access::AccessPolicy, evidence::survey::IgnoredFields},
     job::{
-        bound::BoundJobs,
         format::{self, BUNDLE_FOLDER, YAML_FOLDER},
+        release::Release,
     },
     service::plan::PLAN_FOLDER,
 };
@@ -151,21 +151,6 @@ impl TrustedRoot {
     }
 }
 
-#[derive(clap::Args)]
-pub struct BundleSource {
-    /// The folder that render or export wrote
-    #[arg(long, value_name = "DIR")]
-    bundle_dir: PathBuf,
-    #[command(flatten)]
-    root: TrustedRoot,
-}
-
-impl BundleSource {
-    pub fn load(&self) -> Result<BoundJobs, Problem> {
-        disk::load_bundle(&self.bundle_dir, self.root.get())
-    }
-}
-
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Format {
     /// The bundle itself
@@ -187,11 +172,11 @@ pub struct Destination {
 }
 
 impl Destination {
-    pub fn write_jobs(&self, release: &BoundJobs, out: &Output) -> Outcome {
+    pub fn write_jobs(&self, release: &Release, out: &Output) -> Outcome {
         let Bundle { files, digest, .. } = format::render(release);
         match self.format {
             Format::Bundle => self.write(BUNDLE_FOLDER, &files, &digest, out),
-            Format::CloudRunYaml => self.write(YAML_FOLDER, &format::cloud_run_yaml(release), &digest, out),
+            Format::CloudRunYaml => self.write(YAML_FOLDER, &format::cloud_run_yaml(release)?, &digest, out),
         }
     }
 

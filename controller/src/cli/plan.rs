@@ -38,7 +38,7 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args, out: &Output) -> Outcome {
-    let (manifests, reader) = (args.manifests.load(None)?, args.google.reader()?);
+    let (manifests, reader) = (args.manifests.load(None, out)?, args.google.reader()?);
     let service = async |Located { origin, value: intent }: &Located<ServiceIntent>| {
         // Only the controller sees observations, so here no required migration is proven.
         let unproven: Vec<_> = intent.requires.iter().map(ToString::to_string).collect();

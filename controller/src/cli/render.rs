@@ -23,6 +23,6 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
         .as_ref()
         .map(|path| disk::load_profile(path, args.destination.root.get()))
         .transpose()?;
-    let release = args.manifests.load(profile.as_ref())?.release(profile.as_ref())?;
+    let release = args.manifests.load(profile.as_ref(), out)?.release(profile.as_ref())?;
     args.destination.write_jobs(&release, out)
 }

@@ -24,26 +24,38 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, out: &Output) -> Outcome {
-    let count = args.load(None)?.count();
-    out.result(format_args!("{count} valid\n"), json!({"objects": count, "problems": []}))?;
+    let manifests = args.load(None, out)?;
+    let warnings =
+        manifests.warnings.iter().map(|warning| out.report("warning:", &warning.origin, &warning.value));
+    let (warnings, count): (Vec<_>, _) = (warnings.collect(), manifests.count());
+    out.result(
+        format_args!("{count} valid\n"),
+        json!({"objects": count, "problems": [], "warnings": warnings}),
+    )?;
     Ok(Exit::Yes)
 }
 
 impl Args {
-    /// The manifests, if all of them are valid.
-    pub fn load(&self, profile: Option<&Profile>) -> Result<Manifests, Failure> {
-        let mut manifests = Manifests::default();
-        self.filename.iter().for_each(|path| add(&mut manifests, path));
-        manifests.cross_check(profile);
-        if !manifests.problems.is_empty() {
-            return Err(Failure::InFiles(manifests.problems));
-        }
-        // A check of nothing must not pass: the path is probably wrong.
-        if manifests.count() == 0 {
-            Err(NoJobs.at("no runwitness.dev object was found").into())
-        } else {
-            Ok(manifests)
-        }
+    pub fn load(&self, profile: Option<&Profile>, out: &Output) -> Result<Manifests, Failure> {
+        load(&self.filename, profile, out)
+    }
+}
+
+/// The manifests, if all of them are valid.
+pub fn load(paths: &[PathBuf], profile: Option<&Profile>, _out: &Output) -> Result<Manifests, Failure> {
+    let mut manifests = Manifests::default();
+    for path in paths {
+        add(&mut manifests, path);
+    }
+    manifests.cross_check(profile);
+    if !manifests.problems.is_empty() {
+        return Err(Failure::InFiles(manifests.problems));
+    }
+    // A check of nothing must not pass: the path is probably wrong.
+    if manifests.count() == 0 {
+        Err(NoJobs.at("no runwitness.dev object was found").into())
+    } else {
+        Ok(manifests)
     }
 }
 

@@ -1,12 +1,12 @@
-//! `verify`: parity of every job in a bundle.
+//! `verify`: parity of each job with its deployed Job.
 
 use futures::future::join_all;
 use runwitness_core::{
-    Diagnostic::InvalidParityMode,
+    Diagnostic::{InvalidOption, InvalidParityMode},
     google::iam::AUTHORIZATION,
     job::{
-        parity::{self, Mode},
-        profile_drift::Values,
+        parity::{self, Compared, Mode},
+        wanted::Values,
     },
 };
 use runwitness_crds::IntentState;
@@ -14,18 +14,18 @@ use serde_json::json;
 
 use super::{
     Exit, Outcome, Output,
-    options::{BundleSource, GoogleArgs},
+    jobs::{JobSource, Source, is_in_environment},
+    options::GoogleArgs,
 };
-use crate::google::ComparedJob;
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    bundle: BundleSource,
+    jobs: JobSource,
     /// shadow compares the configuration, and owned the provenance labels too
     #[arg(long, value_name = "MODE", default_value = "shadow")]
     parity: String,
-    /// Print the values that differ. They may be sensitive
+    /// Print the values that differ. They may be sensitive, so a job file refuses it
     #[arg(long)]
     show_values: bool,
     #[command(flatten)]
@@ -38,14 +38,26 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
         "owned" => Mode::Owned,
         _ => return Err(InvalidParityMode.at("--parity").into()),
     };
-    let release = args.bundle.load()?;
     let reader = args.google.reader()?;
+    let source = args.jobs.source()?;
+    if matches!(source, Source::JobFile(_)) && args.show_values {
+        return Err(InvalidOption.at("--show-values: no value of a job file is printed").into());
+    }
+    if matches!(source, Source::JobFile(_)) && mode == Mode::Owned {
+        return Err(InvalidParityMode.at("--parity: a job file has no provenance labels").into());
+    }
+    let mut wanted = args.jobs.load(&reader, out).await?;
+    // A variable that was set for observe-execution must not leave a bundle's other jobs unchecked.
+    let is_only_variable = matches!(source, Source::Bundle(_)) && is_in_environment("job");
+    if args.jobs.file.job.is_some() && !is_only_variable {
+        wanted = vec![args.jobs.choose(wanted)?];
+    }
     // The client bounds how many reads are in flight.
-    let results = join_all(release.jobs().map(|job| reader.parity(job, mode))).await;
+    let results = join_all(wanted.iter().map(|job| reader.parity(job, mode))).await;
 
     let (mut text, mut jobs, mut exit) = (String::new(), Vec::new(), Exit::Yes);
-    for (job, ComparedJob { parity: result, live }) in release.jobs().zip(results) {
-        let (id, state) = (&job.intent.id, parity::state(&result));
+    for (job, Compared { parity: result, drift, live }) in wanted.iter().zip(results) {
+        let (id, state) = (&job.id, parity::state(&result));
         exit = match (state, exit) {
             (IntentState::Matched, _) | (_, Exit::No) => exit,
             (IntentState::Unknown, _) => Exit::Unknown,
@@ -63,10 +75,8 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
         text += &format!("{id}: {state:?}\n");
         for path in drifted {
             text += &format!("  {path}");
-            if args.show_values
-                && let Some(live) = &live
-            {
-                let Values { expected: wanted, found } = job.values_at(path, &live.configuration);
+            if args.show_values {
+                let Values { expected: wanted, found } = job.values_at(path, &drift, &live);
                 text += &format!(": expected {wanted}, found {found}");
                 entry["values"][path] = json!({"expected": wanted, "found": found});
             }

@@ -2,6 +2,7 @@
 
 use runwitness_core::{
     Diagnostic::{InvalidOption, WaitTimedOut},
+    observation::ExecutionRef,
     status::{PARITY_MATCHED, READY, RENDERED, STALLED},
 };
 use runwitness_crds::{ExecutionObservationStatus, ExecutionState, Kind};
@@ -32,10 +33,12 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
     if args.execution.is_some() && *kind != Kind::ExecutionObservation {
         return Err(InvalidOption.at("--execution: only an observation has one").into());
     }
+    let execution = args.execution.as_deref().map(ExecutionRef::parse).transpose()?;
     let mut last = None;
     let ended = args.follow.until(&args.object, out, async |cluster, object| {
         let observed: ExecutionObservationStatus = object.status();
-        if args.execution.is_some() && observed.execution_resource_name != args.execution {
+        let bound = observed.execution_resource_name.as_deref().unwrap_or_default();
+        if execution.as_ref().is_some_and(|execution| !execution.names(bound)) {
             last = None;
             return Ok(Look::NotYet("another execution is bound".into()));
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use runwitness_core::{
     Problem, Problems,
-    job::{bound::Deployment, profile_intent::ProfileIntent, status as job_status, status::Unrendered},
+    job::{intent::Intent, release::Deployment, status as job_status, status::Unrendered},
     status::{READY, Report, is_current},
 };
 use runwitness_crds::{
@@ -60,7 +60,7 @@ async fn render(
     }
     let intents = deployment.gather(|name| {
         let member = members.iter().find(|member| *member.key.name == *name)?;
-        ProfileIntent::validate(name, &member.spec().ok()?).ok()
+        Intent::validate(name, &member.spec().ok()?).ok()
     })?;
     job::render(pass, intents, inputs, status).await?;
     Ok(members)

@@ -1,14 +1,14 @@
 //! `MigrationJobIntent`: validate, bind, render, store, then compare with the deployed Job.
 
 use runwitness_core::{
-    Diagnostic::WaitingForProfile,
+    Diagnostic::{Internal, NoJobs, WaitingForProfile},
     Problem, Problems,
-    base::names::Digest,
+    base::{names::Digest, units},
     job::{
-        bound::BoundJobs,
         format,
+        intent::Intent,
         parity::{Mode, Parity},
-        profile_intent::ProfileIntent,
+        release::Release,
         status as job_status,
         status::{Comparison, Unrendered},
     },
@@ -40,7 +40,7 @@ impl Reconcile for MigrationJobIntentSpec {
     ) -> Result<Outcome, ApiError> {
         let before = status.clone();
         let mut inputs = Inputs::after(&before.bundles.inputs);
-        let rendered = match ProfileIntent::validate(&pass.object.key.name, &self) {
+        let rendered = match Intent::validate(&pass.object.key.name, &self) {
             Ok(intent) => render(pass, vec![intent], &mut inputs, &mut status.bundles).await,
             Err(problems) => Err(problems.into()),
         };
@@ -64,13 +64,13 @@ impl Reconcile for MigrationJobIntentSpec {
         let stored = job_status::stored_result(&before, &digest, self.parity);
         let question = Question {
             subject: format!("{digest} {mode:?}"),
-            interval: release.first().intent.interval,
+            interval: units::duration(&self.interval).unwrap_or_default(),
             status: &before.common,
             stored: stored.as_ref(),
         };
         let poll = Periodic::poll(memory, pass, question, |reader| {
-            let job = Box::new(release.first().clone());
-            async move { reader.parity(&job, mode).await.parity }
+            let job = release.only_job().map(Box::new);
+            async move { reader.parity(&*job.ok_or(Internal)?, mode).await.parity }
         });
         let Poll::Known(latest) = poll else { return Ok(Outcome::Postpone) };
         let comparison = Comparison { digest: &digest, mode: self.parity, latest, stored };
@@ -99,25 +99,34 @@ fn unrendered(status: &mut Status, problems: &Problems) -> Report {
 }
 
 pub struct Rendered {
-    release: BoundJobs,
+    release: Release,
     digest: Digest,
 }
 
-/// Binds intents to their profile, and stores their bundle as the object's current one.
+/// Binds intents to their profile, if they have one, and stores their bundle as the object's current one.
 pub async fn render(
     pass: &Pass<'_>,
-    intents: Vec<ProfileIntent>,
+    intents: Vec<Intent>,
     inputs: &mut Inputs,
     status: &mut BundleStatus,
 ) -> Result<Rendered, Obstacle> {
-    let name = intents.first().map_or("", |intent| &intent.profile);
-    let object = inputs.find(pass, Kind::BindingProfile, name).await.map_err(Obstacle::Api)?;
-    let profile =
-        object.as_deref().and_then(Object::profile).ok_or_else(|| WaitingForProfile.at("profileRef"))?;
-    let release = BoundJobs::bind(profile, intents)?;
+    for intent in &intents {
+        if let Intent::Job(declared) = intent {
+            declared.check_account(&pass.context.google.policy, &pass.object.key.namespace)?;
+        }
+    }
+    let object;
+    let mut profile = None;
+    if let Some(name) = intents.iter().find_map(Intent::profile) {
+        object = inputs.find(pass, Kind::BindingProfile, name).await.map_err(Obstacle::Api)?;
+        profile = Some(
+            object.as_deref().and_then(Object::profile).ok_or_else(|| WaitingForProfile.at("profileRef"))?,
+        );
+    }
+    let revision = intents.first().ok_or(NoJobs)?.source_revision().clone();
+    let release = Release::of(profile, intents)?;
     let bundle = format::render(&release);
-    store::publish(pass, status, &bundle, &release.first().intent.source_revision, &pinned_digests(pass))
-        .await?;
+    store::publish(pass, status, &bundle, &revision, &pinned_digests(pass)).await?;
     Ok(Rendered { release, digest: bundle.digest })
 }
 

@@ -20,7 +20,7 @@ use runwitness_crds::{
 use super::{Outcome, Pass, Reconcile};
 use crate::{
     cluster::{ApiError, Cluster, Key, Namespaced},
-    google::TimedReading,
+    google::{Limits, TimedReading},
     runtime::background::Background,
 };
 
@@ -127,9 +127,9 @@ impl Memory {
             && let Some(polling) = &self.polling
         {
             let target = polling.target.clone();
-            self.running = Some(
-                pass.read(Purpose::Observation, async move |reader| reader.execution(&target, None).await),
-            );
+            self.running = Some(pass.read(Purpose::Observation, async move |reader| {
+                reader.execution(&target, &Limits::default()).await
+            }));
             self.running_for = Some(polling.basis.clone());
         }
     }

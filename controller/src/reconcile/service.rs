@@ -1,7 +1,7 @@
 //! `ServiceIntent`: find out which migrations are proven, then plan.
 
 use runwitness_core::{
-    Diagnostic::Suspended,
+    Diagnostic::{AccountNotAllowed, Suspended},
     Problem,
     google::recording::Recording,
     observation::proof::{self, Stored},
@@ -37,6 +37,14 @@ impl Reconcile for ServiceIntentSpec {
                 return Ok(Outcome::Write(Self::unreadable(status, problems.first().clone())));
             }
         };
+        // A project that is not allowed is reported by the first read.
+        let allowed = intent.check_account(&pass.context.google.policy, &pass.object.key.namespace);
+        if let Err(problem) = allowed
+            && problem.diagnostic == AccountNotAllowed
+        {
+            *memory = None;
+            return Ok(Outcome::Write(Self::unreadable(status, problem)));
+        }
         if self.suspend {
             *memory = None;
             return Ok(Outcome::Write(unplanned(
@@ -120,7 +128,9 @@ async fn is_proven(
         return Ok(false);
     };
     let Ok(MigrationJobIntentSpec { profile_ref, .. }) = intent.spec() else { return Ok(false) };
-    inputs.find(pass, Kind::BindingProfile, &profile_ref.name).await?;
+    if let Some(profile) = profile_ref {
+        inputs.find(pass, Kind::BindingProfile, &profile.name).await?;
+    }
 
     let observation = Stored { status: observation.status(), generation: observation.generation };
     let intent = Stored { status: intent.status(), generation: intent.generation };

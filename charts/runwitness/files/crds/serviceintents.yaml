@@ -126,6 +126,13 @@ spec:
                   x-kubernetes-validations:
                     - message: "RW109: must be a duration of at least 10s"
                       rule: self.matches(r'^([0-9]*\.?[0-9]+(ns|us|ms|s|m|h))+$') && [duration(self)].all(d, d >= duration('10s'))
+                notSecret:
+                  description: Names in env that look like secrets, and are not.
+                  items:
+                    maxLength: 256
+                    type: string
+                  maxItems: 64
+                  type: array
                 project:
                   description: The Google Cloud project id.
                   maxLength: 512
@@ -203,8 +210,6 @@ spec:
                       x-kubernetes-validations:
                         - message: "ASDEPLOY114: a name is blank, too long or holds '=', or a value is too long"
                           rule: self.all(k, k.trim() != '' && size(k) <= 256 && !k.contains('=') && size(self[k]) <= 32768)
-                        - message: "ASDEPLOY115: a name looks like a secret; refer to Secret Manager instead"
-                          rule: self.all(k, !k.lowerAscii().findAll('[a-z0-9]+').join('').matches('secret|password|passwd|token|credential|connectionstring|databaseurl|apikey|privatekey|accesskey'))
                         - message: "ASDEPLOY168: a name is reserved"
                           rule: self.all(k, !k.matches(r'^(CLOUD_RUN_|K_|X_GOOGLE_|PORT$|GOOGLE_APPLICATION_CREDENTIALS$)'))
                     healthCheck:
@@ -315,8 +320,8 @@ spec:
                       maxLength: 1024
                       type: string
                       x-kubernetes-validations:
-                        - message: "ASDEPLOY102: must be registry/repository@sha256: and 64 lowercase hexadecimal digits"
-                          rule: self.matches(r'^[a-z0-9][a-z0-9.-]*(:[0-9]+)?(/[a-z0-9][a-z0-9._-]*)+@sha256:[0-9a-f]{64}$')
+                        - message: "ASDEPLOY102: must be repository@sha256: and 64 lowercase hexadecimal digits"
+                          rule: self.matches(r'^[a-z0-9][a-z0-9._-]*((:[0-9]+)?(/[a-z0-9][a-z0-9._-]*)+)?(:\w[\w.-]{0,127})?@sha256:[0-9a-f]{64}$')
                     ingress:
                       default: all
                       description: Where requests may come from.
@@ -423,9 +428,6 @@ spec:
                             description: Settings that are not secret.
                             maxProperties: 256
                             type: object
-                            x-kubernetes-validations:
-                              - message: "ASDEPLOY115: a name looks like a secret; refer to Secret Manager instead"
-                                rule: self.all(k, !k.lowerAscii().findAll('[a-z0-9]+').join('').matches('secret|password|passwd|token|credential|connectionstring|databaseurl|apikey|privatekey|accesskey'))
                           healthCheck:
                             description: "A start-up probe: every 5s, with a limit of 3s, up to 24 failures."
                             properties:
@@ -444,8 +446,8 @@ spec:
                             maxLength: 1024
                             type: string
                             x-kubernetes-validations:
-                              - message: "ASDEPLOY102: must be registry/repository@sha256: and 64 lowercase hexadecimal digits"
-                                rule: self.matches(r'^[a-z0-9][a-z0-9.-]*(:[0-9]+)?(/[a-z0-9][a-z0-9._-]*)+@sha256:[0-9a-f]{64}$')
+                              - message: "ASDEPLOY102: must be repository@sha256: and 64 lowercase hexadecimal digits"
+                                rule: self.matches(r'^[a-z0-9][a-z0-9._-]*((:[0-9]+)?(/[a-z0-9][a-z0-9._-]*)+)?(:\w[\w.-]{0,127})?@sha256:[0-9a-f]{64}$')
                           memory:
                             default: 512Mi
                             description: Its memory.
@@ -595,6 +597,10 @@ spec:
               x-kubernetes-validations:
                 - message: "RW202: APP-STAGE must be at most 49 characters"
                   rule: size(self.app) + size(self.stage) < 49
+                - message: "ASDEPLOY115: a name in env looks like a secret; refer to Secret Manager, or list it in notSecret"
+                  rule: (!has(self.service.env) || self.service.env.all(k, !k.lowerAscii().findAll('[a-z0-9]+').join('').matches('secret|password|passwd|token|credential|connectionstring|databaseurl|apikey|privatekey|accesskey') || has(self.notSecret) && k in self.notSecret))
+                - message: "ASDEPLOY115: a name in env looks like a secret; refer to Secret Manager, or list it in notSecret"
+                  rule: "!has(self.service.sidecars) || self.service.sidecars.all(s, (!has(self.service.sidecars[s].env) || self.service.sidecars[s].env.all(k, !k.lowerAscii().findAll('[a-z0-9]+').join('').matches('secret|password|passwd|token|credential|connectionstring|databaseurl|apikey|privatekey|accesskey') || has(self.notSecret) && k in self.notSecret)))"
             status:
               description: The plan, and what serves.
               properties:

@@ -1,6 +1,6 @@
 //! Admits JSON within fixed bounds, and reads typed values from it without quoting any of them.
 
-use std::{cell::Cell, fmt};
+use std::{borrow::Cow, cell::Cell, fmt};
 
 use serde::de::{self, DeserializeOwned, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
@@ -42,6 +42,15 @@ pub fn text(bytes: &[u8], max_bytes: usize) -> Result<&str, Refusal> {
         return Err(Refusal::TooLarge);
     }
     Ok(str::from_utf8(bytes).map_err(|_| Refusal::NotUtf8)?.trim_start_matches('\u{feff}'))
+}
+
+/// The text of a user's file. With a byte order mark it may be UTF-16, which is what PowerShell writes.
+pub fn file_text(bytes: &[u8], max_bytes: usize) -> Result<Cow<'_, str>, Refusal> {
+    if bytes.len() > max_bytes {
+        return Err(Refusal::TooLarge);
+    }
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    if is_malformed { Err(Refusal::NotUtf8) } else { Ok(text) }
 }
 
 pub fn admit(bytes: &[u8], max_bytes: usize) -> Result<Value, Refusal> {
@@ -270,4 +279,27 @@ pub fn is_unset(value: &Value) -> bool {
 pub fn if_set(value: impl serde::Serialize) -> Value {
     let value = serde_json::json!(value);
     if is_unset(&value) { Value::Null } else { value }
+}
+
+// These four edit an object, and leave a value of the wrong type as it is, for its reader to refuse.
+
+pub fn take(object: &mut Value, key: &str) -> Value {
+    object.as_object_mut().and_then(|members| members.shift_remove(key)).unwrap_or_default()
+}
+
+pub fn put(object: &mut Value, key: &str, value: Value) {
+    if let Some(members) = object.as_object_mut()
+        && !value.is_null()
+    {
+        members.insert(key.to_owned(), value);
+    }
+}
+
+pub fn rename(object: &mut Value, from: &str, to: &str) {
+    let value = take(object, from);
+    put(object, to, value);
+}
+
+pub fn each<'a>(object: &'a mut Value, pointer: &str) -> impl Iterator<Item = &'a mut Value> {
+    object.pointer_mut(pointer).and_then(Value::as_array_mut).into_iter().flatten()
 }

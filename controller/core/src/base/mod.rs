@@ -1,6 +1,8 @@
 //! What every other module stands on: diagnostics, JSON, YAML, units and names.
 
+pub mod credentials;
 pub mod diagnostic;
+pub mod image;
 pub mod json;
 pub mod names;
 pub mod units;

@@ -88,14 +88,10 @@ impl Digest {
     }
 }
 
-impl Image {
-    /// The repository, with its registry.
-    pub fn repository(&self) -> &str {
-        self.0.split_once('@').map_or("", |(repository, _)| repository)
-    }
-
-    pub fn digest(&self) -> &str {
-        self.0.split_once('@').map_or("", |(_, digest)| digest)
+impl From<&ResourceName> for LogicalId {
+    /// Every name of a resource is also a logical id.
+    fn from(name: &ResourceName) -> Self {
+        Self(name.to_string())
     }
 }
 
@@ -183,4 +179,15 @@ pub fn is_secret_shaped(name: &str) -> bool {
 
 pub fn is_reserved_variable(name: &str) -> bool {
     is_match!(rules::RESERVED_VARIABLE, name)
+}
+
+pub fn camel_case(snake_case: &str) -> String {
+    let mut words = snake_case.split('_');
+    let mut camel = words.next().unwrap_or_default().to_owned();
+    for word in words {
+        let mut letters = word.chars();
+        camel.extend(letters.next().map(|first| first.to_ascii_uppercase()));
+        camel.extend(letters);
+    }
+    camel
 }

@@ -33,12 +33,21 @@ pub fn check_arguments(args: &[String], field: &str, found: &mut Findings) {
     found.require(valid, InvalidArgument, field);
 }
 
-pub fn check_settings(env: &BTreeMap<String, String>, field: &str, found: &mut Findings) {
+pub fn is_setting(name: &str, value: &str) -> bool {
+    let is_name = !name.trim().is_empty() && name.chars().count() <= rules::MAX_VARIABLE_NAME;
+    is_name && !name.contains(['=', '\0']) && is_value(value)
+}
+
+pub fn check_settings(
+    env: &BTreeMap<String, String>,
+    field: &str,
+    not_secret: &[String],
+    found: &mut Findings,
+) {
     for (name, value) in env {
         let path = child_path(field, name);
-        let named = !name.trim().is_empty() && name.chars().count() <= rules::MAX_VARIABLE_NAME;
-        found.require(named && !name.contains(['=', '\0']) && is_value(value), InvalidSetting, &path);
-        found.require(!is_secret_shaped(name), SecretShapedSetting, &path);
+        found.require(is_setting(name, value), InvalidSetting, &path);
+        found.require(!is_secret_shaped(name) || not_secret.contains(name), SecretShapedSetting, &path);
         found.require(!is_reserved_variable(name), ReservedVariable, &path);
     }
 }

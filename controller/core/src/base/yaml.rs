@@ -16,20 +16,36 @@ pub fn documents(bytes: &[u8], max_bytes: usize) -> Result<Vec<Value>, Refusal> 
         .collect())
 }
 
+/// The same, for a file of gcloud's. It prints texts such as `no` and `on` without quotes.
+pub fn gcloud_documents(bytes: &[u8], max_bytes: usize) -> Result<Vec<Value>, Refusal> {
+    let mut documents: Vec<Value> = parse(bytes, max_bytes, true)?;
+    documents.retain(|document| !document.is_null());
+    Ok(documents)
+}
+
 pub fn typed_documents<T: DeserializeOwned>(bytes: &[u8], max_bytes: usize) -> Result<Vec<T>, Refusal> {
+    parse(bytes, max_bytes, false)
+}
+
+fn parse<T: DeserializeOwned>(
+    bytes: &[u8],
+    max_bytes: usize,
+    strict_booleans: bool,
+) -> Result<Vec<T>, Refusal> {
     let options = serde_saphyr::options! {
-        // kubectl reads YAML 1.1, where 0123 is octal and `yes` is a boolean.
-        legacy_octal_numbers: true,
-        with_snippet: false,
-        // The size limit bounds everything but aliases, which keep their own limits.
-        budget: serde_saphyr::budget! {
-            max_documents: max_bytes,
-            max_events: max_bytes,
-            max_nodes: max_bytes,
-            max_total_scalar_bytes: max_bytes,
-            max_depth: json::MAX_DEPTH,
-        },
-    };
+            // kubectl reads YAML 1.1, where 0123 is octal and `yes` is a boolean.
+            legacy_octal_numbers: true,
+            strict_booleans: strict_booleans,
+    with_snippet: false,
+            // The size limit bounds everything but aliases, which keep their own limits.
+            budget: serde_saphyr::budget! {
+                max_documents: max_bytes,
+                max_events: max_bytes,
+                max_nodes: max_bytes,
+                max_total_scalar_bytes: max_bytes,
+                max_depth: json::MAX_DEPTH,
+            },
+        };
     let parsed =
         serde_saphyr::from_str_multiple_with_options::<T, Vec<_>>(json::text(bytes, max_bytes)?, options);
     parsed.map_err(|error| {

@@ -24,6 +24,13 @@ pub fn retained(status: &BundleStatus) -> impl Iterator<Item = &BundleRef> {
     status.bundle.iter().map(|current| &current.reference).chain(&status.history)
 }
 
+/// The newest bundle that is kept for a revision, or exactly the one with this digest.
+pub fn newest<'a>(status: &'a BundleStatus, revision: &str, digest: Option<&str>) -> Option<&'a BundleRef> {
+    retained(status).find(|bundle| {
+        bundle.source_revision == revision && digest.is_none_or(|digest| bundle.digest == digest)
+    })
+}
+
 /// Makes `bundle` the current one. `pinned` holds the digests that unfinished observations need.
 pub fn advance(
     status: &mut BundleStatus,

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use crate::{
-    Diagnostic::InvalidOption,
+    Diagnostic::{AccountNotAllowed, InvalidOption, ProjectNotAllowed},
     Problem,
     base::{json, names::ServiceAccount, yaml},
 };
@@ -15,6 +15,8 @@ pub struct AccessPolicy(Vec<Entry>);
 struct Entry {
     namespaces: Vec<String>,
     projects: Vec<String>,
+    /// Patterns of the accounts that a Job or a service may run as. Without them, any.
+    service_accounts: Option<Vec<String>>,
     identity: Identity,
 }
 
@@ -26,10 +28,11 @@ pub enum Identity {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct WrittenEntry {
     namespaces: Vec<String>,
     projects: Vec<String>,
+    service_accounts: Option<Vec<String>>,
     impersonate: Option<String>,
 }
 
@@ -38,6 +41,7 @@ impl AccessPolicy {
         Self(vec![Entry {
             namespaces: vec!["*".into()],
             projects: vec!["*".into()],
+            service_accounts: None,
             identity: Identity::Own,
         }])
     }
@@ -48,7 +52,8 @@ impl AccessPolicy {
         let mut entries = Vec::new();
         for document in yaml::documents(bytes, json::MAX_FILE_BYTES).map_err(|why| invalid(&why))? {
             let written: Vec<WrittenEntry> = json::typed(&document, "").map_err(|why| invalid(&why))?;
-            for (index, WrittenEntry { namespaces, projects, impersonate }) in written.into_iter().enumerate()
+            for (index, WrittenEntry { namespaces, projects, service_accounts, impersonate }) in
+                written.into_iter().enumerate()
             {
                 let identity = match impersonate {
                     None => Identity::Own,
@@ -58,19 +63,41 @@ impl AccessPolicy {
                         })?
                     }
                 };
-                entries.push(Entry { namespaces, projects, identity });
+                entries.push(Entry { namespaces, projects, service_accounts, identity });
             }
         }
         Ok(Self(entries))
     }
 
-    /// The identity of the first entry that lists both, or `None` if the read is not allowed.
+    /// The identity to read with, or `None` if the read is not allowed.
     pub fn identity(&self, namespace: &str, project: &str) -> Option<&Identity> {
-        let any = |patterns: &[String], name: &str| patterns.iter().any(|pattern| matches(pattern, name));
-        let entry =
-            self.0.iter().find(|entry| any(&entry.namespaces, namespace) && any(&entry.projects, project))?;
-        Some(&entry.identity)
+        Some(&self.entry(namespace, project)?.identity)
     }
+
+    /// Whether a namespace may declare something in the project that runs as `account`, which stands at `field`.
+    pub fn check_account(
+        &self,
+        namespace: &str,
+        project: &str,
+        account: &str,
+        field: &str,
+    ) -> Result<(), Problem> {
+        match &self.entry(namespace, project).ok_or(ProjectNotAllowed)?.service_accounts {
+            Some(patterns) if !matches_any(patterns, account) => Err(AccountNotAllowed.at(field)),
+            Some(_) | None => Ok(()),
+        }
+    }
+
+    /// The first entry that lists both.
+    fn entry(&self, namespace: &str, project: &str) -> Option<&Entry> {
+        self.0
+            .iter()
+            .find(|entry| matches_any(&entry.namespaces, namespace) && matches_any(&entry.projects, project))
+    }
+}
+
+pub fn matches_any(patterns: &[String], name: &str) -> bool {
+    patterns.iter().any(|pattern| matches(pattern, name))
 }
 
 /// `*` stands for any run of characters.

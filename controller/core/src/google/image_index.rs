@@ -1,60 +1,70 @@
-//! Proves that a digest is the linux/amd64 child of a declared multi-platform image.
+//! What a registry can say of an image: the digest of a tag, and the linux/amd64 child of an index.
 
 use crate::{
     Diagnostic::TagUnresolved,
     base::{
+        image::{ImageRef, split_tag},
         json::items,
-        names::{Digest, Image, Place, is_match},
+        names::{Digest, Place},
     },
     google::{
-        recording::{Halt, Recording},
+        recording::{Halt, NotRead, Recording},
         reply::{self, ReadError},
         request::Request,
     },
 };
 
 /// Whether `shown` is another digest of the same repository, which an index could explain.
-pub fn could_be_child(declared: &Image, shown: &str) -> bool {
-    Image::parse(shown).is_some_and(|shown| shown != *declared && shown.repository() == declared.repository())
+pub fn could_be_child(declared: &ImageRef, shown: &ImageRef) -> bool {
+    let are_pinned = declared.digest().is_some() && shown.digest().is_some();
+    are_pinned && shown.repository == declared.repository && shown != declared
 }
 
-/// Whether `manifest` hashes to the declared digest, and lists `shown` for linux/amd64.
-pub fn proves_child(declared: &Image, shown: &str, manifest: &[u8]) -> bool {
-    let (repository, digest) = (declared.repository(), declared.digest());
-    if &*Digest::of(manifest) != digest {
-        return false;
-    }
+/// Whether `manifest` lists `child` for linux/amd64.
+pub fn lists_child(manifest: &[u8], child: &Digest) -> bool {
     reply::admit(manifest).is_ok_and(|index| {
-        items(&index["manifests"]).iter().any(|child| {
-            child["platform"]["os"] == "linux"
-                && child["platform"]["architecture"] == "amd64"
-                && child["digest"].as_str().is_some_and(|digest| shown == format!("{repository}@{digest}"))
+        items(&index["manifests"]).iter().any(|listed| {
+            listed["platform"]["os"] == "linux"
+                && listed["platform"]["architecture"] == "amd64"
+                && listed["digest"] == **child
         })
     })
 }
 
-/// `repository@digest`, for any way of writing an image. A tag is looked up in Google's registries.
-pub fn pinned(image: &str, place: &Place, recording: &Recording) -> Result<String, Halt> {
-    let (named, digest) = match image.split_once('@') {
-        Some((named, digest)) => (named, Some(digest)),
-        None => (image, None),
+/// The image's manifest. A reply that is no manifest, or does not hash to the image's digest, is refused.
+pub fn manifest<'a>(
+    image: &ImageRef,
+    place: &Place,
+    recording: &'a Recording,
+) -> Result<Result<&'a [u8], ReadError>, NotRead> {
+    let is_genuine = |body: &[u8]| match image.digest() {
+        Some(digest) => Digest::of(body) == *digest,
+        None => reply::admit(body).is_ok_and(|manifest| manifest["schemaVersion"] == 2),
     };
-    let (repository, tag) =
-        named.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).unwrap_or((named, "latest"));
-    if let Some(digest) = digest {
-        return Ok(format!("{repository}@{digest}"));
-    }
-    if !is_match!("^[a-z0-9.-]+(/[a-z0-9][a-z0-9._-]*)+$", repository)
-        || !is_match!(r"^\w[\w.-]{0,127}$", tag)
+    if let Some(saved) =
+        recording.saved_manifests.iter().find(|body| image.digest().is_some() && is_genuine(body))
     {
-        return Err(TagUnresolved.into());
+        return Ok(Ok(saved));
     }
-    let request = Request::manifest_at(place, repository, tag).ok_or(TagUnresolved)?;
-    match recording.reply(request)? {
-        Ok(manifest) if reply::admit(manifest).is_ok_and(|manifest| manifest["schemaVersion"] == 2) => {
-            Ok(format!("{repository}@{}", Digest::of(manifest)))
-        }
-        Ok(_) | Err(ReadError::NotFound) => Err(TagUnresolved.into()),
-        Err(error) => Err(error.diagnostic().into()),
-    }
+    let Some(request) = Request::manifest(place, image) else { return Ok(Err(ReadError::NotFound)) };
+    Ok(match recording.reply(request)? {
+        Ok(body) if is_genuine(body) => Ok(body),
+        Ok(_) => Err(ReadError::NotFound),
+        Err(error) => Err(*error),
+    })
+}
+
+/// `repository@digest`, with the repository as it was written. A tag is looked up in Google's registries.
+pub fn pinned(image: &str, place: &Place, recording: &Recording) -> Result<String, Halt> {
+    let parsed = ImageRef::parse(image).ok_or(TagUnresolved)?;
+    let (repository, _) = split_tag(image.split('@').next().unwrap_or(image));
+    let digest = match parsed.digest() {
+        Some(digest) => digest.clone(),
+        None => match manifest(&parsed, place, recording)? {
+            Ok(manifest) => Digest::of(manifest),
+            Err(ReadError::NotFound) => return Err(TagUnresolved.into()),
+            Err(error) => return Err(error.diagnostic().into()),
+        },
+    };
+    Ok(format!("{repository}@{digest}"))
 }

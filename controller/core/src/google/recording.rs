@@ -16,7 +16,11 @@ use crate::{
 };
 
 #[derive(Default)]
-pub struct Recording(HashMap<Request, Reply>);
+pub struct Recording {
+    replies: HashMap<Request, Reply>,
+    /// Manifests from files, which save asking a registry.
+    pub(super) saved_manifests: Vec<Vec<u8>>,
+}
 
 /// The reads that a decision needs before it can go on. They may be made at the same time.
 #[derive(Clone, Debug, Default)]
@@ -30,19 +34,23 @@ pub enum Halt {
 }
 
 impl Recording {
+    pub fn with_manifests(saved_manifests: Vec<Vec<u8>>) -> Self {
+        Self { replies: HashMap::new(), saved_manifests }
+    }
+
     pub fn add(&mut self, request: Request, reply: Reply) {
-        self.0.insert(request, reply);
+        self.replies.insert(request, reply);
     }
 
     pub fn reply(&self, request: Request) -> Result<&Reply, NotRead> {
-        self.0.get(&request).ok_or_else(|| NotRead(vec![request]))
+        self.replies.get(&request).ok_or_else(|| NotRead(vec![request]))
     }
 
     /// Asks for several replies at once, where asking in turn would cost a round trip for each.
     pub fn require_all(&self, requests: impl IntoIterator<Item = Request>) -> Result<(), NotRead> {
         let mut lacking = Vec::new();
         for request in requests {
-            if !self.0.contains_key(&request) && !lacking.contains(&request) {
+            if !self.replies.contains_key(&request) && !lacking.contains(&request) {
                 lacking.push(request);
             }
         }

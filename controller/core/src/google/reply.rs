@@ -83,7 +83,7 @@ pub fn admit_saved(bytes: &[u8]) -> Result<Value, Refusal> {
     if json::text(bytes, json::MAX_REPLY_BYTES)?.trim_start().starts_with('{') {
         return admit(bytes);
     }
-    let documents = crate::base::yaml::documents(bytes, json::MAX_REPLY_BYTES)?;
+    let documents = crate::base::yaml::gcloud_documents(bytes, json::MAX_REPLY_BYTES)?;
     match <[Value; 1]>::try_from(documents) {
         Ok([only]) => json::rebound(only),
         // No reader takes a list for a resource.

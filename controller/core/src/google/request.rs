@@ -1,6 +1,9 @@
 //! What runwitness may ask Google for.
 
-use crate::base::names::{ExecutionName, Image, Place, ProjectId, Region, ResourceName};
+use crate::base::{
+    image::{ImageRef, Version},
+    names::{ExecutionName, Place, ProjectId, Region, ResourceName},
+};
 
 /// One GET. Only core builds one, and only from validated names.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -68,17 +71,22 @@ impl Request {
     }
 
     /// The image's manifest, if it is in one of Google's registries. The token goes to no other.
-    pub fn manifest(place: &Place, image: &Image) -> Option<Self> {
-        Self::manifest_at(place, image.repository(), image.digest())
-    }
-
-    pub(crate) fn manifest_at(place: &Place, repository: &str, reference: &str) -> Option<Self> {
+    pub fn manifest(place: &Place, image: &ImageRef) -> Option<Self> {
+        let repository = image.pulled_from();
         let (host, path) = repository.split_once('/')?;
+        let reference: &str = match &image.version {
+            Version::Tag(tag) => tag,
+            Version::Digest(digest) => digest,
+        };
         if !crate::base::names::is_match!(r"^(([a-z]+\.)?gcr\.io|[a-z0-9-]+-docker\.pkg\.dev)$", host) {
             return None;
         }
         // The registry's project is the one that is read, so it is the one that the access policy must allow.
-        let place = Place { project: ProjectId::parse(path.split('/').next()?)?, ..place.clone() };
+        // The mirror of Docker Hub is public, and belongs to no project.
+        let is_mirrored = repository != image.repository;
+        let project =
+            if is_mirrored { place.project.clone() } else { ProjectId::parse(path.split('/').next()?)? };
+        let place = Place { project, ..place.clone() };
         Some(Self::new(
             Host::Registry(host.to_owned()),
             format!("/v2/{path}/manifests/{reference}"),

@@ -1,13 +1,9 @@
-//! Binds intents to a profile. The result is what a bundle holds, and what evidence is compared with.
-
-use std::collections::BTreeSet;
-
-use runwitness_crds::DeploymentIntentSpec;
+//! Binds intents of the profile form to their profile.
 
 use crate::{
     Diagnostic::*,
     Problems,
-    base::{diagnostic::Findings, names::*, validate},
+    base::{diagnostic::Findings, names::*},
     job::{
         profile::{Network, Profile, Secret},
         profile_intent::{ProfileIntent, SecretUse},
@@ -65,10 +61,6 @@ impl BoundJobs {
     pub fn jobs(&self) -> impl Iterator<Item = &BoundJob> + Clone {
         std::iter::once(&self.first).chain(&self.rest)
     }
-
-    pub fn job(&self, id: &str) -> Option<&BoundJob> {
-        self.jobs().find(|job| &*job.intent.id == id)
-    }
 }
 
 impl BoundJob {
@@ -120,43 +112,4 @@ fn bind_job(profile: &Profile, intent: ProfileIntent, found: &mut Findings) -> O
         network,
         intent,
     })
-}
-
-/// A validated `DeploymentIntent`.
-#[non_exhaustive]
-pub struct Deployment {
-    pub source_revision: SourceRevision,
-    pub members: Vec<ObjectName>,
-}
-
-impl Deployment {
-    pub fn validate(spec: &DeploymentIntentSpec) -> Result<Self, Problems> {
-        let mut found = Findings::default();
-        let source_revision = validate::source_revision(&spec.source_revision, &mut found);
-        found.require(!spec.job_refs.is_empty(), NoJobs, "jobRefs");
-        let names: BTreeSet<_> = spec.job_refs.iter().map(|member| member.name.as_str()).collect();
-        found.require(names.len() == spec.job_refs.len(), DuplicateJob, "jobRefs");
-        let members =
-            found.take(names.into_iter().map(ObjectName::parse).collect(), InvalidLogicalId, "jobRefs");
-        found.finish(|| Some(Self { source_revision: source_revision?, members: members? }))
-    }
-
-    /// All members, or the names of those that are absent, invalid, or on another revision or profile.
-    pub fn gather(
-        &self,
-        find: impl Fn(&str) -> Option<ProfileIntent>,
-    ) -> Result<Vec<ProfileIntent>, Problems> {
-        let (mut members, mut unfit) = (Vec::<ProfileIntent>::new(), Vec::new());
-        for name in &self.members {
-            let fits = |intent: &ProfileIntent| {
-                let shares_profile = members.first().is_none_or(|first| first.profile == intent.profile);
-                intent.source_revision == self.source_revision && shares_profile
-            };
-            match find(name).filter(fits) {
-                Some(intent) => members.push(intent),
-                None => unfit.push(name.to_string()),
-            }
-        }
-        if unfit.is_empty() { Ok(members) } else { Err(WaitingForMember.at_all(unfit).into()) }
-    }
 }

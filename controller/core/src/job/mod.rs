@@ -2,9 +2,15 @@
 
 pub mod adopt;
 pub mod bound;
+pub mod declared;
+pub mod doubtful;
+pub mod file;
 pub mod format;
+pub mod intent;
 pub mod parity;
 pub mod profile;
-pub mod profile_drift;
+mod profile_drift;
 pub mod profile_intent;
+pub mod release;
 pub mod status;
+pub mod wanted;

@@ -8,15 +8,16 @@ use crate::{
     Problem,
     base::names::Place,
     google::{
-        compare::{Subject, job_differences},
         evidence::{
-            DeployedJob, Malformed,
+            Configuration, DeployedJob, Malformed,
             survey::{IgnoredFields, Reach},
         },
         iam::Policy,
+        recording::{NotRead, Recording},
         reply::{self, ReadError, Reply},
+        request::Request,
     },
-    job::bound::{BoundJob, ENVIRONMENT_LABEL, REVISION_LABEL},
+    job::wanted::{Against, Drift, WantedJob},
     status::schedule::Checked,
 };
 
@@ -41,13 +42,13 @@ pub fn state(parity: &Parity) -> IntentState {
 }
 
 /// Reads the Job's reply. An error ends the check, with no need to read the policy.
-pub fn deployed_job(place: &Place, name: &str, reply: Reply) -> Result<DeployedJob, Problem> {
-    let body = reply.map_err(|error| match error {
+pub fn deployed_job(place: &Place, name: &str, reply: &Reply) -> Result<DeployedJob, Problem> {
+    let body = reply.as_ref().map_err(|error| match error {
         ReadError::NotFound => JobNotFound,
         ReadError::TooLarge => JobReplyMalformed,
         other => other.diagnostic(),
     })?;
-    let document = reply::admit(&body).map_err(|why| JobReplyMalformed.at(why.to_string()))?;
+    let document = reply::admit(body).map_err(|why| JobReplyMalformed.at(why.to_string()))?;
     let live = DeployedJob::read(&document).map_err(|Malformed(path)| JobReplyMalformed.at(path))?;
     if !place.is_project(&live.name.project) || live.name.region != *place.region || live.name.job != name {
         return Err(JobReplyMalformed.at("name"));
@@ -55,30 +56,53 @@ pub fn deployed_job(place: &Place, name: &str, reply: Reply) -> Result<DeployedJ
     if live.deleted { Err(JobNotFound.into()) } else { Ok(live) }
 }
 
-/// A certain failure is reported before an uncertainty, and a public Job before anything else.
-pub fn judge(
-    job: &BoundJob,
+/// The result of a check, and what it rests on.
+pub struct Compared {
+    pub parity: Parity,
+    pub drift: Drift,
+    /// Empty if the Job could not be read.
+    pub live: Configuration,
+}
+
+pub fn check(
+    job: &WantedJob,
     mode: Mode,
-    live: &DeployedJob,
-    policy: &Reply,
     ignored: &IgnoredFields,
-) -> Parity {
-    let mut wanted = job.as_job();
-    if mode == Mode::Owned {
-        wanted.labels.insert(ENVIRONMENT_LABEL.into(), job.environment_label());
-        wanted.labels.insert(REVISION_LABEL.into(), job.intent.source_revision.to_string());
-    }
-    let differences = job_differences(&wanted, &live.configuration.job, Subject::Job, &job.place);
-    let drifted = job.name_differences(&differences, &live.configuration).paths;
+    recording: &Recording,
+) -> Result<Compared, NotRead> {
+    let live =
+        match deployed_job(&job.place, &job.name, recording.reply(Request::job(&job.place, &job.name))?) {
+            Ok(live) => live,
+            Err(problem) => {
+                return Ok(Compared {
+                    parity: Err(problem),
+                    drift: Drift::default(),
+                    live: Configuration::default(),
+                });
+            }
+        };
+    let policy = recording.reply(Request::job_policy(&job.place, &job.name))?;
+    let against = match mode {
+        Mode::Shadow => Against::Job,
+        Mode::Owned => Against::OwnedJob,
+    };
+    let drift = job.drift(&live.configuration, against, recording)?;
+    let parity =
+        judge(&drift, policy).and_then(|()| live.survey.require_classified(ignored, Reach::Workload));
+    Ok(Compared { parity, drift, live: live.configuration })
+}
+
+/// A certain failure is reported before an uncertainty, and a public Job before anything else.
+fn judge(drift: &Drift, policy: &Reply) -> Parity {
     let policy = Policy::read(policy);
     if policy.as_ref().is_ok_and(|policy| policy.public_member().is_some()) {
-        return Err(PublicPrincipal.at_all(drifted));
+        return Err(PublicPrincipal.at_all(drift.paths.clone()));
     }
-    if !drifted.is_empty() {
-        return Err(Drifted.at_all(drifted));
+    if !drift.paths.is_empty() {
+        return Err(Drifted.at_all(drift.paths.clone()));
     }
     policy?;
-    live.survey.require_classified(ignored, Reach::Workload)
+    drift.doubt.clone().map_or(Ok(()), Err)
 }
 
 impl Checked for Parity {

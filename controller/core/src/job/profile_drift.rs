@@ -16,19 +16,14 @@ use crate::{
         },
         evidence::Configuration,
     },
-    job::bound::{BoundJob, BoundSecret, ENVIRONMENT_LABEL, REVISION_LABEL},
+    job::{
+        bound::{BoundJob, BoundSecret, ENVIRONMENT_LABEL, REVISION_LABEL},
+        wanted::{Drift, Values},
+    },
 };
 
 /// The profile form's one container has no name, so the comparison knows it by its position.
 const CONTAINER: &str = "0";
-
-/// How a Job or an execution differs from the bundle, by path. No path holds a value.
-#[derive(Default)]
-pub struct Drift {
-    pub paths: BTreeSet<String>,
-    /// The paths, among those, of settings that the profile form cannot declare, such as a sidecar or a probe.
-    pub additions: BTreeSet<String>,
-}
 
 impl BoundJob {
     /// The Job that an apply of the bundle leaves, but for its provenance labels.
@@ -201,14 +196,8 @@ pub(super) fn additions(live: &Configuration, place: &Place) -> Vec<String> {
     named.chain(live.unsupported.iter().cloned()).collect()
 }
 
-#[derive(Serialize)]
-pub struct Values {
-    pub expected: Value,
-    pub found: Value,
-}
-
 impl Values {
-    pub fn of(expected: impl Serialize, found: impl Serialize) -> Self {
+    fn of(expected: impl Serialize, found: impl Serialize) -> Self {
         Self { expected: json!(expected), found: json!(found) }
     }
 }

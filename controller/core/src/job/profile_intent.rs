@@ -1,15 +1,14 @@
-//! Validates a `MigrationJobIntent` on its own, before any profile is known.
+//! Validates the profile form of an intent on its own, before any profile is known.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Duration,
+use std::collections::{BTreeMap, BTreeSet};
+
+use runwitness_crds::{
+    ConnectionSecretSpec, DatabaseSpec, ExecutionSpec, MigrationJobIntentSpec, ResourcesSpec, rules,
 };
-
-use runwitness_crds::{ExecutionSpec, MigrationJobIntentSpec, ResourcesSpec, rules};
 
 use crate::{
     Diagnostic::*,
-    Problems,
+    Problem, Problems,
     base::{
         diagnostic::{Findings, child_path},
         names::*,
@@ -42,7 +41,7 @@ pub struct ProfileIntent {
     pub needs_socket: bool,
     pub needs_network: bool,
     pub service_identity: LogicalId,
-    pub interval: Duration,
+    pub not_secret: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -76,26 +75,33 @@ pub struct SecretUse {
 impl ProfileIntent {
     /// `name` is the object's name, which is the logical id unless the spec gives one.
     pub fn validate(name: &str, spec: &MigrationJobIntentSpec) -> Result<Self, Problems> {
+        let profile_ref = required(&spec.profile_ref, "profileRef")?;
+        let environment = required(&spec.environment, "environment")?;
+        let image = required(&spec.image, "image")?;
+        let execution = required(&spec.execution, "execution")?;
+        let connection = required(&spec.connection_secret, "connectionSecret")?;
+        let database_spec = required(&spec.database, "database")?;
+        let service_identity = required(&spec.service_identity, "serviceIdentity")?;
+
         let mut found = Findings::default();
+        found.require(spec.project_number.is_none(), FormsMixed, "projectNumber");
         let mut logical =
             |text: &str, field: &str| found.take(LogicalId::parse(text), InvalidLogicalId, field);
         let id = logical(spec.logical_id.as_deref().unwrap_or(name), "logicalId");
-        let database = logical(&spec.database.id, "database.id");
-        let service_identity = logical(&spec.service_identity, "serviceIdentity");
-        let connection = &spec.connection_secret;
+        let database = logical(&database_spec.id, "database.id");
+        let service_identity = logical(service_identity, "serviceIdentity");
         let parameter =
             connection.parameter.as_ref().and_then(|text| logical(text, "connectionSecret.parameter"));
 
-        let profile =
-            found.take(ObjectName::parse(&spec.profile_ref.name), InvalidLogicalId, "profileRef.name");
-        let environment = validate::environment(&spec.environment, &mut found);
+        let profile = found.take(ObjectName::parse(&profile_ref.name), InvalidLogicalId, "profileRef.name");
+        let environment = validate::environment(environment, &mut found);
         let source_revision = source_revision(&spec.source_revision, &mut found);
-        let image = found.take(Image::parse(&spec.image), InvalidImage, "image");
+        let image = found.take(Image::parse(image), InvalidImage, "image");
         let runnable = |command: &String| !command.trim().is_empty() && is_value(command);
         found.require(spec.command.as_ref().is_none_or(runnable), BlankCommand, "command");
         check_arguments(&spec.args, "args", &mut found);
-        check_settings(&spec.env, "env", &mut found);
-        let bounds = bounds(&spec.execution, &mut found);
+        check_settings(&spec.env, "env", &spec.not_secret, &mut found);
+        let bounds = bounds(execution, &mut found);
         let resources = spec.resources.as_ref().and_then(|spec| resources(spec, &mut found));
 
         let connection_secret =
@@ -111,14 +117,14 @@ impl ProfileIntent {
             })
             .collect();
         additional_secrets.sort_by(|a, b| a.variable.cmp(&b.variable));
-        check_variables(spec, &mut found);
-        check_database(spec, &mut found);
-        let interval = interval(&spec.interval, &mut found);
+        check_variables(spec, connection, &mut found);
+        check_database(database_spec, connection, &mut found);
+        interval(&spec.interval, &mut found);
 
         found.finish(|| {
             let connection_secret = connection_secret?;
             let configuration_key =
-                spec.database.configuration_key.as_ref().unwrap_or(&connection.environment_variable);
+                database_spec.configuration_key.as_ref().unwrap_or(&connection.environment_variable);
             Some(Self {
                 id: id?,
                 profile: profile?,
@@ -135,13 +141,17 @@ impl ProfileIntent {
                 additional_secrets,
                 database: database?,
                 configuration_key: configuration_key.clone(),
-                needs_socket: spec.database.require_unix_socket,
-                needs_network: spec.require_private_network,
+                needs_socket: database_spec.require_unix_socket,
+                needs_network: spec.require_private_network.unwrap_or(true),
                 service_identity: service_identity?,
-                interval: interval?,
+                not_secret: spec.not_secret.clone(),
             })
         })
     }
+}
+
+fn required<'a, T>(field: &'a Option<T>, name: &str) -> Result<&'a T, Problem> {
+    field.as_ref().ok_or_else(|| ObjectUnreadable.at(format!("spec: {name} is required")))
 }
 
 fn secret_use(id: &str, variable: &str, field: &str, found: &mut Findings) -> Option<SecretUse> {
@@ -150,10 +160,10 @@ fn secret_use(id: &str, variable: &str, field: &str, found: &mut Findings) -> Op
     Some(SecretUse { id: id?, variable: variable? })
 }
 
-fn check_variables(spec: &MigrationJobIntentSpec, found: &mut Findings) {
+fn check_variables(spec: &MigrationJobIntentSpec, connection: &ConnectionSecretSpec, found: &mut Findings) {
     let additional = spec.additional_secrets.iter().map(|secret| &secret.environment_variable);
     let mut seen = BTreeSet::new();
-    for variable in std::iter::once(&spec.connection_secret.environment_variable).chain(additional) {
+    for variable in std::iter::once(&connection.environment_variable).chain(additional) {
         let alone = seen.insert(variable) && !spec.env.contains_key(variable);
         found.require(alone, SettingCollidesWithSecret, &child_path("env", variable));
     }
@@ -164,15 +174,14 @@ fn check_variables(spec: &MigrationJobIntentSpec, found: &mut Findings) {
     );
 }
 
-fn check_database(spec: &MigrationJobIntentSpec, found: &mut Findings) {
-    let database = &spec.database;
+fn check_database(database: &DatabaseSpec, connection: &ConnectionSecretSpec, found: &mut Findings) {
     let named = |key: &String| !key.trim().is_empty() && key.chars().count() <= 1024;
     found.require(
         database.configuration_key.as_ref().is_none_or(named),
         InvalidConfigurationKey,
         "database.configurationKey",
     );
-    let same_secret = database.connection_secret.as_ref().is_none_or(|id| *id == spec.connection_secret.id);
+    let same_secret = database.connection_secret.as_ref().is_none_or(|id| *id == connection.id);
     found.require(same_secret, DatabaseSecretMismatch, "database.connectionSecret");
     found.require(database.migration_owner, NotMigrationOwner, "database.migrationOwner");
 }

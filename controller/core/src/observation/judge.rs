@@ -12,18 +12,19 @@ use crate::{
     Consequence,
     Diagnostic::{self, *},
     Problem,
-    base::{json::Refusal, names::is_match},
+    base::{
+        json::Refusal,
+        names::{Number, is_match},
+    },
     google::{
-        compare::{Subject, job_differences},
         evidence::{
             Execution, Malformed,
             survey::{IgnoredFields, Reach},
         },
-        image_index,
+        recording::{NotRead, Recording},
         reply::{self, ReadError, Reply},
-        request::Request,
     },
-    job::profile_drift::Drift,
+    job::wanted::{Against, Drift},
 };
 
 /// A conclusion about an execution. The state follows from the diagnostic, so the two cannot disagree.
@@ -84,91 +85,77 @@ pub struct Reading {
     pub(super) verdict: Verdict,
     /// Set once the reply is known to be about the right execution.
     pub(super) uid: Option<String>,
-    possible_child: Option<PossibleChild>,
-}
-
-/// Another digest of the declared image, which may be that image's linux/amd64 child.
-#[derive(Clone, Debug)]
-struct PossibleChild {
-    image: String,
-    if_proven: Verdict,
 }
 
 impl Reading {
-    pub fn of_reply(target: &Target, reply: Reply, ignored: &IgnoredFields) -> Self {
+    pub fn of_reply(
+        target: &Target,
+        reply: &Reply,
+        ignored: &IgnoredFields,
+        recording: &Recording,
+    ) -> Result<Self, NotRead> {
         match reply {
-            Ok(body) => Self::of_document(target, reply::admit(&body), ignored),
-            Err(error) => Self::unknown(failed_read(error).into()),
+            Ok(body) => Self::of_document(target, &reply::admit(body), ignored, recording),
+            Err(error) => Ok(Self { verdict: Verdict::unknown(failed_read(*error)), uid: None }),
         }
     }
 
-    pub fn of_document(target: &Target, document: Result<Value, Refusal>, ignored: &IgnoredFields) -> Self {
+    /// `recording` is for what else the comparison may need: an image's index, or the project's number.
+    pub fn of_document(
+        target: &Target,
+        document: &Result<Value, Refusal>,
+        ignored: &IgnoredFields,
+        recording: &Recording,
+    ) -> Result<Self, NotRead> {
         let execution = match identify(target, document, ignored) {
             Ok(execution) => execution,
-            Err(problem) => return Self::unknown(problem),
+            Err(problem) => return Ok(Self { verdict: Verdict::unknown(problem), uid: None }),
         };
-        let uid = Some(execution.uid.clone());
-        if let Err(problem) = check_current(&execution) {
-            return Self { uid, ..Self::unknown(problem) };
-        }
-
-        let strict = target.policy == EvidencePolicy::Strict;
-        let live = &execution.configuration;
-        let if_matched = match classify(&execution.run, live.job.template.task_count, strict) {
-            Ok(RunOutcome { diagnostic, ended_at }) => Verdict::of_run(diagnostic.into(), ended_at),
-            Err(problem) => Verdict::of_run(problem, None),
+        let verdict = match check_current(&execution) {
+            Ok(()) => judge(target, &execution, recording)?,
+            Err(problem) => Verdict::unknown(problem),
         };
-        let mismatched = |problem| Verdict { problem, configuration_matched: false, ..if_matched.clone() };
-
-        let differences =
-            job_differences(&target.job.as_job(), &live.job, Subject::Execution, &target.job.place);
-        let Drift { paths, additions } = target.job.name_differences(&differences, live);
-        let shown_image = live.task().containers.first().map_or("", |container| &container.image);
-        let only_the_digest_differs =
-            paths.len() == 1 && image_index::could_be_child(&target.job.intent.image, shown_image);
-        let mut reading = Self { verdict: if_matched.clone(), uid, possible_child: None };
-        if strict && !additions.is_empty() {
-            reading.verdict = mismatched(EvidenceUnsupported.at_all(additions));
-        } else if only_the_digest_differs {
-            reading.verdict = mismatched(ImageUnproven.at("image"));
-            if !strict {
-                reading.possible_child =
-                    Some(PossibleChild { image: shown_image.to_owned(), if_proven: if_matched });
-            }
-        } else if !paths.is_empty() {
-            reading.verdict = mismatched(ConfigurationMismatch.at_all(paths));
-        }
-        reading
-    }
-
-    fn unknown(problem: Problem) -> Self {
-        Self { verdict: Verdict::unknown(problem), uid: None, possible_child: None }
+        Ok(Self { verdict, uid: Some(execution.uid) })
     }
 
     /// The verdict of this reading alone.
     pub fn into_verdict(self) -> Verdict {
         self.verdict
     }
+}
 
-    /// The manifest to read, if it could change the verdict.
-    pub fn wanted_manifest(&self, target: &Target) -> Option<Request> {
-        self.possible_child.as_ref()?;
-        Request::manifest(&target.job.place, &target.job.intent.image)
-    }
-
-    pub fn with_manifest(mut self, target: &Target, manifest: &Reply) -> Self {
-        let Some(child) = self.possible_child.take() else { return self };
-        match manifest {
-            Ok(index) if image_index::proves_child(&target.job.intent.image, &child.image, index) => {
-                self.verdict = child.if_proven
-            }
-            Err(error) if error.may_pass() => {
-                self.verdict = Verdict::unknown(failed_read(*error).at("image"))
-            }
-            Ok(_) | Err(_) => {}
+fn judge(target: &Target, execution: &Execution, recording: &Recording) -> Result<Verdict, NotRead> {
+    let (strict, live) = (target.policy == EvidencePolicy::Strict, &execution.configuration);
+    let if_matched = match classify(&execution.run, live.job.template.task_count, strict) {
+        Ok(RunOutcome { diagnostic, ended_at }) => Verdict::of_run(diagnostic.into(), ended_at),
+        Err(problem) => Verdict::of_run(problem, None),
+    };
+    let against = if strict { Against::StrictExecution } else { Against::Execution };
+    let Drift { mut paths, additions, doubt, is_only_digests, .. } =
+        target.job.drift(live, against, recording)?;
+    let problem = match doubt {
+        _ if strict && !additions.is_empty() => EvidenceUnsupported.at_all(additions),
+        None if paths.is_empty() => return Ok(if_matched),
+        // A new execution shows the Job's tag, and the digest later.
+        Some(doubt) if paths.is_empty() && doubt.diagnostic == ImageNotResolved && if_matched.is_open() => {
+            return Ok(Verdict::unknown(EvidenceStale));
         }
-        self
-    }
+        Some(doubt) if paths.is_empty() && doubt.consequence() == Consequence::Retry => {
+            return Ok(Verdict::unknown(ExecutionReadFailed.at_all(doubt.fields)));
+        }
+        Some(doubt) if paths.is_empty() => doubt,
+        _ if is_only_digests => OtherImage.at_all(paths),
+        doubt => {
+            paths.extend(
+                doubt
+                    .into_iter()
+                    .filter(|doubt| doubt.diagnostic == ImageUnproven)
+                    .flat_map(|doubt| doubt.fields),
+            );
+            ConfigurationMismatch.at_all(paths)
+        }
+    };
+    Ok(Verdict { problem, configuration_matched: false, ..if_matched })
 }
 
 fn failed_read(error: ReadError) -> Diagnostic {
@@ -190,14 +177,14 @@ fn failed_read(error: ReadError) -> Diagnostic {
 /// Admits the reply, and checks that it is about the target.
 fn identify(
     target: &Target,
-    document: Result<Value, Refusal>,
+    document: &Result<Value, Refusal>,
     ignored: &IgnoredFields,
 ) -> Result<Execution, Problem> {
-    let document = document.map_err(|why| match why {
+    let document = document.as_ref().map_err(|why| match why {
         Refusal::TooLarge | Refusal::NotUtf8 => ReplyNotAdmitted.at(why.to_string()),
         _ => EvidenceMalformed.at(why.to_string()),
     })?;
-    let execution = Execution::read(&document).map_err(|Malformed(path)| EvidenceMalformed.at(path))?;
+    let execution = Execution::read(document).map_err(|Malformed(path)| EvidenceMalformed.at(path))?;
     let strict = target.policy == EvidencePolicy::Strict;
     execution.survey.require_classified(ignored, if strict { Reach::Everywhere } else { Reach::Workload })?;
     if strict && !execution.inferred.is_empty() {
@@ -209,6 +196,11 @@ fn identify(
             && name.job == target.execution.job()
             && name.execution == target.execution.short()
     });
+    let is_by_number = execution.name.as_ref().is_some_and(|name| Number::parse(&name.project).is_some());
+    if is_by_number && target.job.place.number.is_none() {
+        return Err(IdentityMismatch
+            .at("the reply names the project by number, so give projectNumber or --project-number"));
+    }
     if !is_target {
         return Err(IdentityMismatch.into());
     }

@@ -177,8 +177,7 @@ impl Bound<'_> {
             Err(action) => return action,
         };
 
-        let timeout =
-            self.observation.timing.timeout.unwrap_or_else(|| default_timeout(target.job.intent.bounds));
+        let timeout = self.observation.timing.timeout.unwrap_or_else(|| default_timeout(&target.job));
         // A status holds whole seconds. Rounding up keeps the budget from being short.
         let pin = Pin { bundle, deadline: units::next_whole_second(units::after(self.facts.now, timeout)) };
         let report = status::pin(&mut status, &pin, &target);
@@ -212,28 +211,22 @@ impl Bound<'_> {
             return None;
         }
         let Observation { source_revision, bundle_digest, .. } = self.observation;
-        let chosen = retention::retained(&intent.bundles).find(|bundle| {
-            bundle.source_revision == **source_revision
-                && bundle_digest.as_ref().is_none_or(|digest| bundle.digest == **digest)
-        });
-        Digest::parse(&chosen?.digest)
+        Digest::parse(&retention::newest(&intent.bundles, source_revision, bundle_digest.as_deref())?.digest)
     }
 
     /// What the execution must have run, or what to do since that is not known.
     fn target(&self, digest: &Digest, status: &Status) -> Result<Target, Action> {
-        let release = match &self.facts.bundle {
+        let job = match &self.facts.bundle {
             Fetched::NotAsked => {
                 let name =
                     retention::config_map_name(Kind::MigrationJobIntent, &self.observation.intent, digest);
                 return Err(Action::FetchBundle(name));
             }
             Fetched::Absent => None,
-            Fetched::Found(files) => format::open(files, digest),
+            Fetched::Found(files) => format::open(files, digest).and_then(|release| release.only_job()),
         };
-        let target = match release {
-            Some(release) => {
-                Target::new(release.first().clone(), self.execution.clone(), self.facts.spec.evidence)
-            }
+        let target = match job {
+            Some(job) => Target::new(job, self.execution.clone(), self.facts.spec.evidence),
             None if self.will_be_restored(digest) => {
                 return Err(wait(status.clone(), WaitingForBundle, Then::TryAgainLater));
             }

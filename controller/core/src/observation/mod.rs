@@ -9,5 +9,5 @@ pub mod status;
 mod step;
 
 pub use judge::{Reading, Verdict};
-pub use request::{Observation, Target, Timing, default_timeout};
+pub use request::{ExecutionRef, Observation, Target, Timing, default_timeout};
 pub use step::{LAST_READ_PATIENCE, Next, Progress, Step};

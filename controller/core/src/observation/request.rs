@@ -10,7 +10,7 @@ use crate::{
     Problem, Problems,
     base::{diagnostic::Findings, names::*, units, validate},
     google::request::Request,
-    job::{bound::BoundJob, profile_intent::TaskBounds},
+    job::wanted::WantedJob,
 };
 
 /// A validated `ExecutionObservation`.
@@ -95,22 +95,56 @@ impl Timing {
 }
 
 /// The longest that the tasks may take, and a margin for start-up.
-pub fn default_timeout(bounds: TaskBounds) -> Duration {
-    let rounds = bounds.tasks.div_ceil(bounds.parallelism);
-    Duration::from_secs(bounds.timeout_seconds * (bounds.retries + 1) * rounds + 15 * 60)
+pub fn default_timeout(job: &WantedJob) -> Duration {
+    job.longest_run().saturating_add(Duration::from_secs(15 * 60))
+}
+
+/// An execution as a command line names it.
+pub enum ExecutionRef {
+    Full(ExecutionName),
+    /// The last segment alone, which is what gcloud prints.
+    Short(String),
+}
+
+impl ExecutionRef {
+    pub fn parse(text: &str) -> Result<Self, Problem> {
+        match ExecutionName::parse(text) {
+            Some(full) => Ok(Self::Full(full)),
+            None if is_match!("^[a-z]([a-z0-9-]{0,126}[a-z0-9])?$", text) => Ok(Self::Short(text.to_owned())),
+            None => Err(InvalidRequest
+                .at("--execution: expected NAME, or projects/P/locations/R/jobs/J/executions/NAME")),
+        }
+    }
+
+    pub fn of_job(&self, job: &WantedJob) -> Result<ExecutionName, Problem> {
+        match self {
+            Self::Full(full) => Ok(full.clone()),
+            Self::Short(short) => {
+                ExecutionName::parse(&job.place.resource(&format!("jobs/{}/executions/{short}", job.name)))
+                    .ok_or_else(|| InvalidRequest.at("--execution"))
+            }
+        }
+    }
+
+    pub fn names(&self, full_name: &str) -> bool {
+        match self {
+            Self::Full(full) => **full == *full_name,
+            Self::Short(short) => full_name.rsplit('/').next() == Some(short),
+        }
+    }
 }
 
 /// An execution, and the job that it must have run.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Target {
-    pub job: BoundJob,
+    pub job: WantedJob,
     pub execution: ExecutionName,
     pub policy: EvidencePolicy,
 }
 
 impl Target {
-    pub fn new(job: BoundJob, execution: ExecutionName, policy: EvidencePolicy) -> Result<Self, Problem> {
+    pub fn new(job: WantedJob, execution: ExecutionName, policy: EvidencePolicy) -> Result<Self, Problem> {
         let place = &job.place;
         if !place.is_project(execution.project()) {
             return Err(IdentityMismatch.at("project"));

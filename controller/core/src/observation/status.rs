@@ -125,7 +125,7 @@ pub fn invalid(status: &mut Status, problem: &Problem) -> Report {
 pub(super) fn pin(status: &mut Status, pin: &Pin, target: &Target) -> Report {
     status.bundle_digest = Some(pin.bundle.to_string());
     status.deadline = Some(units::status_time(pin.deadline));
-    status.logical_job_id = Some(target.job.intent.id.to_string());
+    status.logical_job_id = Some(target.job.id.to_string());
     status.log_url = Some(target.log_url());
     blocked(status, Gate::Waiting, &CheckPending.into()).provisional()
 }
@@ -134,7 +134,10 @@ pub(super) fn pin(status: &mut Status, pin: &Pin, target: &Target) -> Report {
 pub(super) fn record(status: &mut Status, verdict: &Verdict, next: Next, now: Timestamp) -> Report {
     let before = status.clone();
     let note = Note::from(&verdict.problem);
-    let is_mismatch = matches!(verdict.problem.diagnostic, ConfigurationMismatch | ImageUnproven);
+    let is_mismatch = matches!(
+        verdict.problem.diagnostic,
+        ConfigurationMismatch | ImageUnproven | OtherImage | ImageNotResolved
+    );
     status.state = Some(verdict.state());
     status.configuration_matched = Some(verdict.configuration_matched);
     status.mismatched_fields = if is_mismatch { verdict.problem.fields.clone() } else { Vec::new() };

@@ -1,7 +1,8 @@
 //! Draws and explains a stack from its manifests alone.
 
 use crate::{
-    job::bound::BoundJobs,
+    google::compare::text_or,
+    job::{intent::Intent, profile_intent::TaskBounds},
     offline::manifest::{Located, Manifests},
     service::{Rollout, ServiceIntent, foundations, template},
 };
@@ -17,23 +18,7 @@ pub struct Part {
 
 pub fn parts(manifests: &Manifests) -> Vec<Part> {
     let title = |kind: &str, name: &str| format!("{kind} {name}");
-    let jobs = manifests.intents.iter().map(|Located { origin, value: intent }| {
-        let bound = manifests
-            .profile_of(origin, intent)
-            .and_then(|profile| BoundJobs::bind(profile, vec![intent.clone()]).ok());
-        let mut links = vec![("runs", title("image", &intent.image))];
-        if let Some(job) = bound.as_ref().map(BoundJobs::first) {
-            links.push(("runs as", title("account", &job.service_account)));
-            links.extend(job.secrets().map(|bound| ("reads", title("secret", &bound.secret.id))));
-            links.extend(job.cloud_sql.iter().map(|instance| ("migrates", title("Cloud SQL", instance))));
-        }
-        let bounds = intent.bounds;
-        let note = format!(
-            "Tasks: {}, each with {} retries and {}s an attempt.",
-            bounds.tasks, bounds.retries, bounds.timeout_seconds
-        );
-        Part { title: title("job", &origin.name), links, notes: vec![note] }
-    });
+    let jobs = manifests.intents.iter().map(|intent| job(manifests, intent));
     let deployments = manifests.deployments.iter().map(|Located { origin, value }| Part {
         title: title("deployment", &origin.name),
         links: value.members.iter().map(|member| ("bundles", title("job", member))).collect(),
@@ -57,6 +42,51 @@ pub fn parts(manifests: &Manifests) -> Vec<Part> {
     });
     let services = manifests.services.iter().map(|located| service(&located.value));
     jobs.chain(deployments).chain(observations).chain(services).chain(previews).collect()
+}
+
+fn job(manifests: &Manifests, intent: &Located<Intent>) -> Part {
+    let title = format!("job {}", intent.origin.name);
+    let job = match (manifests.job_of(intent), &intent.value) {
+        (Ok(wanted), _) => wanted.job,
+        // Without its profile, only so much is known.
+        (Err(_), Intent::Profile(unbound)) => {
+            let TaskBounds { tasks, retries, timeout_seconds, .. } = unbound.bounds;
+            let note =
+                format!("Tasks: {tasks}, each with {retries} retries and {timeout_seconds}s an attempt.");
+            return Part {
+                title,
+                links: vec![("runs", format!("image {}", unbound.image))],
+                notes: vec![note],
+            };
+        }
+        (Err(_), Intent::Job(declared)) => declared.job.clone(),
+    };
+    let task = &job.template.template;
+    let mut links: Vec<_> =
+        task.containers.iter().map(|container| ("runs", format!("image {}", container.image))).collect();
+    links.push((
+        "runs as",
+        format!("account {}", text_or(&task.service_account, "of Compute Engine, by default")),
+    ));
+    let sources = task
+        .containers
+        .iter()
+        .flat_map(|container| &container.env)
+        .flat_map(|variable| &variable.value_source);
+    links.extend(sources.map(|source| ("reads", format!("secret {}", source.secret_key_ref.secret))));
+    for volume in &task.volumes {
+        let instances = volume.cloud_sql_instance.iter().flat_map(|cloud_sql| &cloud_sql.instances);
+        links.extend(instances.map(|instance| ("migrates", format!("Cloud SQL {instance}"))));
+        links.extend(volume.secret.iter().map(|files| ("reads", format!("secret {}", files.secret))));
+        links.extend(volume.gcs.iter().map(|mounted| ("mounts", format!("bucket {}", mounted.bucket))));
+        links.extend(
+            volume.nfs.iter().map(|share| ("mounts", format!("share {}:{}", share.server, share.path))),
+        );
+    }
+    let (tasks, retries) =
+        (job.template.task_count.unwrap_or_default(), task.max_retries.unwrap_or_default());
+    let note = format!("Tasks: {tasks}, each with {retries} retries and {} an attempt.", task.timeout);
+    Part { title, links, notes: vec![note] }
 }
 
 fn service(intent: &ServiceIntent) -> Part {

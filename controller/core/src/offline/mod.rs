@@ -3,3 +3,4 @@
 pub mod describe;
 pub mod manifest;
 pub mod runway;
+mod warnings;

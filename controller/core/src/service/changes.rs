@@ -12,8 +12,9 @@ use crate::{
     Problem,
     base::{
         diagnostic::{child_path, shown},
+        image::ImageRef,
         json::{text_of, without_nulls},
-        names::{Image, Place},
+        names::{Digest, Place},
     },
     google::{
         compare::{
@@ -22,7 +23,6 @@ use crate::{
         },
         image_index,
         recording::{Halt, Recording},
-        request::Request,
     },
     service::live::Revision,
 };
@@ -49,19 +49,19 @@ impl Change {
         (before != after).then(|| Self { field: field.into(), before, after })
     }
 
-    /// The declared image, if only its digest differs.
-    fn declared_image(&self) -> Option<Image> {
-        let declared = Image::parse(text_of(&self.after))?;
-        let is_image = self.field.ends_with("image");
-        (is_image && image_index::could_be_child(&declared, text_of(&self.before))).then_some(declared)
+    /// The declared image and the digest that is shown, if only the digest differs.
+    fn other_digest(&self) -> Option<(ImageRef, Digest)> {
+        let (declared, shown) =
+            (ImageRef::parse(text_of(&self.after))?, ImageRef::parse(text_of(&self.before))?);
+        let is_other_digest = self.field.ends_with("image") && image_index::could_be_child(&declared, &shown);
+        is_other_digest.then_some((declared, shown.digest()?.clone()))
     }
 
     /// Whether this is only Cloud Run showing the declared image as its linux/amd64 child.
     fn is_child_image(&self, place: &Place, recording: &Recording) -> Result<bool, Halt> {
-        let Some(declared) = self.declared_image() else { return Ok(false) };
-        let Some(request) = Request::manifest(place, &declared) else { return Ok(false) };
-        match recording.reply(request)? {
-            Ok(index) => Ok(image_index::proves_child(&declared, text_of(&self.before), index)),
+        let Some((declared, shown)) = self.other_digest() else { return Ok(false) };
+        match image_index::manifest(&declared, place, recording)? {
+            Ok(index) => Ok(image_index::lists_child(index, &shown)),
             Err(error) if error.may_pass() => Err(error.diagnostic().at(&self.field).into()),
             Err(_) => Ok(false),
         }
@@ -71,7 +71,7 @@ impl Change {
 /// A revision is named for its contents. Checks that the one with this name has them, and is ready.
 pub(super) fn require_as_named(revision: &Revision, changes: &[Change]) -> Result<(), Problem> {
     let fields = changes.iter().map(|change| change.field.clone());
-    if changes.iter().any(|change| change.declared_image().is_none()) {
+    if changes.iter().any(|change| change.other_digest().is_none()) {
         return Err(RevisionNameTaken.at_all(fields));
     }
     revision.require_ready()?;

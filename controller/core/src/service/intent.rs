@@ -7,12 +7,13 @@ use runwitness_crds::{Foundations, Iap, ServiceIntentSpec, SplitEntry, TrafficSp
 use super::{ServiceId, foundations, workload};
 use crate::{
     Diagnostic::*,
-    Problems,
+    Problem, Problems,
     base::{
         diagnostic::Findings,
         names::{ObjectName, ResourceName, SourceRevision},
         validate::{self, interval, source_revision},
     },
+    google::access::AccessPolicy,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -28,6 +29,7 @@ pub struct ServiceIntent {
     pub(crate) workload: Workload,
     pub(crate) foundations: Foundations,
     pub(crate) adopt: bool,
+    pub(crate) not_secret: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -58,7 +60,7 @@ impl ServiceIntent {
         found.require(name.len() <= 49, InvalidServiceName, "app");
         let place = validate::place(&spec.project, &spec.region, &mut found);
         let source_revision = source_revision(&spec.source_revision, &mut found);
-        workload::check(&spec.service, &mut found);
+        workload::check(&spec.service, &spec.not_secret, &mut found);
         let foundations = spec.foundations.clone().unwrap_or_default();
         foundations::validate(&spec.service, &foundations, &mut found);
         let rollout = match &spec.traffic {
@@ -81,8 +83,18 @@ impl ServiceIntent {
                 workload: spec.service.clone(),
                 foundations,
                 adopt: spec.adopt,
+                not_secret: spec.not_secret.clone(),
             })
         })
+    }
+
+    pub fn check_account(&self, policy: &AccessPolicy, namespace: &str) -> Result<(), Problem> {
+        policy.check_account(
+            namespace,
+            &self.id.place.project,
+            &self.workload.service_account,
+            "service.serviceAccount",
+        )
     }
 
     /// These are runway's labels, so that the services that it made carry over.

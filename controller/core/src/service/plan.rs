@@ -111,7 +111,8 @@ impl Plan {
                     Consequence::Pass
                     | Consequence::Underway
                     | Consequence::Retry
-                    | Consequence::Unproven => Action::Unknown,
+                    | Consequence::Unproven
+                    | Consequence::Warn => Action::Unknown,
                 };
                 plan.problem = Some(problem);
             }

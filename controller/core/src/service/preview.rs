@@ -40,7 +40,7 @@ impl Preview {
         let parsed = if fits && !is_reserved { ResourceName::parse(tag) } else { None };
         let tag = found.take(parsed, InvalidServiceName, "tag");
         found.require(Image::parse(&spec.image).is_some(), InvalidImage, "image");
-        workload::check_variables(&spec.env, &spec.secrets, "", &mut found);
+        workload::check_variables(&spec.env, &spec.secrets, "", &spec.not_secret, &mut found);
         for (variable, used) in &spec.secrets {
             found.require(
                 used.path.is_none(),

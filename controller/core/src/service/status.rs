@@ -86,7 +86,9 @@ pub fn service_state(diagnostic: Option<Diagnostic>) -> ServiceState {
         Consequence::Apply => ServiceState::Drifted,
         Consequence::Wait | Consequence::Underway => ServiceState::Pending,
         Consequence::Stall => ServiceState::Refused,
-        Consequence::Pass | Consequence::Retry | Consequence::Unproven => ServiceState::Unknown,
+        Consequence::Pass | Consequence::Retry | Consequence::Unproven | Consequence::Warn => {
+            ServiceState::Unknown
+        }
     }
 }
 
@@ -102,7 +104,8 @@ pub fn preview_state(diagnostic: Option<Diagnostic>) -> PreviewState {
         | Consequence::Underway
         | Consequence::Retry
         | Consequence::Wait
-        | Consequence::Unproven => PreviewState::Unknown,
+        | Consequence::Unproven
+        | Consequence::Warn => PreviewState::Unknown,
     }
 }
 

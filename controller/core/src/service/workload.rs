@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use runwitness_crds::{Probe, Scalar, SecretRef, Workload, rules};
+use runwitness_crds::{
+    Probe, Scalar, SecretRef, Workload,
+    rules::{self, MAX_CONTAINERS},
+};
 
 use super::template::{self, COLLECTOR, COLLECTOR_ENDPOINT, LIVENESS, MAIN_CONTAINER, STARTUP};
 use crate::{
@@ -16,9 +19,7 @@ use crate::{
     service::template::ProbeDefaults,
 };
 
-const MAX_CONTAINERS: usize = 10;
-
-pub(super) fn check(workload: &Workload, found: &mut Findings) {
+pub(super) fn check(workload: &Workload, not_secret: &[String], found: &mut Findings) {
     found.require(Image::parse(&workload.image).is_some(), InvalidImage, "service.image");
     let account = ServiceAccount::parse(&workload.service_account);
     found.require(account.is_some(), InvalidServiceAccount, "service.serviceAccount");
@@ -34,7 +35,7 @@ pub(super) fn check(workload: &Workload, found: &mut Findings) {
         "service.concurrency",
         found,
     );
-    check_variables(&workload.env, &workload.secrets, "service", found);
+    check_variables(&workload.env, &workload.secrets, "service", not_secret, found);
     if template::collector(workload).is_some() {
         let path = format!("service.secrets.{COLLECTOR_ENDPOINT}");
         found.require(!workload.secrets.contains_key(COLLECTOR_ENDPOINT), SettingCollidesWithSecret, &path);
@@ -59,7 +60,7 @@ pub(super) fn check(workload: &Workload, found: &mut Findings) {
         .iter()
         .map(|(name, it)| (child_path("service.volumes", name) + ".mountPath", &*it.mount_path));
     check_mounts(mounts, &workload.secrets, "service", found);
-    check_sidecars(workload, found);
+    check_sidecars(workload, not_secret, found);
     let placeholder = workload.bootstrap.as_ref().and_then(|bootstrap| bootstrap.image.as_ref());
     found.require(
         placeholder.is_none_or(|image| Image::parse(image).is_some()),
@@ -68,7 +69,7 @@ pub(super) fn check(workload: &Workload, found: &mut Findings) {
     );
 }
 
-fn check_sidecars(workload: &Workload, found: &mut Findings) {
+fn check_sidecars(workload: &Workload, not_secret: &[String], found: &mut Findings) {
     let sidecars = template::sidecars(workload);
     found.require(sidecars.len() < MAX_CONTAINERS, InvalidServiceSetting, "service.sidecars");
     for (name, sidecar) in &sidecars {
@@ -81,7 +82,7 @@ fn check_sidecars(workload: &Workload, found: &mut Findings) {
         check_arguments(&sidecar.command, &format!("{path}.command"), found);
         check_arguments(&sidecar.args, &format!("{path}.args"), found);
         check_resources(&sidecar.cpu, &sidecar.memory, &path, found);
-        check_variables(&sidecar.env, &sidecar.secrets, &path, found);
+        check_variables(&sidecar.env, &sidecar.secrets, &path, not_secret, found);
         if let Some(check) = &sidecar.health_check {
             within(check.port, 1, 65_535, &format!("{path}.healthCheck.port"), found);
             found.require(
@@ -133,9 +134,10 @@ pub(super) fn check_variables(
     env: &BTreeMap<String, String>,
     secrets: &BTreeMap<String, SecretRef>,
     parent: &str,
+    not_secret: &[String],
     found: &mut Findings,
 ) {
-    check_settings(env, &child_path(parent, "env"), found);
+    check_settings(env, &child_path(parent, "env"), not_secret, found);
     found.require(
         env.len() + secrets.len() <= rules::MAX_VARIABLES,
         TooManyVariables,

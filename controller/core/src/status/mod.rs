@@ -38,9 +38,11 @@ impl Gate {
             Consequence::Pass => Self::Ready,
             Consequence::Apply => Self::NotReady,
             Consequence::Stall => Self::Stalled,
-            Consequence::Underway | Consequence::Retry | Consequence::Wait | Consequence::Unproven => {
-                Self::Waiting
-            }
+            Consequence::Underway
+            | Consequence::Retry
+            | Consequence::Wait
+            | Consequence::Unproven
+            | Consequence::Warn => Self::Waiting,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use runwitness_core::{
     Diagnostic::*,
-    google::evidence::DeployedJob,
+    google::request::Request,
     job::parity::{self, Mode, Parity},
 };
 use runwitness_samples::changes::{changes, expand};
@@ -10,8 +10,10 @@ use runwitness_samples::changes::{changes, expand};
 use crate::prelude::*;
 
 fn judge(live: &Value, mode: Mode, policy: Value) -> Parity {
-    let (job, live) = (bound_job(&[profile(), intent()]), DeployedJob::read(live).unwrap());
-    parity::judge(&job, mode, &live, &Ok(policy.to_string().into()), &Default::default())
+    let job = wanted_job(&[profile(), intent()]);
+    let google =
+        |request: &Request| Ok(if request.resource == "job" { live.clone() } else { policy.clone() });
+    decide(|recording| parity::check(&job, mode, &Default::default(), recording), google).parity
 }
 
 fn owned(live: &Value) -> Parity {
@@ -36,7 +38,6 @@ fn the_job_matches_in_both_apis_and_in_other_spellings() {
 fn each_changed_field_is_named_and_no_other() {
     for (pointer, value, field) in changes() {
         let result = owned(&fixture("job").with(&expand(pointer), value));
-        // A Job that states no retries has three.
         assert_eq!(result, Err(Drifted.at(field)), "{pointer}");
     }
 }

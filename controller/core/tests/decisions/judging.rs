@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use proptest::{prelude::*, sample::select};
 use runwitness_core::{
     base::names::ExecutionName,
-    google::evidence::survey::IgnoredFields,
-    job::bound::BoundJob,
+    google::{evidence::survey::IgnoredFields, reply::ReadError},
+    job::wanted::WantedJob,
     observation::{Reading, Target, Verdict},
 };
 use runwitness_crds::{EvidencePolicy, ExecutionState};
@@ -18,13 +18,18 @@ const TASKS: u64 = 3;
 
 /// The v2 reply of an execution of three tasks that succeeded.
 static SUCCESS: LazyLock<Value> = LazyLock::new(|| fixture("execution"));
-static BOUND: LazyLock<BoundJob> =
-    LazyLock::new(|| bound_job(&[profile(), intent().with("/spec/execution/tasks", TASKS)]));
+static BOUND: LazyLock<WantedJob> =
+    LazyLock::new(|| wanted_job(&[profile(), intent().with("/spec/execution/tasks", TASKS)]));
 
 fn judge(reply: &Value, policy: EvidencePolicy) -> Verdict {
     let name = ExecutionName::parse(text(&SUCCESS["name"])).unwrap();
     let target = Target::new(BOUND.clone(), name, policy).unwrap();
-    Reading::of_reply(&target, Ok(reply.to_string().into()), &IgnoredFields::default()).into_verdict()
+    let reply = Ok(reply.to_string().into());
+    decide(
+        |recording| Reading::of_reply(&target, &reply, &IgnoredFields::default(), recording),
+        |_| Err(ReadError::NotFound),
+    )
+    .into_verdict()
 }
 
 fn state(reply: &Value) -> ExecutionState {
@@ -174,9 +179,9 @@ fn a_v1_secret_alias_is_resolved_before_it_is_compared() {
 #[test]
 fn the_default_budget_outlasts_every_attempt_of_every_round() {
     let execution = json!({"tasks": 5, "parallelism": 2, "retries": 1, "timeout": "10m"});
-    let job = bound_job(&[profile(), intent().with("/spec/execution", execution)]);
+    let job = wanted_job(&[profile(), intent().with("/spec/execution", execution)]);
     assert_eq!(
-        runwitness_core::observation::default_timeout(job.intent.bounds),
+        runwitness_core::observation::default_timeout(&job),
         Duration::from_secs((10 * 2 * 3 + 15) * 60)
     );
 }

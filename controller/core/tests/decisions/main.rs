@@ -16,7 +16,7 @@ mod prelude {
             reply::ReadError,
             request::Request,
         },
-        job::bound::BoundJob,
+        job::wanted::WantedJob,
         offline::manifest::Manifests,
     };
     pub use runwitness_samples::{objects::*, *};
@@ -40,8 +40,8 @@ mod prelude {
         loaded
     }
 
-    pub fn bound_job(manifests: &[Value]) -> BoundJob {
-        loaded(manifests).release(None).unwrap().first().clone()
+    pub fn wanted_job(manifests: &[Value]) -> WantedJob {
+        loaded(manifests).release(None).unwrap().only_job().unwrap()
     }
 
     /// Runs a decision, with `google` answering each read that it asks for.

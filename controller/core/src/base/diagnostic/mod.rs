@@ -23,6 +23,8 @@ pub enum Consequence {
     Unproven,
     /// Waiting cannot help, so the release fails now.
     Stall,
+    /// It is probably a mistake, but it stops nothing.
+    Warn,
 }
 
 /// One row of the table.
@@ -116,6 +118,11 @@ pub struct Problems {
 }
 
 impl Problems {
+    pub fn of(problems: Vec<Problem>) -> Option<Self> {
+        let mut problems = problems.into_iter();
+        Some(Self { first: problems.next()?, rest: problems.collect() })
+    }
+
     pub fn first(&self) -> &Problem {
         &self.first
     }

@@ -32,6 +32,8 @@ const REPORT: &str = "runwitness only reports this, and never changes the cloud"
 const UNPROVEN: &str = "This does not show that the migration failed, so do not just run it again";
 const POLLS: &str = "Polling goes on until the deadline";
 const HELD: &str = "No request is rendered meanwhile";
+const ADVICE: &str = "This is a warning, and changes no exit code";
+const UNPRINTED: &str = "No manifest is printed meanwhile";
 const FINAL: &str = "The verdict is final for this execution";
 
 diagnostics! {
@@ -39,7 +41,7 @@ diagnostics! {
         "A logical id is a lowercase letter, then at most 62 lowercase letters, digits and hyphens",
         "Rename it, or set logicalId if the object's own name does not fit";
     "ASDEPLOY102" InvalidImage Stall EDIT: "The image is not pinned by digest",
-        "A tag can move after review", "Write registry/repository@sha256: and 64 lowercase hex digits, with no tag";
+        "A tag can move after review", "Write repository@sha256: and 64 lowercase hex digits";
     "ASDEPLOY103" InvalidSourceRevision Stall EDIT: "The source revision is not a full commit hash",
         "Branches and short hashes are ambiguous", "Give 40 lowercase hex digits";
     "ASDEPLOY104" InvalidTaskCount Stall EDIT: "The task count is out of range",
@@ -66,7 +68,7 @@ diagnostics! {
         "A name is blank, holds '=' or passes 256 characters, a value passes 32,768 bytes, or either holds a NUL",
         "Correct the name or shorten the value";
     "ASDEPLOY115" SecretShapedSetting Stall EDIT: "A plain setting looks like a secret",
-        "Settings are stored in the bundle, where reviewers can read them", "Move it to Secret Manager and refer to it";
+        "Settings are stored in the bundle, where reviewers can read them", "Move it to Secret Manager and refer to it, or list its name in notSecret if it is harmless";
     "ASDEPLOY116" BlankEnvironment Stall EDIT: "The environment is blank",
         "Every intent and profile names its environment", "Set environment";
     "ASDEPLOY117" DuplicateJob Stall EDIT: "Two jobs or objects have one id",
@@ -169,8 +171,9 @@ diagnostics! {
         "Cloud Run allows 1,000, counting the secrets", "Remove some";
     "ASDEPLOY170" InvalidRequest Stall EDIT: "The request is not valid",
         "A name, digest, job id, duration or option is malformed or out of range", "Correct the named field";
-    "ASDEPLOY170" ProjectNumberRequired Stall EDIT: "Strict evidence needs the project's number",
-        "The v1 API names a project only by its number", "Set projectNumber in the profile";
+    "ASDEPLOY170" ProjectNumberRequired Stall EDIT: "The project's number is needed",
+        "Strict evidence, the default service account and the v1 API name a project only by its number",
+        "Set projectNumber, or pass --project-number";
     "ASDEPLOY171" BundleUnusable Unproven UNPROVEN: "The bundle is lost, or fails its cross-check",
         "Its files were deleted or edited", "Restore the bundle, then observe again";
     "ASDEPLOY172" IdentityMismatch Unproven UNPROVEN: "The execution is not of the bundle's project, region and Job",
@@ -193,8 +196,13 @@ diagnostics! {
     "ASDEPLOY177" ConfigurationMismatch Unproven UNPROVEN: "The execution did not run the reviewed configuration",
         "The Job had drifted, or the launch overrode it", "Find out what the run did to the database before any other run";
     "ASDEPLOY177" ImageUnproven Unproven UNPROVEN: "The execution shows another digest of the image, with no proof that it is the declared one's",
-        "Cloud Run shows a multi-platform image as its linux/amd64 child, and the index was unreadable or does not list it",
-        "Declare the child's digest or grant read access to the registry, then ask for a new check";
+        "It ran another build, or Cloud Run shows a multi-platform image as its linux/amd64 child and the index was not read",
+        "Grant read access to the registry or pass --image-index, then ask for a new check";
+    "ASDEPLOY177" OtherImage Unproven UNPROVEN: "The execution ran another build of the image",
+        "The registry shows that its digest is not the declared one's. It was started before the Job was updated, or the tag has moved",
+        "Deploy the reviewed image, and observe an execution that starts after that";
+    "ASDEPLOY177" ImageNotResolved Unproven UNPROVEN: "The execution has ended, and shows only a tag of the image",
+        "A tag does not say which build ran", "Deploy the image by digest";
     "ASDEPLOY178" ObserverGcloudMissing Unproven UNPROVEN: "gcloud could not be started",
         "It is not on PATH", "Install it, or choose other credentials";
     "ASDEPLOY179" ExecutionNotFound Unproven UNPROVEN: "The execution does not exist",
@@ -251,6 +259,8 @@ diagnostics! {
         "It is absent, on another revision, or still in progress", "Check the sync and the object's status, or raise --timeout";
     "RW102" ProjectNotAllowed Stall EDIT: "The access policy does not let this namespace read the project",
         "No entry lists both", "Ask the platform team to add it";
+    "RW102" AccountNotAllowed Stall EDIT: "The access policy does not let this namespace run as the service account",
+        "The entry for the namespace and the project has serviceAccounts, and none matches", "Use a listed account, or ask the platform team to add this one";
     "RW103" BundleTooLarge Stall EDIT: "The bundle is too large",
         "A ConfigMap holds 1 MiB, and a file on disk 4 MiB", "Shorten the arguments and settings, or split the deployment";
     "RW104" ConfigMapNotOurs Wait RETRY: "Another owner's ConfigMap has the bundle's name",
@@ -270,12 +280,45 @@ diagnostics! {
         "It is not a duration, or is under 10s", "Write a duration such as 10m";
     "RW110" RevisionMismatch Stall EDIT: "Objects that belong together name different revisions or profiles",
         "One was not updated for this release", "Give them the same sourceRevision and profileRef";
-    "RW111" NotExpressible Stall REPORT: "The Job has settings that an intent cannot express",
-        "It uses an image tag, a plain secret, no secret, or a feature outside the format", "Change the Job, then adopt it again";
+    "RW111" NotExpressible Stall REPORT: "The Job has settings that the profile form cannot express",
+        "It uses an image tag, a plain secret, no secret, or a feature outside that form", "Adopt it with --form job";
+    "RW111" DoubtfulValue Stall UNPRINTED: "A value may be a credential",
+        "Its name or its shape suggests one, and the manifest would copy it into Git",
+        "Move it to Secret Manager. If it is harmless, pass --not-secret with the variable's name, or else with this path";
+    "RW111" SensitiveValue Stall UNPRINTED: "OpenTofu marks a value as sensitive",
+        "The manifest would copy it into Git", "Move it to Secret Manager, or gate on the file itself with --job-file, which stores nothing";
     "RW112" ClusterUnavailable Unproven REPORT: "The Kubernetes API could not be used",
         "There is no kubeconfig, the server is unreachable, RBAC refused, or the CRDs are absent", "Run runwitness doctor";
     "RW113" InvalidOption Stall EDIT: "An option, or the file that it names, is not valid",
         "It is malformed, or would weaken a guarantee", "See --help";
+    "RW114" FormsMixed Stall EDIT: "The intent mixes the job form and the profile form",
+        "It has a field that belongs to the other form", "Give job, or profileRef and the fields that go with it";
+    "RW115" InvalidJob Stall EDIT: "A field of the Job is not valid",
+        "Cloud Run would refuse it, or it could not be compared", "Correct it as the path says";
+    "RW116" InvalidJobFile Stall EDIT: "The job file cannot be read",
+        "It is not a v1 or v2 Job or the JSON of an OpenTofu plan or state, or it passes 32 MiB of JSON or 1 MiB of YAML",
+        "Correct the file as the message says";
+    "RW116" UnknownJobField Stall EDIT: "The job file has a key that Cloud Run does not define there",
+        "It is misspelt, misplaced, or newer than this version",
+        "Correct or remove it. A task's annotations belong in spec.template.metadata. To accept a new field, pass --ignore-evidence-field";
+    "RW116" ValueNotKnown Stall EDIT: "The plan does not know a value of the Job yet",
+        "It comes from a resource that is still to be applied", "Apply the plan, and give tofu show -json of the state";
+    "RW117" TagUnreadable Unproven RETRY: "The deployed Job names its image by a tag that could not be looked up",
+        "The registry is not Google's, it lacks the tag, or the read is not allowed", "Grant read access to the registry, or deploy the image by digest";
+    "RW118" NotInGcloudFormat Stall KEPT: "The Job has a setting that gcloud's file cannot hold",
+        "The v1 API has no place for it", "Apply the bundle's OpenTofu file instead";
+    "RW120" CommandHasSpaces Warn ADVICE: "The command is one word with spaces in it",
+        "No shell splits it, so the container looks for a program of that whole name", "Put the other words in args";
+    "RW121" RetriesByDefault Warn ADVICE: "Google will run a failed migration three more times",
+        "That is its default when maxRetries is not set", "Set maxRetries, to 0 unless the migration is safe to repeat";
+    "RW122" LooksLikeCredential Warn ADVICE: "A value looks like a credential",
+        "It would be stored in the object and in its bundle", "Move it to Secret Manager. If it is harmless, list the variable's name, or else this path, in notSecret";
+    "RW123" ReferenceNotGiven Warn ADVICE: "A reference names an object that is not among those given",
+        "The name is misspelt, or the object is kept elsewhere", "Check the name, or add its file to have the two checked together";
+    "RW124" BelowGooglesFloor Warn ADVICE: "Cloud Run will probably refuse this CPU and memory",
+        "A Job needs 1 CPU and 512Mi, 4 CPUs need 2Gi, and 6 or 8 need 4Gi", "Raise the limit that is too low";
+    "RW125" JobFileNamesProject Warn ADVICE: "A job.yaml has metadata.namespace",
+        "It makes gcloud run jobs replace call Resource Manager, which the pipeline may not be allowed to do", "Remove it, and pass --project to gcloud";
 
     "RW201" InvalidServiceSetting Stall EDIT: "A setting of the service is not valid",
         "It is out of range, or conflicts with another", "See the field in docs/kinds/service-intent.md";
@@ -290,7 +333,7 @@ diagnostics! {
     "RW205" BuildNotRun Stall EDIT: "The stage is built from source",
         "Starting a build would be submitting work", "Build it in the pipeline, and pass --image";
     "RW206" TagUnresolved Stall EDIT: "An image's tag could not be resolved to a digest",
-        "The tag does not exist, or the registry is not Artifact Registry or gcr.io", "Push it, or write the image by digest";
+        "The tag does not exist, or the image is not in Artifact Registry, gcr.io or Google's mirror of Docker Hub", "Push it, or write the image by digest";
     "RW210" ServiceAbsent Apply REPORT: "The service does not exist",
         "The plan was not applied, or the service was deleted", "Apply the plan";
     "RW211" ServiceDiffers Apply REPORT: "The service differs from the intent",

@@ -10,6 +10,7 @@ use super::{
     settings::{Compared, Lister, Setting},
     spelling::*,
 };
+use crate::base::image::in_one_spelling;
 
 /// The templates' fields are listed beside the Job's own, so that a Job and an execution have the same paths.
 impl Compared for Job {
@@ -197,7 +198,7 @@ impl Compared for Container {
             sandbox_launcher,
         } = self;
         let on_own_port = |probe: &Option<Probe>| probe.clone().map(|probe| with_port(probe, port_of(self)));
-        out.shown("image", image);
+        out.shown("image", in_one_spelling(image));
         out.hidden("command", command);
         out.hidden("args", args);
         out.by_name("env", env, |variable| &variable.name);
@@ -437,7 +438,7 @@ impl Compared for Sandboxes {
 impl Compared for Sandbox {
     fn list(&self, out: &mut Lister<'_>) {
         let Self { name: _, image, command, args, env, volume_mounts, working_dir } = self;
-        out.shown("image", image);
+        out.shown("image", in_one_spelling(image));
         out.hidden("command", command);
         out.hidden("args", args);
         out.by_name("env", env, |variable| &variable.name);

@@ -1,8 +1,10 @@
 //! Lines a declared Job up with a deployed one, or with an execution, and compares the two.
 
+use std::collections::BTreeSet;
+
 use runwitness_crds::template::{Container, FunctionalType, Job, TaskTemplate};
 
-use super::{Difference, Settings, spelling::*};
+use super::{Difference, FieldPath, Settings, spelling::*};
 use crate::base::names::Place;
 
 /// What the live side of a comparison is.
@@ -15,7 +17,7 @@ pub enum Subject {
 /// Writes in what Google gives a Job that does not say. An execution gets none of these.
 pub fn with_job_defaults(mut job: Job) -> Job {
     let execution = &mut job.template;
-    let task_count = execution.task_count.unwrap_or(1);
+    let task_count = number_or(execution.task_count, 1);
     execution.task_count = Some(task_count);
     execution.parallelism = Some(number_or(execution.parallelism, task_count));
     execution.template.max_retries.get_or_insert(3);
@@ -37,7 +39,20 @@ pub fn job_differences(wanted: &Job, live: &Job, subject: Subject, place: &Place
     for job in [&mut wanted, &mut live] {
         forget_cloud_sql_mount(&mut job.template.template);
     }
-    Settings::of(&wanted, place).differences(&Settings::of(&live, place))
+    let mut differences = Settings::of(&wanted, place).differences(&Settings::of(&live, place));
+    if are_containers_reordered(&wanted.template.template, &live.template.template) {
+        differences.push(Difference { path: FieldPath::of("containers"), wanted: None, live: None });
+    }
+    differences
+}
+
+/// Google does not say that the order of containers means nothing.
+fn are_containers_reordered(wanted: &TaskTemplate, live: &TaskTemplate) -> bool {
+    let names = |task: &TaskTemplate| {
+        task.containers.iter().map(|container| container.name.clone()).collect::<Vec<_>>()
+    };
+    let (wanted, live) = (names(wanted), names(live));
+    wanted != live && BTreeSet::from_iter(&wanted) == BTreeSet::from_iter(&live)
 }
 
 /// An execution does not record the Job's own fields. Only the v1 API shows the last two on one.

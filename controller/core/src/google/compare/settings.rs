@@ -22,6 +22,10 @@ struct Segment {
 }
 
 impl FieldPath {
+    pub(super) fn of(name: &str) -> Self {
+        Self::default().child(name, 0)
+    }
+
     pub fn names(&self) -> Vec<&str> {
         self.0.iter().map(|segment| segment.name.as_str()).collect()
     }

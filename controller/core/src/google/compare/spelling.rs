@@ -5,7 +5,10 @@
 use runwitness_crds::template::{Container, NetworkInterface, Text, VolumeMount, VpcAccess, VpcEgress};
 use serde_json::Value;
 
-use crate::base::{names::Place, units};
+use crate::base::{
+    names::{Number, Place},
+    units,
+};
 
 pub const DEFAULT_CPU: &str = "1";
 pub const DEFAULT_MEMORY: &str = "512Mi";
@@ -19,6 +22,14 @@ pub const CLOUD_SQL_VOLUME: &str = "cloudsql";
 /// Google adds this mount if it is left out.
 pub fn cloud_sql_mount() -> VolumeMount {
     VolumeMount { name: CLOUD_SQL_VOLUME.into(), mount_path: "/cloudsql".into(), ..VolumeMount::default() }
+}
+
+/// The account of a Job that names none. Without the project's number, the text equals no real account.
+pub fn default_account(project_number: Option<&Number>) -> String {
+    format!(
+        "{}-compute@developer.gserviceaccount.com",
+        project_number.map_or("PROJECT_NUMBER", Number::as_str)
+    )
 }
 
 /// To Google, zero means "not set" for all numbers but a task's retries.

@@ -10,6 +10,7 @@ mod v2;
 
 pub use run::{Completed, CompletedReason, CompletedStatus, Run};
 use std::collections::BTreeSet;
+pub use v1_task::{ACCELERATOR, GCS_DRIVER};
 
 use runwitness_crds::template::{Job, TaskTemplate};
 use serde_json::Value;
@@ -114,5 +115,5 @@ fn check_task(task: &TaskTemplate) -> Result<(), Malformed> {
     Ok(())
 }
 
-const LOCATION_LABEL: &str = "cloud.googleapis.com/location";
+pub const LOCATION_LABEL: &str = "cloud.googleapis.com/location";
 const JOB_LABEL: &str = "run.googleapis.com/job";

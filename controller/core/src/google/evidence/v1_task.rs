@@ -11,7 +11,10 @@ use serde_json::{Value, json};
 
 use super::{Configuration, Malformed, survey::Survey, v1::Metadata};
 use crate::{
-    base::{diagnostic::child_path, json},
+    base::{
+        diagnostic::child_path,
+        json::{self, each, put, rename, take},
+    },
     google::{
         compare::{CLOUD_SQL_VOLUME, has_route, text_or},
         reply,
@@ -250,27 +253,4 @@ impl Respeller<'_> {
         }
         self.refuse(object, &[key]);
     }
-}
-
-// These four leave a value of the wrong type as it is, for the model to refuse.
-
-fn take(object: &mut Value, key: &str) -> Value {
-    object.as_object_mut().and_then(|members| members.shift_remove(key)).unwrap_or_default()
-}
-
-fn put(object: &mut Value, key: &str, value: Value) {
-    if let Some(members) = object.as_object_mut()
-        && !value.is_null()
-    {
-        members.insert(key.to_owned(), value);
-    }
-}
-
-fn rename(object: &mut Value, from: &str, to: &str) {
-    let value = take(object, from);
-    put(object, to, value);
-}
-
-fn each<'a>(object: &'a mut Value, pointer: &str) -> impl Iterator<Item = &'a mut Value> {
-    object.pointer_mut(pointer).and_then(Value::as_array_mut).into_iter().flatten()
 }

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use runwitness_crds::{
-    API_VERSION, Kind,
+    Kind,
     template::{Container, SecretKeyRef, VpcAccess},
 };
 use serde_json::{Map, Value, json};
 
+use super::{Options, manifest, names_to_vouch_for};
 use crate::{
     Diagnostic::*,
     Problem,
@@ -29,6 +30,8 @@ use crate::{
     },
     job::{
         bound::{BoundJobs, ENVIRONMENT_LABEL},
+        declared::container_path,
+        doubtful::doubtful_values,
         format::plan_file::secret_binding,
         profile::Profile,
         profile_drift,
@@ -36,33 +39,13 @@ use crate::{
     },
 };
 
-pub struct Options {
-    pub source_revision: SourceRevision,
-    pub project: ProjectId,
-    pub project_number: Option<Number>,
-    pub environment: Option<String>,
-    /// Which secret is the database connection, when the Job has several.
-    pub connection_variable: Option<String>,
-}
-
-/// The project id that a Job's reply gives, and whether it is certain.
-/// The v1 API names a project only by number, so the service account's project is the best guess.
-pub fn project_of(job: &DeployedJob) -> Option<(ProjectId, bool)> {
-    let of_account = || {
-        let (_, domain) = job.configuration.task().service_account.split_once('@')?;
-        ProjectId::parse(domain.strip_suffix(".iam.gserviceaccount.com")?)
-    };
-    ProjectId::parse(&job.name.project).map(|id| (id, true)).or_else(|| Some((of_account()?, false)))
-}
-
 /// The two manifests, proven to match the Job.
-pub fn adopt(job: &DeployedJob, options: &Options, ignored: &IgnoredFields) -> Result<[Value; 2], Problem> {
-    let region = Region::parse(&job.name.region).ok_or_else(|| JobReplyMalformed.at("name"))?;
-    let number = Number::parse(&job.name.project).or_else(|| options.project_number.clone());
-    let place = Place { project: options.project.clone(), number, region };
-    if !place.is_project(&job.name.project) {
-        return Err(InvalidOption.at("--project: the Job is another project's"));
-    }
+pub fn profile_form(
+    job: &DeployedJob,
+    options: &Options,
+    ignored: &IgnoredFields,
+) -> Result<[Value; 2], Problem> {
+    let place = options.place.clone();
     let live = &job.configuration;
     let environment = options.environment.as_ref().or(live.job.labels.get(ENVIRONMENT_LABEL));
     let environment = environment.map_or("production", String::as_str);
@@ -70,7 +53,10 @@ pub fn adopt(job: &DeployedJob, options: &Options, ignored: &IgnoredFields) -> R
     let container = task.containers.first().cloned().unwrap_or_default();
 
     let mut unfit: BTreeSet<String> = job.survey.unclassified(ignored, Reach::Workload).into_iter().collect();
-    unfit.extend(secret_shaped_values(&container));
+    let doubted =
+        doubtful_values(&live.job).into_iter().filter(|value| !options.not_secret.contains(&value.name));
+    let first_container = format!("{}.", container_path(0, &container));
+    unfit.extend(doubted.filter_map(|value| Some(value.path.strip_prefix(&first_container)?.to_owned())));
     let secrets = Secrets::of(&container, &place, options.connection_variable.as_deref(), &mut unfit)?;
     let network = task.vpc_access.as_ref().and_then(|access| network(access, &place));
     let cloud_sql = profile_drift::cloud_sql_instances(task);
@@ -107,6 +93,7 @@ pub fn adopt(job: &DeployedJob, options: &Options, ignored: &IgnoredFields) -> R
         "database": {"id": id, "requireUnixSocket": cloud_sql.is_empty().then_some(false)},
         "requirePrivateNetwork": network.is_none().then_some(false),
         "serviceIdentity": id,
+        "notSecret": if_set(names_to_vouch_for(&live.job, &options.not_secret)),
         "parity": "Shadow",
     }));
 
@@ -124,10 +111,6 @@ pub fn adopt(job: &DeployedJob, options: &Options, ignored: &IgnoredFields) -> R
     } else {
         Err(Problem { diagnostic: NotExpressible, fields: unfit.into_iter().collect() })
     }
-}
-
-fn manifest(kind: Kind, name: &str, spec: Value) -> Value {
-    json!({"apiVersion": API_VERSION, "kind": kind.name(), "metadata": {"name": name}, "spec": spec})
 }
 
 fn limits_beyond_defaults(container: &Container) -> Value {
@@ -154,31 +137,6 @@ fn unmatched(name: &str, profile: &Value, intent: &Value, live: &Configuration) 
         }
         Err(problems) => problems.iter().flat_map(|problem| problem.fields.clone()).collect(),
     }
-}
-
-/// Variables and arguments that look like credentials. Printing them would copy them into Git.
-fn secret_shaped_values(container: &Container) -> Vec<String> {
-    let mut paths = Vec::new();
-    for variable in container.env.iter().filter(|variable| variable.value_source.is_none()) {
-        if is_secret_shaped(&variable.name) || holds_secret(&variable.value) {
-            paths.push(child_path("env", &variable.name));
-        }
-    }
-    for (field, words) in [("command", &container.command), ("args", &container.args)] {
-        if words.iter().any(|word| holds_secret(word)) {
-            paths.push(field.to_owned());
-        }
-    }
-    paths
-}
-
-fn holds_secret(text: &str) -> bool {
-    let names_secret = |word: &str| match word.split_once('=') {
-        Some((key, _)) => is_secret_shaped(key),
-        None => word.starts_with('-') && is_secret_shaped(word),
-    };
-    let mut words = text.split(|c: char| c.is_whitespace() || ";&?,".contains(c));
-    is_match!(r"://[^/\s]*:[^/\s]+@|-----BEGIN", text) || words.any(names_secret)
 }
 
 struct Secrets {

@@ -1,4 +1,4 @@
-//! Proves that three files are one rendering, by rendering them again.
+//! Proves that the three files of the profile form are one rendering, by rendering them again.
 
 use serde_json::Value;
 
@@ -33,10 +33,7 @@ pub fn cross_check(files: &Files) -> Result<BoundJobs, Problem> {
     let (intent_hash, terraform_hash) = (text("intentSha256")?, text("terraformSha256")?);
     for (name, hash) in [(INTENT_FILE, intent_hash), (TERRAFORM_FILE, terraform_hash)] {
         if sha256_hex(files[name].as_bytes()) != hash {
-            // Git's autocrlf does this to a bundle that was committed.
-            let cause =
-                if files[name].contains("\r\n") { ": its line endings were changed to CRLF" } else { "" };
-            return Err(BundleInconsistent.at(format!("{name}{cause}")));
+            return Err(super::altered(name, &files[name]));
         }
     }
 

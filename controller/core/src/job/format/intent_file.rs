@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    base::json::{if_set, items, without_nulls},
+    base::json::{if_set, items, members, without_nulls},
     job::{bound::BoundJobs, profile_intent::ProfileIntent},
 };
 
@@ -81,6 +81,8 @@ pub fn spec_of(file: &Value, job: &Value) -> Value {
         "command": job["command"],
         "args": job["arguments"],
         "env": job["environment"],
+        // The file does not record who vouched for a name, and whoever rendered it has checked that.
+        "notSecret": members(&job["environment"]).map(|(name, _)| name).collect::<Vec<_>>(),
         "execution": {
             "tasks": execution["tasks"],
             "parallelism": execution["parallelism"],

@@ -8,7 +8,10 @@ use serde_json::{Map, Value, json};
 use super::schema::Node;
 use crate::{
     Diagnostic::{InvalidStageFile, UnknownProperty, UnknownVariable},
-    base::diagnostic::{Findings, child_path},
+    base::{
+        diagnostic::{Findings, child_path},
+        names::camel_case,
+    },
 };
 
 /// What each `${name}` stands for.
@@ -95,16 +98,6 @@ impl Converter {
         }
         done + rest
     }
-}
-
-fn camel_case(key: &str) -> String {
-    let capitalised = |word: &str| {
-        word.chars().take(1).map(|c| c.to_ascii_uppercase()).chain(word.chars().skip(1)).collect()
-    };
-    key.split('_')
-        .enumerate()
-        .map(|(index, word)| if index == 0 { word.to_owned() } else { capitalised(word) })
-        .collect()
 }
 
 type Texts = Option<BTreeMap<String, Option<String>>>;

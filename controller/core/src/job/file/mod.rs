@@ -1,0 +1,210 @@
+//! A Job as its owner keeps it: a `job.yaml`, what gcloud describes, or what `tofu show -json` prints.
+
+mod images;
+mod opentofu;
+
+pub use images::{ResolvedTag, pin_images, replace_images};
+use runwitness_crds::template::Job;
+use serde_json::Value;
+
+use crate::{
+    Diagnostic::*,
+    Problem,
+    base::{
+        json::{self, items, text_of, without_nulls},
+        names::{Number, Place, ProjectId, Region, ResourceName},
+        yaml,
+    },
+    google::evidence::{
+        DeployedJob, Malformed,
+        survey::{IgnoredFields, Reach},
+    },
+};
+
+/// A whole plan or state may be this large.
+pub const MAX_JOB_FILE_BYTES: usize = 32 << 20;
+const MAX_YAML_BYTES: usize = 1 << 20;
+const V1: &str = "run.googleapis.com/v1";
+
+/// What the command line says beside the file.
+#[derive(Default)]
+pub struct Given {
+    /// The Job's name, or its OpenTofu address.
+    pub job: Option<String>,
+    pub project: Option<ProjectId>,
+    pub region: Option<Region>,
+    pub number: Option<Number>,
+}
+
+/// The chosen Job of a file.
+pub struct KeptJob {
+    pub described: DeployedJob,
+    /// The paths that OpenTofu marks as sensitive.
+    pub sensitive: Vec<String>,
+    /// Annotations that were on the Job, and are read as if they were on its template.
+    pub moved_annotations: Vec<String>,
+}
+
+/// One of the Jobs of a file, as a reply of Google's would have it.
+struct Candidate {
+    name: String,
+    address: Option<String>,
+    document: Value,
+    /// The paths whose values are not known until an apply.
+    unknown: Vec<String>,
+    sensitive: Vec<String>,
+}
+
+impl KeptJob {
+    pub fn read(bytes: &[u8], given: &Given, ignored: &IgnoredFields) -> Result<Self, Problem> {
+        let mut candidates = Vec::new();
+        for document in documents(bytes).map_err(|why| InvalidJobFile.at(why.to_string()))? {
+            collect(document, &mut candidates);
+        }
+        let Candidate { mut document, unknown, sensitive, .. } = choose(candidates, given.job.as_deref())?;
+        if !unknown.is_empty() {
+            return Err(ValueNotKnown.at_all(unknown));
+        }
+        // The Job's full name is printed, so a part that is sensitive must come from the command line.
+        for (path, flag, is_given) in [
+            ("name", "--job", given.job.is_some()),
+            ("project", "--project", given.project.is_some()),
+            ("location", "--region", given.region.is_some()),
+        ] {
+            if !is_given && sensitive.iter().any(|marked| marked == path) {
+                return Err(
+                    InvalidOption.at(format!("{flag} is needed: the file marks its own as sensitive"))
+                );
+            }
+        }
+
+        let is_from_google = !document["uid"].is_null() || !document["metadata"]["uid"].is_null();
+        let moved_annotations =
+            if is_from_google { Vec::new() } else { move_task_annotations(&mut document) };
+        let described = DeployedJob::read(&document).map_err(|Malformed(path)| InvalidJobFile.at(path))?;
+        // In a file that a person wrote, an unknown key anywhere may be a setting in the wrong place.
+        let reach = if is_from_google { Reach::Workload } else { Reach::Everywhere };
+        let mut unread = described.survey.unclassified(ignored, reach);
+        unread.extend(described.configuration.unsupported.iter().cloned());
+        if !unread.is_empty() {
+            return Err(UnknownJobField.at_all(unread));
+        }
+        Ok(Self { described, sensitive, moved_annotations })
+    }
+
+    pub fn job(&self) -> &Job {
+        &self.described.configuration.job
+    }
+
+    /// Where the Job is, from the file and the command line together. The two must not disagree.
+    pub fn locate(&self, given: &Given) -> Result<(Place, ResourceName), Problem> {
+        let written = &self.described.name;
+        let (id, number) = (ProjectId::parse(&written.project), Number::parse(&written.project));
+        if !written.project.is_empty() && id.is_none() && number.is_none() {
+            return Err(InvalidJobFile.at("the project is not an id or a number"));
+        }
+        let region = Region::parse(&written.region);
+        if !written.region.is_empty() && region.is_none() {
+            return Err(InvalidJobFile.at("the region is not valid"));
+        }
+        let needed =
+            |flag: &str| InvalidOption.at(format!("{flag} is needed, since the file does not give it"));
+        let place = Place {
+            project: agreed(id, &given.project, "--project")?.ok_or_else(|| needed("--project"))?,
+            region: agreed(region, &given.region, "--region")?.ok_or_else(|| needed("--region"))?,
+            number: agreed(number, &given.number, "--project-number")?,
+        };
+        Ok((
+            place,
+            ResourceName::parse(&written.job)
+                .ok_or_else(|| InvalidJobFile.at("the Job's name is not valid"))?,
+        ))
+    }
+}
+
+fn agreed<T: Clone + PartialEq>(
+    written: Option<T>,
+    given: &Option<T>,
+    flag: &str,
+) -> Result<Option<T>, Problem> {
+    match (written, given) {
+        (Some(written), Some(given)) if written != *given => {
+            Err(InvalidOption.at(format!("{flag}: the Job is in another")))
+        }
+        (written, given) => Ok(written.or_else(|| given.clone())),
+    }
+}
+
+fn documents(bytes: &[u8]) -> Result<Vec<Value>, json::Refusal> {
+    let text = json::file_text(bytes, MAX_JOB_FILE_BYTES)?;
+    // YAML can start with a brace too, but then its first key has no quotes.
+    if crate::base::names::is_match!(r#"^[\s\[]*\{\s*""#, &text) {
+        return Ok(vec![json::admit(text.as_bytes(), MAX_JOB_FILE_BYTES)?]);
+    }
+    yaml::gcloud_documents(text.as_bytes(), MAX_YAML_BYTES)
+}
+
+/// Adds the Jobs of one document. A service beside them is none of our business.
+fn collect(document: Value, candidates: &mut Vec<Candidate>) {
+    if opentofu::is_output(&document) {
+        return candidates.extend(opentofu::candidates(&document));
+    }
+    let list = document.get("items").or(document.get("jobs")).unwrap_or(&document);
+    if list.is_array() {
+        return items(list).iter().for_each(|item| collect(item.clone(), candidates));
+    }
+    let name = if document["apiVersion"] == V1 && document["kind"] == "Job" {
+        text_of(&document["metadata"]["name"])
+    } else if document["template"]["template"].is_object() {
+        text_of(&document["name"]).rsplit('/').next().unwrap_or_default()
+    } else {
+        return;
+    };
+    let name = name.to_owned();
+    candidates.push(Candidate {
+        name,
+        address: None,
+        document: without_nulls(document),
+        unknown: Vec::new(),
+        sensitive: Vec::new(),
+    });
+}
+
+fn choose(mut candidates: Vec<Candidate>, wanted: Option<&str>) -> Result<Candidate, Problem> {
+    if candidates.is_empty() {
+        return Err(InvalidJobFile.at("there is no Cloud Run Job in it"));
+    }
+    if let Some(wanted) = wanted {
+        candidates
+            .retain(|candidate| candidate.name == wanted || candidate.address.as_deref() == Some(wanted));
+    }
+    match (<[Candidate; 1]>::try_from(candidates), wanted) {
+        (Ok([only]), _) => Ok(only),
+        (Err(several), None) => {
+            Err(InvalidOption.at(format!("--job is needed, since the file has {} Jobs", several.len())))
+        }
+        (Err(none), Some(_)) if none.is_empty() => Err(InvalidOption.at("--job: the file has no such Job")),
+        (Err(_), Some(_)) => {
+            Err(InvalidOption.at("--job: several Jobs have this name, so give the OpenTofu address"))
+        }
+    }
+}
+
+/// People put a task's annotations on the Job. They still say what the task is meant to have.
+fn move_task_annotations(job: &mut Value) -> Vec<String> {
+    const OF_THE_TASK: &str = "^run.googleapis.com/(cloudsql-instances|execution-environment|secrets|network-interfaces|vpc-access-.*|encryption-key|container-dependencies|gpu-zonal-redundancy-disabled)$";
+    let on_job = job["metadata"]["annotations"].clone();
+    let mut moved = Vec::new();
+    for (key, value) in json::members(&on_job) {
+        let Some(Value::Object(template)) = job.pointer_mut("/spec/template") else { break };
+        if crate::base::names::is_match!(OF_THE_TASK, key)
+            && let Value::Object(metadata) = template.entry("metadata").or_insert(serde_json::json!({}))
+            && let Value::Object(annotations) = metadata.entry("annotations").or_insert(serde_json::json!({}))
+            && !annotations.contains_key(key)
+        {
+            annotations.insert(key.clone(), value.clone());
+            moved.push(crate::base::diagnostic::shown(key).to_owned());
+        }
+    }
+    moved
+}

@@ -1,0 +1,188 @@
+//! Finds the Jobs in what `tofu show -json` or `terraform show -json` prints of a plan or a state.
+
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
+use serde_json::{Map, Value};
+
+use super::Candidate;
+use crate::{
+    base::{
+        diagnostic::child_path,
+        json::{self, items, members, text_of},
+        names::{camel_case, compile},
+    },
+    job::format::MAPS,
+};
+
+const RESOURCE_TYPE: &str = "google_cloud_run_v2_job";
+/// The provider's own attributes, and Google's outputs. None says what runs.
+const NOT_CONFIGURATION: [&str; 22] = [
+    "id",
+    "timeouts",
+    "deletion_policy",
+    "deletion_protection",
+    "effective_annotations",
+    "effective_labels",
+    "terraform_labels",
+    "conditions",
+    "terminal_condition",
+    "latest_created_execution",
+    "create_time",
+    "update_time",
+    "delete_time",
+    "expire_time",
+    "creator",
+    "last_modifier",
+    "etag",
+    "uid",
+    "generation",
+    "observed_generation",
+    "execution_count",
+    "reconciling",
+];
+/// The provider writes every block as a list. Only these are lists to Google too.
+const LISTS: [&str; 8] =
+    ["containers", "volumes", "env", "ports", "volume_mounts", "items", "http_headers", "network_interfaces"];
+/// A plan shows these as unknown when they are merely left to Google.
+const LEFT_TO_GOOGLE: [&str; 15] = [
+    "project",
+    "launch_stage",
+    "task_count",
+    "parallelism",
+    "timeout",
+    "service_account",
+    "execution_environment",
+    "resources",
+    "limits",
+    "port",
+    "egress",
+    "network",
+    "subnetwork",
+    "network_interfaces",
+    "startup_probe",
+];
+
+pub(super) fn is_output(document: &Value) -> bool {
+    document.get("format_version").is_some()
+}
+
+pub(super) fn candidates(output: &Value) -> Vec<Candidate> {
+    let mut found = Vec::new();
+    collect_from_state(&output["values"]["root_module"], &mut found);
+    for resource in items(&output["resource_changes"]).iter().filter(|resource| is_job(resource)) {
+        let change = &resource["change"];
+        // A Job that the plan destroys has no values after it.
+        if change["after"].is_object() {
+            let mut candidate = candidate(resource, &change["after"], &change["after_sensitive"]);
+            let expressions = expressions_of(resource, &output["configuration"]);
+            let unknown = marked(&change["after_unknown"])
+                .into_iter()
+                .filter(|keys| !is_left_to_google(keys, expressions));
+            candidate.unknown = unknown.map(|keys| path_text(&keys)).collect();
+            found.push(candidate);
+        }
+    }
+    found
+}
+
+fn collect_from_state(module: &Value, found: &mut Vec<Candidate>) {
+    for resource in items(&module["resources"]).iter().filter(|resource| is_job(resource)) {
+        found.push(candidate(resource, &resource["values"], &resource["sensitive_values"]));
+    }
+    for child in items(&module["child_modules"]) {
+        collect_from_state(child, found);
+    }
+}
+
+fn is_job(resource: &Value) -> bool {
+    let is_deposed = resource.get("deposed").or(resource.get("deposed_key")).is_some();
+    resource["type"] == RESOURCE_TYPE && resource["mode"] == "managed" && !is_deposed
+}
+
+fn candidate(resource: &Value, values: &Value, sensitive: &Value) -> Candidate {
+    let mut values = values.clone();
+    for key in NOT_CONFIGURATION {
+        json::take(&mut values, key);
+    }
+    let [project, region, name] =
+        ["project", "location", "name"].map(|key| text_of(&json::take(&mut values, key)).to_owned());
+    let mut document = in_googles_spelling("", &values);
+    json::put(&mut document, "name", format!("projects/{project}/locations/{region}/jobs/{name}").into());
+    Candidate {
+        name,
+        address: resource["address"].as_str().map(str::to_owned),
+        document,
+        unknown: Vec::new(),
+        sensitive: marked(sensitive).iter().map(|keys| path_text(keys)).collect(),
+    }
+}
+
+fn in_googles_spelling(key: &str, value: &Value) -> Value {
+    match value {
+        Value::Object(_) if MAPS.contains(&key) => json::without_nulls(value.clone()),
+        Value::Object(attributes) => {
+            // A state has an empty text or list for what is not set.
+            let set = attributes.iter().filter(|(_, value)| !json::is_unset(value));
+            set.map(|(key, value)| (camel_case(key), in_googles_spelling(key, value))).collect()
+        }
+        Value::Array(blocks) if LISTS.contains(&key) => {
+            blocks.iter().map(|block| in_googles_spelling("", block)).collect()
+        }
+        Value::Array(items) => match items.as_slice() {
+            [block @ Value::Object(_)] => in_googles_spelling("", block),
+            // The provider keeps an empty word as null, and likewise a block with nothing set.
+            [Value::Null] if !["args", "command"].contains(&key) => Map::new().into(),
+            words => words.iter().map(|word| if word.is_null() { "".into() } else { word.clone() }).collect(),
+        },
+        other => other.clone(),
+    }
+}
+
+/// The keys that lead to each `true` in a tree of marks. Positions in lists are left out.
+fn marked(marks: &Value) -> Vec<Vec<&str>> {
+    let mut found = Vec::new();
+    if *marks == true {
+        found.push(Vec::new());
+    }
+    found.extend(items(marks).iter().flat_map(marked));
+    for (key, inner) in members(marks) {
+        found.extend(marked(inner).into_iter().map(|rest| [vec![key.as_str()], rest].concat()));
+    }
+    found.retain(|keys| keys.first().is_none_or(|first| !NOT_CONFIGURATION.contains(first)));
+    found
+}
+
+fn path_text(keys: &[&str]) -> String {
+    keys.iter().fold(String::new(), |path, key| child_path(&path, key))
+}
+
+/// The resource's expressions, as its module has them.
+fn expressions_of<'a>(resource: &Value, configuration: &'a Value) -> &'a Value {
+    static MODULE_CALL: LazyLock<Regex> =
+        LazyLock::new(|| compile(r#"module\.([^.\[]+)(\[("([^"\\]|\\.)*"|[0-9]+)\])?"#));
+    let mut module = &configuration["root_module"];
+    for call in MODULE_CALL.captures_iter(text_of(&resource["module_address"])) {
+        module = &module["module_calls"][&call[1]]["module"];
+    }
+    let is_it = |declared: &&Value| is_job(declared) && declared["name"] == resource["name"];
+    items(&module["resources"]).iter().find(is_it).map_or(&Value::Null, |declared| &declared["expressions"])
+}
+
+/// Whether an unknown attribute is one that the configuration does not compute.
+fn is_left_to_google(keys: &[&str], expressions: &Value) -> bool {
+    let Some(last) = keys.last() else { return false };
+    // Without the configuration the two cases cannot be told apart.
+    LEFT_TO_GOOGLE.contains(last) && expressions.is_object() && !is_computed(keys, expressions)
+}
+
+fn is_computed(keys: &[&str], expressions: &Value) -> bool {
+    match (expressions, keys) {
+        (Value::Array(blocks), [_, ..]) => blocks.iter().any(|block| is_computed(keys, block)),
+        (Value::Object(attributes), [first, rest @ ..]) => {
+            attributes.get(*first).is_some_and(|inner| is_computed(rest, inner))
+        }
+        (Value::Object(expression), []) => !expression.contains_key("constant_value"),
+        _ => false,
+    }
+}

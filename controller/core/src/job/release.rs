@@ -1,0 +1,104 @@
+//! The jobs that one bundle holds, and the DeploymentIntent that gathers them.
+
+use std::collections::BTreeSet;
+
+use runwitness_crds::DeploymentIntentSpec;
+
+use crate::{
+    Diagnostic::*,
+    Problems,
+    base::{diagnostic::Findings, names::*, validate},
+    job::{bound::BoundJobs, declared::DeclaredJob, intent::Intent, profile::Profile, wanted::WantedJob},
+};
+
+/// One or more jobs at one revision, sorted by logical id.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Release {
+    /// All are of the profile form.
+    Bound(Box<BoundJobs>),
+    /// At least one is of the `job` form, and any other has been written out in it.
+    Declared(Vec<DeclaredJob>),
+}
+
+impl Release {
+    /// `profile` is the one that the intents of the profile form refer to.
+    pub fn of(profile: Option<&Profile>, intents: Vec<Intent>) -> Result<Self, Problems> {
+        let (mut to_bind, mut jobs) = (Vec::new(), Vec::new());
+        for intent in intents {
+            match intent {
+                Intent::Profile(intent) => to_bind.push(*intent),
+                Intent::Job(declared) => jobs.push(*declared),
+            }
+        }
+        if !to_bind.is_empty() {
+            let bound = BoundJobs::bind(profile.ok_or_else(|| ProfileMissing.at("profileRef"))?, to_bind)?;
+            if jobs.is_empty() {
+                return Ok(Self::Bound(Box::new(bound)));
+            }
+            jobs.extend(bound.jobs().map(DeclaredJob::of_bound));
+        }
+
+        let mut found = Findings::default();
+        found.require(!jobs.is_empty(), NoJobs, "jobs");
+        jobs.sort_by(|a, b| a.id.cmp(&b.id));
+        let (mut ids, mut names) = (BTreeSet::new(), BTreeSet::new());
+        for job in &jobs {
+            found.require(ids.insert(&job.id), DuplicateJob, &job.id);
+            found.require(names.insert(&job.job.name), DuplicateJobName, &job.id);
+            found.require(job.source_revision == jobs[0].source_revision, RevisionMismatch, "sourceRevision");
+        }
+        found.finish(|| Some(Self::Declared(jobs)))
+    }
+
+    pub fn jobs(&self) -> Vec<WantedJob> {
+        match self {
+            Self::Bound(bound) => bound.jobs().map(WantedJob::of_bound).collect(),
+            Self::Declared(jobs) => jobs.iter().map(WantedJob::of_declared).collect(),
+        }
+    }
+
+    /// The job of an intent's own release.
+    pub fn only_job(&self) -> Option<WantedJob> {
+        let [job] = self.jobs().try_into().ok()?;
+        Some(job)
+    }
+}
+
+/// A validated `DeploymentIntent`.
+#[non_exhaustive]
+pub struct Deployment {
+    pub source_revision: SourceRevision,
+    pub members: Vec<ObjectName>,
+}
+
+impl Deployment {
+    pub fn validate(spec: &DeploymentIntentSpec) -> Result<Self, Problems> {
+        let mut found = Findings::default();
+        let source_revision = validate::source_revision(&spec.source_revision, &mut found);
+        found.require(!spec.job_refs.is_empty(), NoJobs, "jobRefs");
+        let names: BTreeSet<_> = spec.job_refs.iter().map(|member| member.name.as_str()).collect();
+        found.require(names.len() == spec.job_refs.len(), DuplicateJob, "jobRefs");
+        let members =
+            found.take(names.into_iter().map(ObjectName::parse).collect(), InvalidLogicalId, "jobRefs");
+        found.finish(|| Some(Self { source_revision: source_revision?, members: members? }))
+    }
+
+    /// All members, or the names of those that are absent, invalid, or on another revision or profile.
+    pub fn gather(&self, find: impl Fn(&str) -> Option<Intent>) -> Result<Vec<Intent>, Problems> {
+        let (mut members, mut unfit) = (Vec::new(), Vec::new());
+        for name in &self.members {
+            let fits = |intent: &Intent| {
+                let shares_profile = match (members.iter().find_map(Intent::profile), intent.profile()) {
+                    (Some(shared), Some(own)) => shared == own,
+                    _ => true,
+                };
+                *intent.source_revision() == self.source_revision && shares_profile
+            };
+            match find(name).filter(fits) {
+                Some(intent) => members.push(intent),
+                None => unfit.push(name.to_string()),
+            }
+        }
+        if unfit.is_empty() { Ok(members) } else { Err(WaitingForMember.at_all(unfit).into()) }
+    }
+}

@@ -1,0 +1,125 @@
+//! Checks objects against each other. A reference to an object that was not given is left to the cluster.
+
+use std::collections::BTreeSet;
+
+use super::{Located, Manifests, Objects, Origin};
+use crate::{
+    Diagnostic::*,
+    Problem,
+    job::{intent::Intent, profile::Profile, release::Release},
+    service::Rollout,
+};
+
+#[derive(Default)]
+struct Found {
+    problems: Vec<Located<Problem>>,
+    warnings: Vec<Located<Problem>>,
+}
+
+impl Found {
+    fn add(&mut self, origin: &Origin, problem: Problem) {
+        self.problems.push(Located { origin: origin.clone(), value: problem });
+    }
+
+    /// Follows the reference in `field`, and warns if it leads nowhere.
+    fn follow<'a, T>(
+        &mut self,
+        objects: &'a Objects<T>,
+        from: &Origin,
+        field: &str,
+        name: &str,
+    ) -> Option<&'a T> {
+        let target = objects.find(from, name);
+        if target.is_none() {
+            self.warnings.push(Located {
+                origin: from.clone(),
+                value: ReferenceNotGiven.at(format!("{field}: {name}")),
+            });
+        }
+        target
+    }
+}
+
+impl Manifests {
+    /// `profile` stands in for the one that the intents refer to.
+    pub fn cross_check(&mut self, profile: Option<&Profile>) {
+        let mut found = Found::default();
+        self.check_bindings(profile, &mut found);
+        self.check_observations(&mut found);
+        self.check_deployments(&mut found);
+        self.check_requirements(&mut found);
+        self.check_claims(&mut found);
+        self.problems.extend(found.problems);
+        self.warnings.extend(found.warnings);
+    }
+
+    fn check_bindings(&self, given: Option<&Profile>, found: &mut Found) {
+        for Located { origin, value: intent } in self.intents.iter() {
+            let Some(name) = intent.profile() else { continue };
+            let Some(profile) = given.or_else(|| found.follow(&self.profiles, origin, "profileRef", name))
+            else {
+                continue;
+            };
+            if let Err(problems) = Release::of(Some(profile), vec![intent.clone()]) {
+                problems.iter().for_each(|problem| found.add(origin, problem.clone()));
+            }
+        }
+    }
+
+    fn check_observations(&self, found: &mut Found) {
+        for Located { origin, value: observation } in self.observations.iter() {
+            let intent = found.follow(&self.intents, origin, "intentRef", &observation.intent);
+            if intent.is_some_and(|intent| *intent.source_revision() != observation.source_revision) {
+                found.add(origin, RevisionMismatch.at("sourceRevision"));
+            }
+        }
+    }
+
+    fn check_deployments(&self, found: &mut Found) {
+        for Located { origin, value: deployment } in self.deployments.iter() {
+            let names = deployment.members.iter();
+            let members: Vec<&Intent> =
+                names.filter_map(|name| found.follow(&self.intents, origin, "jobRefs", name)).collect();
+            let profiles: BTreeSet<_> = members.iter().filter_map(|member| member.profile()).collect();
+            let ids: BTreeSet<_> = members.iter().map(|member| member.id()).collect();
+            if profiles.len() > 1
+                || members.iter().any(|member| *member.source_revision() != deployment.source_revision)
+            {
+                found.add(origin, RevisionMismatch.at("jobRefs"));
+            }
+            if ids.len() < members.len() {
+                found.add(origin, DuplicateJob.at("jobRefs"));
+            }
+        }
+    }
+
+    fn check_requirements(&self, found: &mut Found) {
+        for Located { origin, value: service } in self.services.iter() {
+            // A rollback is planned whatever its migration's revision is.
+            let is_rollback = matches!(service.rollout, Rollout::Split(_));
+            for name in &service.requires {
+                let required = found.follow(&self.observations, origin, "requires", name);
+                if !is_rollback
+                    && required.is_some_and(|required| required.source_revision != service.source_revision)
+                {
+                    found.add(origin, RevisionMismatch.at("requires"));
+                }
+            }
+        }
+    }
+
+    /// Two objects for one service, or for one tag, would undo each other's requests for ever.
+    fn check_claims(&self, found: &mut Found) {
+        let (mut services, mut tags) = (BTreeSet::new(), BTreeSet::new());
+        for Located { origin, value: service } in self.services.iter() {
+            if !services.insert(service.id.full_name()) {
+                found.add(origin, DuplicateJob.at("stage"));
+            }
+        }
+        for Located { origin, value: preview } in self.previews.iter() {
+            if !tags.insert((preview.id.full_name(), &preview.tag)) {
+                found.add(origin, DuplicateJob.at("tag"));
+            }
+        }
+    }
+}
