@@ -11,8 +11,7 @@ place=(--project "$project" --region "$region")
 runwitness export "mji/$name" --source-revision "$revision" --format cloud-run-yaml --out job
 job=$(gcloud run jobs replace job/*.job.yaml "${place[@]}" --format 'value(metadata.name)')
 
-started=$(gcloud run jobs execute "$job" "${place[@]}" --async --format 'value(metadata.name)')
-execution=projects/$project/locations/$region/jobs/$job/executions/$started
+execution=$(gcloud run jobs execute "$job" "${place[@]}" --async --format 'value(metadata.name)')
 
 runwitness bind "$name" --source-revision "$revision" --execution "$execution"
 runwitness wait "exo/$name" --source-revision "$revision" --execution "$execution" --timeout 1h

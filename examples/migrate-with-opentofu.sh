@@ -8,16 +8,16 @@ set -euo pipefail
 name=$1 revision=$2 root=$3
 
 runwitness export "mji/$name" --source-revision "$revision" --out bundle
-cp bundle/gcp-cloud-run-migration.tf.json "$root"
+cp bundle/*.tf.json "$root"
 tofu -chdir="$root" init -input=false
 tofu -chdir="$root" apply -input=false -auto-approve
 runwitness verify --bundle-dir bundle --parity owned
 
-read -r project region job < <(
-  jq -r '"\(.project) \(.region) \(.expected[0].physicalJobName)"' bundle/gcp-cloud-run-migration.plan.json
+# The plan file names the Job in one of two ways, by the form of the intent.
+IFS=/ read -r _ project _ region _ job < <(
+  jq -r '.jobs[0].spec.job.name // "projects/\(.project)/locations/\(.region)/jobs/\(.expected[0].physicalJobName)"' \
+    bundle/gcp-cloud-run-migration.plan.json
 )
-started=$(gcloud run jobs execute "$job" --project "$project" --region "$region" --async --format 'value(metadata.name)')
-execution=projects/$project/locations/$region/jobs/$job/executions/$started
-
+execution=$(gcloud run jobs execute "$job" --project "$project" --region "$region" --async --format 'value(metadata.name)')
 runwitness bind "$name" --source-revision "$revision" --execution "$execution"
 runwitness wait "exo/$name" --source-revision "$revision" --execution "$execution" --timeout 1h

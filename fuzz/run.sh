@@ -2,7 +2,7 @@
 # Seeds each fuzz target from the fixtures, and runs it for SECONDS (300). Needs cargo-fuzz and a nightly Rust.
 set -euo pipefail
 cd "$(dirname "$0")"
-mkdir -p corpus/{reply,bundle}
+mkdir -p corpus/{reply,bundle,job_file}
 
 for bundle in ../tests/fixtures/*/bundle; do
   {
@@ -14,7 +14,8 @@ for bundle in ../tests/fixtures/*/bundle; do
   } >"corpus/bundle/$(basename "$(dirname "$bundle")")"
 done
 cp seeds/* corpus/reply
+cp seeds/* ../tests/fixtures/job.yaml corpus/job_file
 
-for target in reply bundle; do
+for target in reply bundle job_file; do
   cargo +nightly fuzz run --sanitizer none "$target" -- -max_total_time="${1:-300}" -max_len=16384
 done

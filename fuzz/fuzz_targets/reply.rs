@@ -6,10 +6,10 @@ use std::sync::LazyLock;
 
 use runwitness_core::{
     base::names::ExecutionName,
-    google::{evidence::DeployedJob, reply},
+    google::{recording::Recording, reply, request::Request},
     job::{
         parity::{self, Mode},
-        bound::BoundJob,
+        wanted::WantedJob,
     },
     observation::{Reading, Target},
     offline::manifest::Manifests,
@@ -19,20 +19,24 @@ use runwitness_crds::{EvidencePolicy, ExecutionState};
 const EXECUTION: &str =
     "projects/demo-project/locations/us-central1/jobs/schema-preparation-staging/executions/e";
 
-static JOB: LazyLock<BoundJob> = LazyLock::new(|| {
+static JOB: LazyLock<WantedJob> = LazyLock::new(|| {
     let mut manifests = Manifests::default();
     manifests.add_file("", include_bytes!("../../tests/fixtures/example/manifests.yaml"));
-    manifests.release(None).unwrap().first().clone()
+    manifests.jobs().unwrap().remove(0)
 });
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let (document, ignored) = (reply::admit_saved(bytes), Default::default());
+    let (document, ignored, mut recording) =
+        (reply::admit_saved(bytes), Default::default(), Recording::default());
+    for request in [Request::job(&JOB.place, &JOB.name), Request::job_policy(&JOB.place, &JOB.name)] {
+        recording.add(request, Ok(bytes.to_vec()));
+    }
     for policy in [EvidencePolicy::Standard, EvidencePolicy::Strict] {
         let target = Target::new(JOB.clone(), ExecutionName::parse(EXECUTION).unwrap(), policy).unwrap();
-        let verdict = Reading::of_document(&target, document.clone(), &ignored).into_verdict();
-        assert!(verdict.state() != ExecutionState::Succeeded || verdict.configuration_matched);
+        if let Ok(reading) = Reading::of_document(&target, &document, &ignored, &recording) {
+            let verdict = reading.into_verdict();
+            assert!(verdict.state() != ExecutionState::Succeeded || verdict.configuration_matched);
+        }
     }
-    if let Some(live) = document.ok().and_then(|document| DeployedJob::read(&document).ok()) {
-        let _ = parity::judge(&JOB, Mode::Owned, &live, &Ok(bytes.to_vec()), &ignored);
-    }
+    let _ = parity::check(&JOB, Mode::Owned, &ignored, &recording);
 });

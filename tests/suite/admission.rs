@@ -1,6 +1,6 @@
 //! The API server's rules and core's validation, on the same inputs.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use runwitness_crds::{Kind, definition};
 use runwitness_testbed::checks::codes;
@@ -88,6 +88,18 @@ fn bad_inputs() -> Vec<(Value, Rows)> {
             ("/spec/database/migrationOwner", json!(false), "ASDEPLOY112"),
             ("/spec/serviceIdentity", json!("A"), "ASDEPLOY101"),
             ("/spec/interval", json!("9s"), "RW109"),
+            ("/spec/projectNumber", json!(1), "RW114"),
+            ("/spec/database", json!(null), "RW105"),
+        ]),
+        (job_intent(), vec![
+            ("/spec/image", json!(IMAGE), "RW114"),
+            ("/spec/requirePrivateNetwork", json!(true), "RW114"),
+            ("/spec/projectNumber", json!("01"), "ASDEPLOY141"),
+            ("/spec/job/name", json!("orders-migrate"), "ASDEPLOY141"),
+            ("/spec/job/template/taskCount", json!(0), "ASDEPLOY104"),
+            ("/spec/job/template/template/maxRetries", json!(11), "ASDEPLOY106"),
+            ("/spec/job/template/template/containers/0/image", json!("postgres:16"), "ASDEPLOY102"),
+            ("/spec/job/template/template/containers/0/env/-", json!({"name": "Api_Key", "value": "LEAKMARK"}), "ASDEPLOY115"),
         ]),
         (deployment(), vec![
             ("/spec/sourceRevision", json!(REVISION.to_uppercase()), "ASDEPLOY103"),
@@ -165,10 +177,14 @@ fn rules(schema: &Value, field: &str, found: &mut BTreeSet<(String, String)>) {
 #[test]
 fn each_bad_input_gets_one_code_from_cel_and_from_core() {
     let world = World::default();
+    let mut by_kind = BTreeMap::new();
     for (valid, rows) in bad_inputs() {
-        let (kind, mut unexercised) = (text(&valid["kind"]), BTreeSet::new());
-        let definition = definition(Kind::named(kind).unwrap());
-        rules(&definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"], "", &mut unexercised);
+        let kind = text(&valid["kind"]);
+        let unexercised = by_kind.entry(kind.to_owned()).or_insert_with(|| {
+            let (definition, mut all) = (definition(Kind::named(kind).unwrap()), BTreeSet::new());
+            rules(&definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"], "", &mut all);
+            all
+        });
         for (pointer, value, code) in rows {
             let (bad, expected) = (valid.clone().with(pointer, value), BTreeSet::from([code.to_owned()]));
             let Answer { status, body: refusal } =
@@ -187,6 +203,8 @@ fn each_bad_input_gets_one_code_from_cel_and_from_core() {
             let ran = world.run("runwitness validate -f bad.yaml").exits(2, "bad.yaml");
             assert_eq!(codes(&ran.stderr), expected, "{kind} {pointer}");
         }
+    }
+    for (kind, unexercised) in by_kind {
         assert_eq!(unexercised, BTreeSet::new(), "rules of {kind} that no row breaks");
     }
 }
@@ -228,8 +246,23 @@ fn objects_at_every_maximum_are_admitted() {
             "/spec/traffic/split",
             (0..100).map(|n| json!({"target": id(n), "percent": 1})).collect::<Value>(),
         );
+    let vouched: Vec<_> = (0..64).map(|n| format!("TOKEN{n:0251}")).collect();
+    // The longest names in all ten containers would pass what a bundle can hold.
+    let container = |n: usize| {
+        let names = (64..1000)
+            .map(|index| if n == 0 { name(index) } else { format!("V{index}") })
+            .chain(vouched.clone());
+        let env: Value = names.map(|name| json!({"name": name, "value": "v"})).collect();
+        json!({"name": id(n), "image": IMAGE, "env": env, "args": vec!["a"; 1000]})
+    };
+    let job_form = job_intent()
+        .with("/metadata/name", "job-form")
+        .with("/spec/notSecret", vouched.clone())
+        .with("/spec/job/template/taskCount", 10_000)
+        .with(&format!("/spec/job{TASK}"), json!({"maxRetries": 10, "timeout": "604800s", "containers": (0..10).map(container).collect::<Value>()}));
     let objects = [
-        service,
+        job_form,
+        service.with("/spec/notSecret", vouched),
         preview("pr-1")
             .with("/spec/tag", "t".repeat(32))
             .with("/spec/env", many(1000, |n| (name(n), json!("")))),
@@ -242,7 +275,7 @@ fn objects_at_every_maximum_are_admitted() {
     let world = World::default();
     world.apply(&objects);
     world.write_manifests("large.yaml", &objects);
-    world.run("runwitness validate -f large.yaml").exits(0, "7 valid");
+    world.run("runwitness validate -f large.yaml").exits(0, "8 valid");
 }
 
 #[test]

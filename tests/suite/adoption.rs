@@ -63,8 +63,9 @@ fn adopt_names_all_that_it_cannot_express_and_prints_no_secret() {
             ("T/containers/-", json!({"image": IMAGE})),
         ]),
     );
-    let ran =
-        desk.run(&format!("runwitness adopt {JOB} --source-revision {REVISION} --json")).exits(2, "RW111");
+    let ran = desk
+        .run(&format!("runwitness adopt {JOB} --source-revision {REVISION} --form profile --json"))
+        .exits(2, "RW111");
     checks::no_leak("the output", &ran.stdout);
     assert_eq!(
         ran.json()["problems"][0]["fields"],

@@ -277,3 +277,15 @@ fn a_thousand_intents_half_of_them_missing_stay_within_the_budget_across_restart
     }
     assert!(world.google.reads("").iter().any(|call| call.status == 404));
 }
+
+#[test]
+fn a_match_outlasts_failed_reads_for_three_intervals_and_a_missing_token_is_named() {
+    let world = deployed_world();
+    world.edit(INTENT, json!({"interval": "10s"}));
+    let _controller = world.controller("");
+    world.reaches(INTENT, "Matched");
+    running(&world);
+    world.google.fail("", Fault::Status(401), ALWAYS);
+    assert!(!is_stalled(&world.reaches(OBSERVATION, "TokenUnavailable")));
+    assert!(!is_ready(&world.reaches(INTENT, "CheckOverdue")));
+}

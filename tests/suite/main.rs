@@ -14,13 +14,17 @@ mod folders;
 mod gitops;
 mod install;
 mod intents;
+mod job_files;
+mod job_form;
 mod layout;
 mod monitoring;
 mod observations;
 mod observe_command;
+mod opentofu_files;
 mod parity;
 mod pipelines;
 mod previews;
+mod public_jobs;
 mod recorded;
 mod resolve;
 mod rollouts;
@@ -28,6 +32,7 @@ mod schemas;
 mod service_plans;
 mod stacks;
 mod tenancy;
+mod warnings;
 
 mod prelude {
     pub use std::time::Duration;

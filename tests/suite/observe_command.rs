@@ -23,7 +23,7 @@ fn the_exit_code_and_the_json_follow_the_state() {
 
     desk.run(&observe(&execution.replace(PROJECT, PROJECT_NUMBER), "")).ok();
     desk.run(&observe(&execution.replace(PROJECT, "999"), "")).exits(2, "ASDEPLOY172");
-    desk.run(&observe("latest", "")).exits(2, "ASDEPLOY170");
+    desk.run(&observe("jobs/latest", "")).exits(2, "ASDEPLOY170");
     desk.run(&observe(&desk.google.executed(JOB, Outcome::Failed), "")).exits(1, "ASDEPLOY184");
     desk.run(&observe(&desk.google.executed(JOB, Outcome::Cancelled), "--strict")).exits(1, "ASDEPLOY185");
     desk.run(&observe(&desk.google.execute(JOB), "--timeout 5s")).exits(3, "ASDEPLOY182");
@@ -108,7 +108,7 @@ fn only_the_linux_amd64_child_of_the_declared_index_is_accepted() {
     let (desk, declared, index, [amd64, arm64]) = multi_platform(REPOSITORY);
     let path = format!("/v2/demo-project/apps/orders/manifests/{}", digest(&index));
     let judge = |shown: &str, flags| desk.run(&observe(&shown_as(&desk, &declared, shown), flags));
-    judge(&amd64, "").exits(2, "Declare the child's digest");
+    judge(&amd64, "").exits(2, "Grant read access to the registry");
     desk.google.can(&path, &index);
     judge(&amd64, "").ok();
     for (shown, flags) in [
@@ -205,4 +205,19 @@ fn an_output_that_cannot_be_written_gives_2_and_no_panic() {
     }
     desk.write_script("starved", &format!("ulimit -n 4; exec {observe}"));
     checks::note_codes(&desk.run("sh starved").exits(2, "ASDEPLOY189").stderr);
+}
+
+#[test]
+fn each_way_that_a_read_fails_has_its_own_message() {
+    let desk = deployed_desk();
+    let execution = desk.google.executed(JOB, Outcome::Succeeded);
+    let observe =
+        format!("runwitness observe-execution --bundle-dir bundle --execution {execution} --timeout 5s");
+    for (fault, part) in [
+        (Fault::ApiDisabled, "The Cloud Run API is disabled"),
+        (Fault::Status(400), "The execution could not be read"),
+    ] {
+        desk.google.fail(&execution, fault, 1);
+        desk.run(&observe).exits(2, part);
+    }
 }

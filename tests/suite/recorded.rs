@@ -31,7 +31,7 @@ const EXECUTIONS: [(&str, u16, u16); 17] = [
     ("v2-execution-cancel-requested-01", 176, 175),
 ];
 
-fn recordings(part: &str) -> Vec<String> {
+pub fn recordings(part: &str) -> Vec<String> {
     let names = std::fs::read_dir(reference("recorded")).unwrap().map(|entry| entry.unwrap().file_name());
     names
         .filter_map(|name| Some(name.to_str()?.strip_suffix(".json")?.to_owned()))
@@ -132,7 +132,7 @@ fn every_recorded_job_normalises_and_adopt_names_all_that_it_cannot_express() {
             "{name}"
         );
         desk.write("job.json", recording(name).to_string());
-        let ran = desk.run(&format!("runwitness adopt --json --evidence job.json --project {PROJECT} --project-number {PROJECT_NUMBER} --source-revision {REVISION}"));
+        let ran = desk.run(&format!("runwitness adopt --json --form profile --evidence job.json --project {PROJECT} --project-number {PROJECT_NUMBER} --source-revision {REVISION}"));
         assert_eq!(
             ran.exits(2, "RW111").json()["problems"][0]["fields"],
             json!(unfit.split(' ').collect::<Vec<_>>()),

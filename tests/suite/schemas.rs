@@ -137,14 +137,19 @@ fn so_is_every_field_of_the_newer_descriptions() {
         ["v1", "v2"].map(|version| schemas_in(&read(reference(&format!("reference/run.{version}.json")))));
     assert_every_field_is_classed(&older, &newer);
     assert_every_change_is_a_difference(&newer);
+    assert_declared_and_compared(&newer);
 }
 
 /// Another value of the same type. An enum becomes unset.
 pub fn changed(value: &Value) -> Value {
     match value {
         Value::Bool(set) => json!(!set),
-        Value::Number(_) => json!(8),
-        Value::String(text) if text.starts_with(char::is_uppercase) => Value::Null,
+        Value::Number(number) => json!(number.as_u64().unwrap() + 1),
+        Value::String(text)
+            if text.chars().all(|c| c.is_ascii_uppercase() || "_12".contains(c)) && text.len() > 3 =>
+        {
+            Value::Null
+        }
         other => json!(format!("1{}", text(other))),
     }
 }
@@ -187,4 +192,32 @@ fn assert_every_change_is_a_difference(schemas: &Value) {
 #[test]
 fn changing_any_writable_field_of_a_job_is_a_difference() {
     assert_every_change_is_a_difference(&pinned("v2"));
+}
+
+/// The model of every writable field, as an intent.
+fn declared_in_full(schemas: &Value) -> Value {
+    let mut job = filled(schemas, &schemas["GoogleCloudRunV2Job"], "", Fields::Writable);
+    for not_declared in ["/etag", "/startExecutionToken", "/runExecutionToken"] {
+        job.set(not_declared, Value::Null);
+    }
+    for (pointer, _) in leaves(&job).iter().filter(|(pointer, _)| pointer.ends_with("/image")) {
+        job.set(pointer, IMAGE);
+    }
+    job_intent().with("/spec/job", job.with("/name", JOB))
+}
+
+fn assert_declared_and_compared(schemas: &Value) {
+    let (world, intent) = (World::default(), declared_in_full(schemas));
+    world.write_manifests("full.yaml", std::slice::from_ref(&intent));
+    world.run("kubectl apply --validate=strict -f full.yaml").ok();
+    assert_eq!(world.get(INTENT).unwrap()["spec"]["job"], intent["spec"]["job"]);
+
+    world.google.deploy(JOB, intent["spec"]["job"].clone());
+    world.run("runwitness verify -f full.yaml").ok();
+    crate::job_files::assert_gates_only_itself(&world, "-f full.yaml", JOB);
+}
+
+#[test]
+fn every_writable_field_can_be_declared_and_no_change_to_one_is_green() {
+    assert_declared_and_compared(&pinned("v2"));
 }

@@ -263,6 +263,8 @@ fn the_recorded_server_defaults_cause_no_drift() {
 #[ignore = "needs REFERENCE_DIR"]
 fn requests_and_the_simulators_services_fit_googles_schemas() {
     let (desk, schemas) = (Desk::default(), schemas::pinned("v2"));
+    // Google's recorded replies have this field, which is newer than the pinned description.
+    let schemas = schemas.with("/GoogleCloudRunV2Service/properties/sshEnabled/type", "boolean");
     crate::stacks::lay_foundations(&desk);
     plan(&desk, &crate::resolve::example(&desk, "staging")).exits(1, "RW210");
     carry_out(&desk);

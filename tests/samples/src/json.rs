@@ -78,13 +78,18 @@ pub fn leaves(value: &Value) -> Vec<(String, Value)> {
     }
 }
 
-/// Drops zero values, as Google does. `maxRetries` is a oneof, and an argument may be empty.
+/// Drops zero values, as Google does. A member of a oneof stays, and an argument may be empty.
 pub fn omit_zeros(value: &mut Value) {
     match value {
         Value::Object(members) => {
             members.values_mut().for_each(omit_zeros);
             let zeros = [json!(null), json!(false), json!(0), json!(""), json!([]), json!({})];
-            members.retain(|key, member| key == "maxRetries" && *member == 0 || !zeros.contains(member));
+            let is_meant = |key: &str, member: &Value| {
+                key == "maxRetries" && *member == 0
+                    || ["emptyDir", "httpGet", "tcpSocket", "grpc", "dockerBuild"].contains(&key)
+                        && member.is_object()
+            };
+            members.retain(|key, member| is_meant(key, member) || !zeros.contains(member));
         }
         Value::Array(items) => items.iter_mut().for_each(omit_zeros),
         _ => {}

@@ -171,3 +171,17 @@ pub fn forged(mut files: Files, file: &str, edit: impl FnOnce(&mut Value)) -> Fi
     files.insert(PLAN.into(), plan.to_string());
     files
 }
+
+/// The sample intent of the `job` form, with markers planted.
+pub fn job_intent() -> Value {
+    let container = format!("/spec/job{CONTAINER}");
+    sample("job.yaml")
+        .remove(0)
+        .with(&format!("{container}/args/-"), "LEAKMARK-arg")
+        .with(&format!("{container}/env/-"), json!({"name": "MODE", "value": "LEAKMARK-env"}))
+}
+
+/// An intent whose Job uses every field that both OpenTofu's provider and the v1 API have.
+pub fn every_field_intent() -> Value {
+    yaml(&read(repository("tests/fixtures/every-field.yaml"))).remove(0)
+}

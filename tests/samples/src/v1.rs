@@ -16,7 +16,11 @@ pub fn job(v2: &Value) -> Value {
         "observedGeneration": number(&v2["observedGeneration"]),
         "conditions": [condition(&v2["terminalCondition"])],
     });
-    resource("Job", v2, json!({"template": {"metadata": {"annotations": annotations}, "spec": spec}}), status)
+    let metadata = json!({"annotations": annotations, "labels": v2["template"]["labels"]});
+    let mut job = resource("Job", v2, json!({"template": {"metadata": metadata, "spec": spec}}), status);
+    job["metadata"]["annotations"] = job_annotations(v2);
+    omit_zeros(&mut job);
+    job
 }
 
 pub fn execution(v2: &Value) -> Value {
@@ -80,76 +84,200 @@ fn condition(v2: &Value) -> Value {
     json!({"type": v2["type"], "status": status, "reason": reason, "message": v2["message"]})
 }
 
+fn googles(name: &str) -> String {
+    format!("run.googleapis.com/{name}")
+}
+
+fn merged(mut into: Value, from: &Value) -> Value {
+    for (key, value) in from.as_object().into_iter().flatten() {
+        into[key] = value.clone();
+    }
+    into
+}
+
+fn job_annotations(v2: &Value) -> Value {
+    let authorization = &v2["binaryAuthorization"];
+    let policy =
+        if authorization["useDefault"] == true { json!("default") } else { authorization["policy"].clone() };
+    let googles = json!({
+        googles("binary-authorization"): policy,
+        googles("binary-authorization-breakglass"): authorization["breakglassJustification"],
+    });
+    merged(googles, &v2["annotations"])
+}
+
 /// The annotations and the spec of an execution, or of a Job's template.
 fn execution_spec(template: &Value) -> (Value, Value) {
     let (task, vpc) = (&template["template"], &template["template"]["vpcAccess"]);
-    let instances = items(&task["volumes"][0]["cloudSqlInstance"]["instances"]);
+    let mut aliases = Vec::new();
+    let mut secret_name = |secret: &Value| match text(secret) {
+        full if full.starts_with("projects/") => {
+            let alias = format!("secret-{}", aliases.len());
+            aliases.push(format!("{alias}:{full}"));
+            json!(alias)
+        }
+        _ => secret.clone(),
+    };
+
+    let (mut containers, mut dependencies) = (Vec::new(), Value::Null);
+    for v2 in items(&task["containers"]) {
+        let mut container = v2.clone().without("/dependsOn");
+        if !v2["dependsOn"].is_null() {
+            dependencies[text(&v2["name"])] = v2["dependsOn"].clone();
+        }
+        let mounts = items(&v2["volumeMounts"]).iter().filter(|mount| mount["name"] != "cloudsql");
+        container["volumeMounts"] = mounts.cloned().collect();
+        for (index, variable) in items(&v2["env"]).iter().enumerate() {
+            if let Some(secret) = variable.pointer("/valueSource/secretKeyRef") {
+                let reference = json!({"name": secret_name(&secret["secret"]), "key": secret["version"]});
+                container["env"][index] =
+                    json!({"name": variable["name"], "valueFrom": {"secretKeyRef": reference}});
+            }
+        }
+        containers.push(container);
+    }
+
+    let (mut volumes, mut instances) = (Vec::new(), Vec::new());
+    for v2 in items(&task["volumes"]) {
+        let mut volume = v2.clone().without("/gcs");
+        if let Some(cloud_sql) = v2.get("cloudSqlInstance") {
+            instances.extend(items(&cloud_sql["instances"]).iter().map(text));
+            continue;
+        }
+        if let Some(secret) = v2.get("secret") {
+            let file =
+                |file: &Value| json!({"path": file["path"], "key": file["version"], "mode": file["mode"]});
+            let files: Value = items(&secret["items"]).iter().map(file).collect();
+            volume["secret"] = json!({"secretName": secret_name(&secret["secret"]), "items": files, "defaultMode": secret["defaultMode"]});
+        }
+        if let Some(scratch) = v2.get("emptyDir") {
+            volume["emptyDir"]["medium"] = if scratch["medium"] == "DISK" { "Disk" } else { "Memory" }.into();
+        }
+        if let Some(gcs) = v2.get("gcs") {
+            let options = items(&gcs["mountOptions"]).iter().map(text).collect::<Vec<_>>().join(",");
+            let attributes = json!({"bucketName": gcs["bucket"], "mountOptions": options});
+            volume["csi"] = json!({"driver": "gcsfuse.run.googleapis.com", "readOnly": gcs["readOnly"], "volumeAttributes": attributes});
+        }
+        volumes.push(volume);
+    }
+
     let mut annotations = json!({
-        "run.googleapis.com/execution-environment": "gen2",
-        "run.googleapis.com/cloudsql-instances": instances.iter().map(text).collect::<Vec<_>>().join(","),
-        "run.googleapis.com/network-interfaces": vpc.get("networkInterfaces").map(Value::to_string),
-        "run.googleapis.com/vpc-access-connector": vpc["connector"],
-        "run.googleapis.com/vpc-access-egress": text(&vpc["egress"]).to_lowercase().replace('_', "-"),
+        googles("execution-environment"): if task["executionEnvironment"] == "EXECUTION_ENVIRONMENT_GEN1" { "gen1" } else { "gen2" },
+        googles("cloudsql-instances"): instances.join(","),
+        googles("network-interfaces"): vpc.get("networkInterfaces").map(Value::to_string),
+        googles("vpc-access-connector"): vpc["connector"],
+        googles("vpc-access-egress"): text(&vpc["egress"]).to_lowercase().replace('_', "-"),
+        googles("secrets"): aliases.join(","),
+        googles("container-dependencies"): dependencies.is_object().then(|| dependencies.to_string()),
+        googles("encryption-key"): task["encryptionKey"],
+        googles("gpu-zonal-redundancy-disabled"): (task["gpuZonalRedundancyDisabled"] == true).then_some("true"),
     });
     omit_zeros(&mut annotations);
-    let variable = |v2: &Value| {
-        let secret = &v2["valueSource"]["secretKeyRef"];
-        json!({
-            "name": v2["name"],
-            "value": v2["value"],
-            "valueFrom": {"secretKeyRef": {"name": secret["secret"], "key": secret["version"]}},
-        })
-    };
-    let container = |v2: &Value| {
-        v2.clone()
-            .without("/volumeMounts")
-            .with("/env", items(&v2["env"]).iter().map(variable).collect::<Value>())
-    };
     let task = json!({
-        "containers": items(&task["containers"]).iter().map(container).collect::<Value>(),
+        "containers": containers,
+        "volumes": volumes,
         "maxRetries": task["maxRetries"],
         "timeoutSeconds": text(&task["timeout"]).trim_end_matches('s'),
         "serviceAccountName": task["serviceAccount"],
+        "nodeSelector": {googles("accelerator"): task["nodeSelector"]["accelerator"]},
     });
-    (
-        annotations,
-        json!({
-            "taskCount": template["taskCount"],
-            "parallelism": template["parallelism"],
-            "template": {"spec": task},
-        }),
-    )
+    let spec = json!({"taskCount": template["taskCount"], "parallelism": template["parallelism"], "template": {"spec": task}});
+    (merged(annotations, &template["annotations"]), spec)
+}
+
+/// v2 hides the labels and annotations of Google's own namespaces.
+fn users_own(entries: &Value) -> Value {
+    let entries = entries.as_object().into_iter().flatten();
+    entries
+        .filter(|(key, _)| !key.contains(".googleapis.com/"))
+        .map(|(key, value)| (key, value.clone()))
+        .collect()
 }
 
 pub fn job_as_v2(v1: &Value) -> Value {
     let template = &v1["spec"]["template"];
-    let annotation =
-        |name: &str| text(&template["metadata"]["annotations"][format!("run.googleapis.com/{name}")]);
     let task = &template["spec"]["template"]["spec"];
-    let variable = |v1: &Value| match v1.pointer("/valueFrom/secretKeyRef") {
-        Some(secret) => secret_variable(text(&v1["name"]), text(&secret["name"]), text(&secret["key"])),
-        None => v1.clone(),
+    let annotation = |name: &str| text(&template["metadata"]["annotations"][googles(name)]);
+    let as_json = |name: &str| serde_json::from_str::<Value>(annotation(name)).unwrap_or_default();
+    let secret_name = |name: &Value| {
+        let mut aliases = annotation("secrets").split(',').filter_map(|entry| entry.split_once(':'));
+        aliases.find(|(alias, _)| name == alias).map_or(text(name), |(_, full)| full).to_owned()
     };
-    let container =
-        |v1: &Value| v1.clone().with("/env", items(&v1["env"]).iter().map(variable).collect::<Value>());
+
+    let mut containers = Vec::new();
+    for v1 in items(&task["containers"]) {
+        let mut container =
+            v1.clone().with("/dependsOn", as_json("container-dependencies")[text(&v1["name"])].clone());
+        for (index, variable) in items(&v1["env"]).iter().enumerate() {
+            if let Some(secret) = variable.pointer("/valueFrom/secretKeyRef") {
+                container["env"][index] = secret_variable(
+                    text(&variable["name"]),
+                    &secret_name(&secret["name"]),
+                    text(&secret["key"]),
+                );
+            }
+        }
+        containers.push(container);
+    }
+
+    let mut volumes = Vec::new();
+    for v1 in items(&task["volumes"]) {
+        let mut volume = v1.clone().without("/csi");
+        if let Some(secret) = v1.get("secret") {
+            let file =
+                |file: &Value| json!({"path": file["path"], "version": file["key"], "mode": file["mode"]});
+            let files: Value = items(&secret["items"]).iter().map(file).collect();
+            volume["secret"] = json!({"secret": secret_name(&secret["secretName"]), "items": files, "defaultMode": secret["defaultMode"]});
+        }
+        if let Some(scratch) = v1.get("emptyDir") {
+            volume["emptyDir"]["medium"] = text(&scratch["medium"]).to_uppercase().into();
+        }
+        if let Some(csi) = v1.get("csi") {
+            let options: Vec<_> =
+                text(&csi["volumeAttributes"]["mountOptions"]).split_terminator(',').collect();
+            volume["gcs"] = json!({"bucket": csi["volumeAttributes"]["bucketName"], "readOnly": csi["readOnly"], "mountOptions": options});
+        }
+        volumes.push(volume);
+    }
     let instances: Vec<_> = annotation("cloudsql-instances").split_terminator(',').collect();
+    if !instances.is_empty() {
+        volumes.push(json!({"name": "cloudsql", "cloudSqlInstance": {"instances": instances}}));
+    }
+
+    let seconds = task["timeoutSeconds"].to_string().replace('"', "");
     let task = json!({
-        "containers": items(&task["containers"]).iter().map(container).collect::<Value>(),
-        "volumes": (!instances.is_empty()).then(|| json!([{"name": "cloudsql", "cloudSqlInstance": {"instances": instances}}])),
+        "containers": containers,
+        "volumes": volumes,
         "maxRetries": task["maxRetries"],
-        "timeout": task["timeoutSeconds"].as_str().map(|seconds| format!("{seconds}s")),
+        "timeout": task.get("timeoutSeconds").map(|_| format!("{seconds}s")),
         "serviceAccount": task["serviceAccountName"],
+        "encryptionKey": annotation("encryption-key"),
+        "nodeSelector": {"accelerator": task["nodeSelector"][googles("accelerator")]},
+        "gpuZonalRedundancyDisabled": annotation("gpu-zonal-redundancy-disabled") == "true",
         "vpcAccess": {
             "connector": annotation("vpc-access-connector"),
-            "networkInterfaces": serde_json::from_str::<Value>(annotation("network-interfaces")).ok(),
+            "networkInterfaces": as_json("network-interfaces"),
             "egress": annotation("vpc-access-egress").to_uppercase().replace('-', "_"),
         },
     });
+    let on_job = |name: &str| text(&v1["metadata"]["annotations"][googles(name)]);
+    let policy = on_job("binary-authorization");
     json!({
-        // v2 hides system labels.
-        "labels": v1["metadata"]["labels"].clone().without("/cloud.googleapis.com~1location"),
+        "labels": users_own(&v1["metadata"]["labels"]),
+        "annotations": users_own(&v1["metadata"]["annotations"]),
         "client": annotation("client-name"),
         "clientVersion": annotation("client-version"),
-        "template": {"taskCount": template["spec"]["taskCount"], "parallelism": template["spec"]["parallelism"], "template": task},
+        "binaryAuthorization": {
+            "useDefault": policy == "default",
+            "policy": if policy == "default" { "" } else { policy },
+            "breakglassJustification": on_job("binary-authorization-breakglass"),
+        },
+        "template": {
+            "labels": users_own(&template["metadata"]["labels"]),
+            "annotations": users_own(&template["metadata"]["annotations"]),
+            "taskCount": template["spec"]["taskCount"],
+            "parallelism": template["spec"]["parallelism"],
+            "template": task,
+        },
     })
 }

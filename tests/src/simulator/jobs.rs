@@ -5,7 +5,11 @@ use std::time::Instant;
 use serde_json::{Value, json};
 
 use super::{Simulator, State, condition, default, now, omit_zeros, short};
-use crate::{Edit, fixtures::PROJECT_NUMBER, items, text};
+use crate::{
+    Edit,
+    fixtures::{PROJECT_NUMBER, digest},
+    items, text,
+};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Outcome {
@@ -28,6 +32,20 @@ impl Simulator {
         self.state().finish(execution, outcome);
     }
 
+    /// Pushes a build to a tag, and returns the image by its digest.
+    pub fn push(&self, tagged: &str, build: &str) -> String {
+        let manifest = json!({"schemaVersion": 2, "config": {"digest": digest(build)}}).to_string();
+        let (repository, tag) = tagged.split_once(':').unwrap_or((tagged, "latest"));
+        let pulled_from = mirrored(repository);
+        let (_, path) = pulled_from.split_once('/').unwrap();
+        for reference in [tag, &digest(&manifest)] {
+            self.can(&format!("/v2/{path}/manifests/{reference}"), &manifest);
+        }
+        let pinned = format!("{repository}@{}", digest(&manifest));
+        self.state().tags.insert(tagged.into(), pinned.clone());
+        pinned
+    }
+
     /// An execution that has already ended.
     pub fn executed(&self, job: &str, outcome: Outcome) -> String {
         let execution = self.execute(job);
@@ -46,11 +64,14 @@ impl State {
         default(task, "serviceAccount", format!("{PROJECT_NUMBER}-compute@developer.gserviceaccount.com"));
         default(task, "executionEnvironment", "EXECUTION_ENVIRONMENT_GEN2");
         let has_socket = items(&task["volumes"]).iter().any(|volume| volume["name"] == "cloudsql");
-        let container = &mut task["containers"][0];
-        default(&mut container["resources"]["limits"], "cpu", "1000m");
-        default(&mut container["resources"]["limits"], "memory", "512Mi");
-        if has_socket {
-            default(container, "volumeMounts", json!([{"name": "cloudsql", "mountPath": "/cloudsql"}]));
+        let containers = task["containers"].as_array_mut().expect("a Job has containers");
+        for container in containers.iter_mut() {
+            default(&mut container["resources"]["limits"], "cpu", "1000m");
+            default(&mut container["resources"]["limits"], "memory", "512Mi");
+        }
+        let mut mounts = containers.iter().flat_map(|container| items(&container["volumeMounts"]));
+        if has_socket && !mounts.any(|mount| mount["name"] == "cloudsql") {
+            containers[0].set("/volumeMounts/-", json!({"name": "cloudsql", "mountPath": "/cloudsql"}));
         }
         self.stamp(name, &mut job);
         job["terminalCondition"] = condition("Ready", "SUCCEEDED");
@@ -73,12 +94,11 @@ impl State {
             "conditions": [condition("Started", "SUCCEEDED"), condition("Completed", "RECONCILING")],
             "logUri": "https://console.cloud.google.com/logs/viewer?LEAKMARK",
         });
-        let container = &mut execution["template"]["containers"][0];
         if let Some(args) = overrides.get("args") {
-            container["args"] = args.clone();
+            execution["template"]["containers"][0]["args"] = args.clone();
         }
-        if let Some(child) = self.children.get(text(&container["image"])) {
-            container["image"] = child.as_str().into();
+        for container in execution["template"]["containers"].as_array_mut()? {
+            container["image"] = self.as_pulled(text(&container["image"])).into();
         }
         let mut random = fastrand::Rng::with_seed(self.serial);
         let suffix: String = std::iter::repeat_with(|| random.lowercase()).take(5).collect();
@@ -88,6 +108,12 @@ impl State {
         self.endings
             .extend(self.script.map(|(outcome, after)| (Instant::now() + after, name.clone(), outcome)));
         Some(name)
+    }
+
+    /// An execution shows a tag as its digest, an index as its child, and Docker Hub under Google's mirror.
+    fn as_pulled(&self, image: &str) -> String {
+        let image = self.tags.get(image).map_or(image, String::as_str);
+        mirrored(self.children.get(image).map_or(image, String::as_str))
     }
 
     pub(super) fn finish(&mut self, name: &str, outcome: Outcome) {
@@ -103,5 +129,14 @@ impl State {
         execution["conditions"][1] = completed;
         execution["completionTime"] = now().into();
         omit_zeros(execution);
+    }
+}
+
+fn mirrored(image: &str) -> String {
+    match image.split_once('/') {
+        None => format!("mirror.gcr.io/library/{image}"),
+        Some(("docker.io", path)) => format!("mirror.gcr.io/{path}"),
+        Some((host, _)) if !host.contains('.') => format!("mirror.gcr.io/{image}"),
+        Some(_) => image.into(),
     }
 }

@@ -41,6 +41,8 @@ pub struct State {
     pub script: Option<(Outcome, Duration)>,
     /// The linux/amd64 child that Cloud Run shows for each multi-platform image.
     pub children: HashMap<String, String>,
+    /// The image, by digest, that each pushed tag names.
+    pub tags: HashMap<String, String>,
     /// The images whose revisions fail.
     pub broken_images: BTreeSet<String>,
     /// Each traffic table that has served, in order.

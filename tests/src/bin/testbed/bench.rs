@@ -21,12 +21,13 @@ impl Report {
 
 pub fn run(only: Option<&str>) -> bool {
     type Benchmark = fn(&mut Report);
-    let all: [(&str, Benchmark); 8] = [
+    let all: [(&str, Benchmark); 9] = [
         ("verify", verify),
         ("observe", observe),
         ("idle", fleet_bench::idle),
         ("hundreds", fleet_bench::hundreds),
         ("thousand", fleet_bench::thousand),
+        ("job-form", fleet_bench::job_form),
         ("ten-thousand", fleet_bench::ten_thousand),
         ("failover", fleet_bench::failover),
         ("churn", fleet_bench::churn),
@@ -88,4 +89,14 @@ fn observe(report: &mut Report) {
         execution.rsplit('/').next().unwrap()
     );
     faster(report, "observe-execution", side_by_side(&desk, &ours, &theirs), 40.0);
+
+    // A file as it is usually kept costs two more reads: its tag, and the number in the default account's name.
+    desk.write("job.yaml", read(repository("tests/fixtures/job.yaml")));
+    desk.google.push(&format!("{REPOSITORY}:v1"), "build");
+    desk.google.deploy(JOB, runwitness_samples::v1::job_as_v2(&yaml(&desk.read("job.yaml"))[0]));
+    let execution = desk.google.executed(JOB, Outcome::Succeeded);
+    let ours = format!(
+        "runwitness observe-execution --job-file job.yaml --project {PROJECT} --region {REGION} --execution {execution}"
+    );
+    faster(report, "observe-execution --job-file", side_by_side(&desk, &ours, &theirs), 100.0);
 }

@@ -63,9 +63,9 @@ fn await_reads(world: &World, count: usize) {
 }
 
 /// The same reads and writes as the controller's, with the bodies that it sent, and no work between them.
-fn bare_client(projects: usize, map: &Value, status: &Value) -> f64 {
+fn bare_client(populate: impl Fn(&World) -> Vec<String>, map: &Value, status: &Value) -> f64 {
     let world = world();
-    let jobs = populate(&world, 0..projects, "10m");
+    let jobs = populate(&world);
     let (google, url) = (reqwest::Client::builder().no_proxy().build().unwrap(), world.google.url());
     let one = async |job: &String| {
         for suffix in ["", ":getIamPolicy"] {
@@ -101,7 +101,7 @@ fn to_all_ready(world: &World, count: usize) -> (Controller, f64, [Value; 2]) {
 }
 
 fn beside_bare_client(report: &mut Report, projects: usize, ours: f64, [map, status]: [Value; 2]) {
-    let bare = bare_client(projects, &map, &status);
+    let bare = bare_client(|world| populate(world, 0..projects, "10m"), &map, &status);
     let measured = format!("{ours:.1} s beside {bare:.1} s: {:.2}×", ours / bare);
     report.row(&format!("{projects},000 intents to all Ready"), measured, "2×", ours <= 2.0 * bare);
 }
@@ -144,6 +144,35 @@ pub fn thousand(report: &mut Report) {
     quiet_restart(report, &world, 1000, 2);
     drop(world);
     beside_bare_client(report, 1, took, bodies);
+}
+
+pub fn job_form(report: &mut Report) {
+    let populate = |world: &World| {
+        let (sample, mut jobs, mut intents) =
+            (job_intent().with("/spec/parity", "Shadow"), Vec::new(), Vec::new());
+        for index in 0..1000 {
+            let job = format!("{PLACE}/jobs/project-0-{index}");
+            world.google.deploy(&job, sample["spec"]["job"].clone());
+            intents.push(
+                sample
+                    .clone()
+                    .with("/metadata/name", format!("project-0-{index}"))
+                    .with("/spec/job/name", &*job),
+            );
+            jobs.push(job);
+        }
+        create(world, intents);
+        jobs
+    };
+    let world = world();
+    populate(&world);
+    let (controller, ours, [map, status]) = to_all_ready(&world, 1000);
+    let peak = controller.memory("VmHWM");
+    report.row("Peak memory at 1,000 job intents", format!("{peak:.1} MiB"), "32 MiB", peak <= 32.0);
+    drop((controller, world));
+    let bare = bare_client(populate, &map, &status);
+    let measured = format!("{ours:.1} s beside {bare:.1} s: {:.2}×", ours / bare);
+    report.row("1,000 job intents to all Ready", measured, "1.5×", ours <= 1.5 * bare);
 }
 
 pub fn ten_thousand(report: &mut Report) {

@@ -1,0 +1,25 @@
+//! Any bytes, as a job file: no reader panics, and what is read does not differ from itself.
+
+#![no_main]
+
+use runwitness_core::{
+    base::names::{ProjectId, Region},
+    google::compare::{Subject, job_differences},
+    job::{
+        doubtful::doubtful_values,
+        file::{Given, KeptJob},
+    },
+};
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let given = Given {
+        project: ProjectId::parse("demo-project"),
+        region: Region::parse("us-central1"),
+        ..Given::default()
+    };
+    let Ok(kept) = KeptJob::read(bytes, &given, &Default::default()) else { return };
+    doubtful_values(kept.job());
+    if let Ok((place, _)) = kept.locate(&given) {
+        assert!(job_differences(kept.job(), kept.job(), Subject::Job, &place).is_empty());
+    }
+});
