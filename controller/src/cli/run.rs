@@ -18,7 +18,10 @@ use super::{
     stop_signal,
 };
 use crate::{
-    cluster::{Cluster, lease::Election},
+    cluster::{
+        Cluster,
+        leadership::{Candidacy, Leadership},
+    },
     disk,
     reconcile::{self, Context},
     runtime::{Scope, health::Health, watch::Watches},
@@ -36,7 +39,7 @@ pub struct Args {
     /// Handle only the objects that match, as one shard of several
     #[arg(long, value_name = "SELECTOR")]
     watch_label_selector: Option<String>,
-    /// A YAML list of {namespaces, projects, impersonate}. Other projects are not read
+    /// A YAML list of {namespaces, projects, serviceAccounts, impersonate}. Other projects are not read
     #[arg(long, value_name = "FILE")]
     access_policy: Option<PathBuf>,
     /// Reconcile only while holding a Lease, so that several replicas can run
@@ -72,7 +75,7 @@ pub async fn run(args: Args) -> Outcome {
     let stop = stop_signal()?;
     let metrics = Arc::new(Metrics::new(!args.no_object_metrics).map_err(|_| Internal)?);
     let google = args.google.connect(access_policy(&args)?, Budget::empty, metrics.clone())?;
-    let cluster = Cluster::connect(args.context, args.api_timeout).await?;
+    let cluster = Cluster::connect(args.context.clone(), args.api_timeout).await?;
     let scope = Scope {
         namespaces: args.watch_namespace,
         selector: args.watch_label_selector.filter(|selector| !selector.is_empty()),
@@ -81,9 +84,14 @@ pub async fn run(args: Args) -> Outcome {
         return Err(InvalidOption.at("--lease-duration: expected whole seconds").into());
     }
     let lease_namespace = args.lease_namespace.as_deref().unwrap_or(cluster.default_namespace());
-    let election = args
-        .leader_elect
-        .then(|| Election::new(&cluster, lease_namespace, scope.lease_name(), args.lease_duration));
+    let candidacy = Candidacy {
+        context: args.context,
+        api_timeout: args.api_timeout,
+        namespace: lease_namespace.to_owned(),
+        lease_name: scope.lease_name(),
+        lease_duration: args.lease_duration,
+    };
+    let election = if args.leader_elect { Some(Leadership::start(candidacy)?) } else { None };
 
     let unusable = |error: std::io::Error| InvalidOption.at(format!("--http-address: {}", error.kind()));
     let listener = TcpListener::bind(args.http_address).await.map_err(unusable)?;

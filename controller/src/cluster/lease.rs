@@ -11,7 +11,7 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::MicroTime,
 };
 use kube::Api;
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 
 use super::{ApiError, Cluster, MANAGER, found, post_params};
 
@@ -29,9 +29,15 @@ struct Sighting {
     since: Instant,
 }
 
+/// The Lease as we last wrote it.
+struct Term {
+    lease: Lease,
+    /// No later than the others can have seen it.
+    began: Instant,
+}
+
 enum Attempt {
-    /// We hold the Lease, in a term that began no earlier than this.
-    Won(Instant),
+    Won(Box<Term>),
     /// Another holds it, and we may take over after this long.
     HeldFor(Duration),
 }
@@ -44,14 +50,17 @@ impl Election {
         Self { cluster: cluster.clone(), leases, name, identity, duration }
     }
 
-    /// Waits for the Lease, then runs `work` for as long as it is held.
-    pub async fn lead(&self, work: impl Future<Output = ()>) {
-        let acquired = self.acquire().await;
-        tokio::select! {
-            // After a pause, the loss must be noticed before any more work is done.
-            biased;
-            () = self.hold(acquired) => {}
-            () = work => {}
+    /// Waits for the Lease, and holds it until it is lost, or may have been. `report` is told each time until
+    /// when the holder may work.
+    pub async fn hold(&self, report: impl Fn(Instant)) {
+        let mut term = self.acquire().await;
+        loop {
+            let valid_until = term.began + self.duration * 2 / 3;
+            report(valid_until);
+            match timeout_at(valid_until, self.renew(term)).await {
+                Ok(Some(renewed)) => term = renewed,
+                Ok(None) | Err(_) => return,
+            }
         }
     }
 
@@ -70,7 +79,7 @@ impl Election {
         self.duration * 2 / 15
     }
 
-    async fn acquire(&self) -> Instant {
+    async fn acquire(&self) -> Term {
         let mut sighting = Sighting { record: None, since: Instant::now() };
         loop {
             let mut wait = self.retry_period() / 2;
@@ -78,7 +87,7 @@ impl Election {
                 .await
                 .unwrap_or(Err(ApiError::Unavailable))
             {
-                Ok(Attempt::Won(since)) => return since,
+                Ok(Attempt::Won(term)) => return *term,
                 Ok(Attempt::HeldFor(left)) => wait = wait.min(left),
                 Err(ApiError::Conflict) => {}
                 Err(error) => tracing::warn!(%error, "the Lease could not be acquired"),
@@ -104,27 +113,28 @@ impl Election {
         if !holder.is_empty() && holder != self.identity && !left.is_zero() {
             return Ok(Attempt::HeldFor(left));
         }
-        self.write(lease).await.map(Attempt::Won)
-    }
-
-    /// Returns when the Lease is lost, or may have been.
-    async fn hold(&self, mut renewed: Instant) {
-        while let Ok(Some(at)) = timeout_at(renewed + self.duration * 2 / 3, self.renew()).await {
-            renewed = at;
-        }
+        Ok(Attempt::Won(Box::new(self.write(lease).await?)))
     }
 
     /// Tries until the Lease is renewed. `None` means that another has taken it.
-    async fn renew(&self) -> Option<Instant> {
+    ///
+    /// A renewal is one request, and is due from when the last was sent. So a slow API server costs its latency once.
+    async fn renew(&self, last: Term) -> Option<Term> {
+        let mut due = last.began;
         loop {
-            sleep(self.retry_period()).await;
+            due += self.retry_period();
+            sleep_until(due).await;
             let attempt = async {
-                match self.read().await? {
-                    Some(lease) if !self.is_holder(&lease) => Ok(None),
-                    lease => self.write(lease).await.map(Some),
+                match self.write(Some(last.lease.clone())).await {
+                    // An earlier attempt landed unseen, or someone else has touched it.
+                    Err(ApiError::Conflict | ApiError::NotFound) => match self.read().await? {
+                        Some(lease) if !self.is_holder(&lease) => Ok(None),
+                        lease => self.write(lease).await.map(Some),
+                    },
+                    written => written.map(Some),
                 }
             };
-            match timeout(self.retry_period() * 2, attempt).await.unwrap_or(Err(ApiError::Unavailable)) {
+            match timeout(self.duration / 3, attempt).await.unwrap_or(Err(ApiError::Unavailable)) {
                 Ok(renewed) => return renewed,
                 Err(error) => tracing::warn!(%error, "the Lease could not be renewed"),
             }
@@ -144,8 +154,8 @@ impl Election {
         self.cluster.call(self.leases.replace(&self.name, &post_params(), lease)).await
     }
 
-    /// Names us as the holder. Returns a time no later than the start of the new term.
-    async fn write(&self, existing: Option<Lease>) -> Result<Instant, ApiError> {
+    /// Names us as the holder.
+    async fn write(&self, existing: Option<Lease>) -> Result<Term, ApiError> {
         let (began, now) = (Instant::now(), Some(MicroTime(Timestamp::now())));
         let exists = existing.is_some();
         let mut lease = existing.unwrap_or_default();
@@ -158,12 +168,12 @@ impl Election {
         }
         spec.renew_time = now;
         spec.lease_duration_seconds = Some(self.duration.as_secs().try_into().unwrap_or(i32::MAX));
-        if exists {
-            self.update(&lease).await?;
+        let lease = if exists {
+            self.update(&lease).await?
         } else {
             lease.metadata.name = Some(self.name.clone());
-            self.cluster.call(self.leases.create(&post_params(), &lease)).await?;
-        }
-        Ok(began)
+            self.cluster.call(self.leases.create(&post_params(), &lease)).await?
+        };
+        Ok(Term { lease, began })
     }
 }

@@ -3,12 +3,14 @@
 pub mod config_map;
 mod error;
 pub mod events;
-pub mod lease;
+pub mod leadership;
+mod lease;
 mod object;
 
 pub use error::{ApiError, found};
 use std::time::Duration;
 
+use axum::http;
 use k8s_openapi::api::authorization::v1::{
     ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec,
 };
@@ -20,7 +22,7 @@ use runwitness_core::{Diagnostic::ClusterUnavailable, Problem, status::is_curren
 use runwitness_crds::{API_VERSION, CommonStatus, Input, Kind};
 use serde::Serialize;
 use serde_json::{Value, json};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 use tower::ServiceBuilder;
 use tower_http::timeout::ResponseBodyTimeoutLayer;
 
@@ -28,8 +30,8 @@ pub use object::{Key, Namespaced, Object, WireObject};
 
 /// The name that we write under, in managed fields, labels and Events.
 pub const MANAGER: &str = "runwitness";
-/// A proxy that closes each watch at once must not make us spin.
-const WATCH_REQUESTS_PER_SECOND: u64 = 10;
+/// A watch that ends sooner than this was cut off, since none is opened for less than a second.
+const SHORTEST_WATCH: Duration = Duration::from_millis(500);
 
 #[derive(Clone)]
 pub struct Cluster {
@@ -56,17 +58,30 @@ impl Cluster {
     }
 
     /// A client for one watcher. kube's watcher can hang in a list, and reconnects in silence when a watch is
-    /// dropped. With this client, each is an error once nothing has come for `silence`.
+    /// dropped. With this client, each is an error once nothing has come for `silence`, and so is a watch
+    /// that is cut off at once.
     pub fn watch_client(&self, silence: Duration) -> Client {
         let client = self.client.clone();
+        let mut last_watch: Option<Instant> = None;
+        let send = move |request: http::Request<kube::client::Body>| {
+            let is_watch = request.uri().query().is_some_and(|query| query.contains("watch=true"));
+            let was_cut_off =
+                is_watch && last_watch.take().is_some_and(|opened| opened.elapsed() < SHORTEST_WATCH);
+            if is_watch && !was_cut_off {
+                last_watch = Some(Instant::now());
+            }
+            let client = client.clone();
+            async move {
+                if was_cut_off {
+                    return Err(kube::Error::Service("the last watch was cut off".into()));
+                }
+                client.send(request).await
+            }
+        };
         let service = ServiceBuilder::new()
-            .rate_limit(WATCH_REQUESTS_PER_SECOND, Duration::from_secs(1))
             .timeout(silence)
             .layer(ResponseBodyTimeoutLayer::new(silence))
-            .service_fn(move |request| {
-                let client = client.clone();
-                async move { client.send(request).await }
-            });
+            .service_fn(send);
         Client::new(service, self.default_namespace())
     }
 

@@ -23,7 +23,7 @@ use tokio::time::sleep;
 
 use self::{context::Pass, worker::Worker};
 use crate::{
-    cluster::{ApiError, lease::Election},
+    cluster::{ApiError, leadership::Leadership},
     runtime::health::Health,
 };
 
@@ -92,7 +92,7 @@ impl Obstacle {
 }
 
 /// Works the queue while this replica leads. It ends only if the Lease is lost.
-pub async fn lead(context: &Context, health: &Health, election: Option<&Election>) -> Problem {
+pub async fn lead(context: &Context, health: &Health, election: Option<&Leadership>) -> Problem {
     // A replica that waits its turn keeps its cache warm, so that it takes over at once.
     while !health.is_synced() {
         sleep(Duration::from_millis(10)).await;
