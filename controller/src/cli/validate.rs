@@ -7,14 +7,16 @@ use std::{
 
 use runwitness_core::{
     Diagnostic::{NoJobs, ObjectUnreadable},
-    base::yaml::MAX_MANIFEST_BYTES,
+    base::json::MAX_FILE_BYTES,
     job::profile::Profile,
-    offline::manifest::Manifests,
+    offline::manifest::{MAX_MANIFEST_BYTES, Manifests, Scope, patch_files},
 };
 use serde_json::json;
 
 use super::{Exit, Failure, Outcome, Output};
 use crate::disk;
+
+const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,13 +26,20 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, out: &Output) -> Outcome {
-    let manifests = args.load(None, out)?;
-    let warnings =
-        manifests.warnings.iter().map(|warning| out.report("warning:", &warning.origin, &warning.value));
-    let (warnings, count): (Vec<_>, _) = (warnings.collect(), manifests.count());
+    let mut manifests = read(&args.filename, Patches::Skip, out);
+    manifests.cross_check(None);
+    manifests.check_bundle_sizes();
+    let manifests = all_valid(manifests, out)?;
+    let warnings = manifests.warnings.first.iter();
+    let warnings: Vec<_> =
+        warnings.map(|warning| out.report("warning:", &warning.origin, &warning.value)).collect();
+    if manifests.warnings.left_out > 0 {
+        out.note(format_args!("note: {} more warnings are not shown", manifests.warnings.left_out));
+    }
+    let count = manifests.count();
     out.result(
         format_args!("{count} valid\n"),
-        json!({"objects": count, "problems": [], "warnings": warnings}),
+        json!({"objects": count, "skipped": manifests.skipped, "problems": [], "warnings": warnings}),
     )?;
     Ok(Exit::Yes)
 }
@@ -42,14 +51,21 @@ impl Args {
 }
 
 /// The manifests, if all of them are valid.
-pub fn load(paths: &[PathBuf], profile: Option<&Profile>, _out: &Output) -> Result<Manifests, Failure> {
-    let mut manifests = Manifests::default();
-    for path in paths {
-        add(&mut manifests, path);
-    }
+pub fn load(paths: &[PathBuf], profile: Option<&Profile>, out: &Output) -> Result<Manifests, Failure> {
+    let mut manifests = read(paths, Patches::ReadAsObjects, out);
     manifests.cross_check(profile);
-    if !manifests.problems.is_empty() {
-        return Err(Failure::InFiles(manifests.problems));
+    all_valid(manifests, out)
+}
+
+fn all_valid(manifests: Manifests, out: &Output) -> Result<Manifests, Failure> {
+    if manifests.skipped > 0 {
+        out.note(format_args!("note: objects of other kinds were skipped: {}", manifests.skipped));
+    }
+    if manifests.problems.left_out > 0 {
+        out.note(format_args!("note: {} more problems are not shown", manifests.problems.left_out));
+    }
+    if !manifests.problems.first.is_empty() {
+        return Err(Failure::InFiles(manifests.problems.first));
     }
     // A check of nothing must not pass: the path is probably wrong.
     if manifests.count() == 0 {
@@ -59,14 +75,68 @@ pub fn load(paths: &[PathBuf], profile: Option<&Profile>, _out: &Output) -> Resu
     }
 }
 
-fn add(manifests: &mut Manifests, path: &Path) {
-    let name = path.to_string_lossy();
-    let added = match path.is_dir() {
-        true => children(path).map(|children| children.iter().for_each(|child| add(manifests, child))),
-        false => disk::read(path, MAX_MANIFEST_BYTES).map(|bytes| manifests.add_file(&name, &bytes)),
-    };
-    if let Err(error) = added {
-        manifests.add_file_problem(&name, ObjectUnreadable.at(error.kind().to_string()));
+/// What to do with the files that a kustomization lists as patches, which hold only parts of objects.
+#[derive(Clone, Copy, PartialEq)]
+enum Patches {
+    Skip,
+    /// They are then refused, since a result without them would be another configuration.
+    ReadAsObjects,
+}
+
+/// What the nearest kustomization says of a folder.
+#[derive(Default)]
+struct Overlay {
+    scope: Scope,
+    patches: Vec<PathBuf>,
+}
+
+impl Overlay {
+    fn of(folder: &Path) -> Option<Self> {
+        let bytes =
+            KUSTOMIZATIONS.iter().find_map(|name| disk::read(&folder.join(name), MAX_FILE_BYTES).ok())?;
+        let patches = patch_files(&bytes).iter().map(|file| folder.join(file)).collect();
+        Some(Self { scope: Scope::Overlay(folder.to_string_lossy().into_owned()), patches })
+    }
+}
+
+fn read(paths: &[PathBuf], patches: Patches, out: &Output) -> Manifests {
+    let mut walk = Walk { manifests: Manifests::default(), patches, out };
+    for path in paths {
+        let beside = if path.is_file() { path.parent().and_then(Overlay::of) } else { None };
+        walk.add(path, &beside.unwrap_or_default());
+    }
+    walk.manifests
+}
+
+struct Walk<'a> {
+    manifests: Manifests,
+    patches: Patches,
+    out: &'a Output,
+}
+
+impl Walk<'_> {
+    fn add(&mut self, path: &Path, overlay: &Overlay) {
+        let name = path.to_string_lossy();
+        if self.patches == Patches::Skip && overlay.patches.iter().any(|patch| patch == path) {
+            return self.out.note(format_args!("note: {name} is a Kustomize patch, and was skipped"));
+        }
+        let added = if path.is_dir() {
+            self.add_folder(path, overlay)
+        } else {
+            disk::read(path, MAX_MANIFEST_BYTES)
+                .map(|bytes| self.manifests.add_file_in(&overlay.scope, &name, &bytes))
+        };
+        if let Err(error) = added {
+            self.manifests.add_file_problem(&name, ObjectUnreadable.at(error.kind().to_string()));
+        }
+    }
+
+    fn add_folder(&mut self, folder: &Path, outer: &Overlay) -> io::Result<()> {
+        let own = Overlay::of(folder);
+        for child in children(folder)? {
+            self.add(&child, own.as_ref().unwrap_or(outer));
+        }
+        Ok(())
     }
 }
 

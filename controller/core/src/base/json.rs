@@ -20,7 +20,10 @@ pub enum Refusal {
     Syntax { line: u64 },
     TooDeep,
     TooManyEntries,
+    TooManyValues { limit: usize },
     DuplicateKey { line: u64 },
+    AmbiguousKey { line: u64 },
+    LateMerge { line: u64 },
 }
 
 impl fmt::Display for Refusal {
@@ -31,6 +34,14 @@ impl fmt::Display for Refusal {
             Self::Syntax { line } => write!(f, "syntax error at line {line}"),
             Self::TooDeep => write!(f, "nested deeper than {MAX_DEPTH}"),
             Self::TooManyEntries => write!(f, "more than {MAX_ENTRIES} entries in one object or array"),
+            Self::TooManyValues { limit } => write!(f, "more than {limit} values: split it"),
+            Self::AmbiguousKey { line } => {
+                write!(f, "the key at line {line} needs quotes: kubectl would not read it as this text")
+            }
+            Self::LateMerge { line } => write!(
+                f,
+                "the << at line {line} must come first: kubectl lets it overwrite the keys before it"
+            ),
             Self::DuplicateKey { line } => write!(f, "duplicate key at line {line}"),
         }
     }
@@ -54,12 +65,21 @@ pub fn file_text(bytes: &[u8], max_bytes: usize) -> Result<Cow<'_, str>, Refusal
 }
 
 pub fn admit(bytes: &[u8], max_bytes: usize) -> Result<Value, Refusal> {
-    let mut parser = serde_json::Deserializer::from_str(text(bytes, max_bytes)?);
-    let breach = Cell::new(None);
-    let parsed = Bounded { depth: 0, breach: &breach }.deserialize(&mut parser);
+    parse(text(bytes, max_bytes)?, &Limits::new(MAX_ENTRIES, usize::MAX))
+}
+
+/// Admits a large document, whose lists may be long. It also gives the number of keys and values in it.
+pub fn admit_counted(text: &str, max_values: usize) -> Result<(Value, usize), Refusal> {
+    let limits = Limits::new(usize::MAX, max_values);
+    Ok((parse(text, &limits)?, limits.values.get()))
+}
+
+fn parse(text: &str, limits: &Limits) -> Result<Value, Refusal> {
+    let mut parser = serde_json::Deserializer::from_str(text);
+    let parsed = Bounded { depth: 0, limits }.deserialize(&mut parser);
     parsed.and_then(|value| parser.end().map(|()| value)).map_err(|error| {
         let line = error.line() as u64;
-        match breach.take() {
+        match limits.breach.take() {
             Some(Refusal::DuplicateKey { .. }) => Refusal::DuplicateKey { line },
             other => other.unwrap_or(Refusal::Syntax { line }),
         }
@@ -68,16 +88,29 @@ pub fn admit(bytes: &[u8], max_bytes: usize) -> Result<Value, Refusal> {
 
 /// Applies the depth and entry bounds to a value that another parser built.
 pub fn rebound(value: Value) -> Result<Value, Refusal> {
-    let breach = Cell::new(None);
-    Bounded { depth: 0, breach: &breach }
+    let limits = Limits::new(MAX_ENTRIES, usize::MAX);
+    Bounded { depth: 0, limits: &limits }
         .deserialize(value)
-        .map_err(|_| breach.take().unwrap_or(Refusal::TooDeep))
+        .map_err(|_| limits.breach.take().unwrap_or(Refusal::TooDeep))
+}
+
+struct Limits {
+    max_entries: usize,
+    max_values: usize,
+    values: Cell<usize>,
+    breach: Cell<Option<Refusal>>,
+}
+
+impl Limits {
+    fn new(max_entries: usize, max_values: usize) -> Self {
+        Self { max_entries, max_values, values: Cell::new(0), breach: Cell::new(None) }
+    }
 }
 
 #[derive(Clone, Copy)]
 struct Bounded<'a> {
     depth: usize,
-    breach: &'a Cell<Option<Refusal>>,
+    limits: &'a Limits,
 }
 
 impl Bounded<'_> {
@@ -85,8 +118,16 @@ impl Bounded<'_> {
         if holds {
             return Ok(());
         }
-        self.breach.set(Some(refusal));
+        self.limits.breach.set(Some(refusal));
         Err(E::custom("refused"))
+    }
+
+    /// Counts one more entry, of `values` keys and values, in a list or an object that has `entries`.
+    fn count<E: de::Error>(self, entries: usize, values: usize) -> Result<(), E> {
+        let Limits { max_entries, max_values, values: counted, .. } = self.limits;
+        counted.set(counted.get() + values);
+        self.ensure(entries < *max_entries, Refusal::TooManyEntries)?;
+        self.ensure(counted.get() <= *max_values, Refusal::TooManyValues { limit: *max_values })
     }
 
     fn descend<E: de::Error>(self) -> Result<Self, E> {
@@ -128,7 +169,7 @@ impl<'de> Visitor<'de> for Bounded<'_> {
         let inner = self.descend()?;
         let mut items = Vec::new();
         while let Some(item) = access.next_element_seed(inner)? {
-            self.ensure(items.len() < MAX_ENTRIES, Refusal::TooManyEntries)?;
+            self.count(items.len(), 1)?;
             items.push(item);
         }
         Ok(Value::Array(items))
@@ -138,7 +179,7 @@ impl<'de> Visitor<'de> for Bounded<'_> {
         let inner = self.descend()?;
         let mut entries = Map::new();
         while let Some(key) = access.next_key::<String>()? {
-            self.ensure(entries.len() < MAX_ENTRIES, Refusal::TooManyEntries)?;
+            self.count(entries.len(), 2)?;
             self.ensure(!entries.contains_key(&key), Refusal::DuplicateKey { line: 0 })?;
             entries.insert(key, access.next_value_seed(inner)?);
         }

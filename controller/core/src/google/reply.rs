@@ -80,8 +80,9 @@ pub fn admit(body: &[u8]) -> Result<Value, Refusal> {
 
 /// Admits a reply that was saved to a file, as JSON or as the YAML that gcloud prints by default.
 pub fn admit_saved(bytes: &[u8]) -> Result<Value, Refusal> {
-    if json::text(bytes, json::MAX_REPLY_BYTES)?.trim_start().starts_with('{') {
-        return admit(bytes);
+    let text = json::file_text(bytes, json::MAX_REPLY_BYTES)?;
+    if text.trim_start().starts_with('{') {
+        return admit(text.as_bytes());
     }
     let documents = crate::base::yaml::gcloud_documents(bytes, json::MAX_REPLY_BYTES)?;
     match <[Value; 1]>::try_from(documents) {

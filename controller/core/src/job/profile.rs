@@ -114,10 +114,14 @@ impl Profile {
 
     /// Reads the closed profile object from a bare JSON file.
     pub fn from_json(bytes: &[u8]) -> Result<Self, Problems> {
-        let value = json::admit(bytes, json::MAX_FILE_BYTES).map_err(|refusal| match refusal {
-            Refusal::DuplicateKey { .. } => DuplicateProperty.at(refusal.to_string()),
-            _ => ProfileMalformed.at(refusal.to_string()),
-        })?;
+        let text = json::file_text(bytes, json::MAX_FILE_BYTES);
+        let value =
+            text.and_then(|text| json::admit(text.as_bytes(), json::MAX_FILE_BYTES)).map_err(|refusal| {
+                match refusal {
+                    Refusal::DuplicateKey { .. } => DuplicateProperty.at(refusal.to_string()),
+                    _ => ProfileMalformed.at(refusal.to_string()),
+                }
+            })?;
         if !value.is_object() {
             return Err(ProfileMalformed.at("expected an object").into());
         }

@@ -5,14 +5,15 @@ mod opentofu;
 
 pub use images::{ResolvedTag, pin_images, replace_images};
 use runwitness_crds::template::Job;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     Diagnostic::*,
     Problem,
     base::{
+        diagnostic::shown,
         json::{self, items, text_of, without_nulls},
-        names::{Number, Place, ProjectId, Region, ResourceName},
+        names::{Number, Place, ProjectId, Region, ResourceName, is_match},
         yaml,
     },
     google::evidence::{
@@ -23,6 +24,7 @@ use crate::{
 
 /// A whole plan or state may be this large.
 pub const MAX_JOB_FILE_BYTES: usize = 32 << 20;
+const MAX_JSON_VALUES: usize = 3_000_000;
 const MAX_YAML_BYTES: usize = 1 << 20;
 const V1: &str = "run.googleapis.com/v1";
 
@@ -138,8 +140,9 @@ fn agreed<T: Clone + PartialEq>(
 fn documents(bytes: &[u8]) -> Result<Vec<Value>, json::Refusal> {
     let text = json::file_text(bytes, MAX_JOB_FILE_BYTES)?;
     // YAML can start with a brace too, but then its first key has no quotes.
-    if crate::base::names::is_match!(r#"^[\s\[]*\{\s*""#, &text) {
-        return Ok(vec![json::admit(text.as_bytes(), MAX_JOB_FILE_BYTES)?]);
+    if is_match!(r#"^[\s\[]*\{\s*""#, &text) {
+        let (document, _) = json::admit_counted(&text, MAX_JSON_VALUES)?;
+        return Ok(vec![document]);
     }
     yaml::gcloud_documents(text.as_bytes(), MAX_YAML_BYTES)
 }
@@ -197,13 +200,13 @@ fn move_task_annotations(job: &mut Value) -> Vec<String> {
     let mut moved = Vec::new();
     for (key, value) in json::members(&on_job) {
         let Some(Value::Object(template)) = job.pointer_mut("/spec/template") else { break };
-        if crate::base::names::is_match!(OF_THE_TASK, key)
-            && let Value::Object(metadata) = template.entry("metadata").or_insert(serde_json::json!({}))
-            && let Value::Object(annotations) = metadata.entry("annotations").or_insert(serde_json::json!({}))
+        if is_match!(OF_THE_TASK, key)
+            && let Value::Object(metadata) = template.entry("metadata").or_insert(json!({}))
+            && let Value::Object(annotations) = metadata.entry("annotations").or_insert(json!({}))
             && !annotations.contains_key(key)
         {
             annotations.insert(key.clone(), value.clone());
-            moved.push(crate::base::diagnostic::shown(key).to_owned());
+            moved.push(shown(key).to_owned());
         }
     }
     moved

@@ -1,24 +1,23 @@
 //! Checks objects against each other. A reference to an object that was not given is left to the cluster.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, mem};
 
-use super::{Located, Manifests, Objects, Origin};
+use super::{Bounded, Located, Manifests, Objects, Origin};
 use crate::{
     Diagnostic::*,
     Problem,
-    job::{intent::Intent, profile::Profile, release::Release},
+    job::{format, intent::Intent, profile::Profile, release::Release},
     service::Rollout,
 };
 
-#[derive(Default)]
 struct Found {
-    problems: Vec<Located<Problem>>,
-    warnings: Vec<Located<Problem>>,
+    problems: Bounded<Problem>,
+    warnings: Bounded<Problem>,
 }
 
 impl Found {
     fn add(&mut self, origin: &Origin, problem: Problem) {
-        self.problems.push(Located { origin: origin.clone(), value: problem });
+        self.problems.add(origin, problem);
     }
 
     /// Follows the reference in `field`, and warns if it leads nowhere.
@@ -31,10 +30,7 @@ impl Found {
     ) -> Option<&'a T> {
         let target = objects.find(from, name);
         if target.is_none() {
-            self.warnings.push(Located {
-                origin: from.clone(),
-                value: ReferenceNotGiven.at(format!("{field}: {name}")),
-            });
+            self.warnings.add(from, ReferenceNotGiven.at(format!("{field}: {name}")));
         }
         target
     }
@@ -43,14 +39,35 @@ impl Found {
 impl Manifests {
     /// `profile` stands in for the one that the intents refer to.
     pub fn cross_check(&mut self, profile: Option<&Profile>) {
-        let mut found = Found::default();
+        let mut found =
+            Found { problems: mem::take(&mut self.problems), warnings: mem::take(&mut self.warnings) };
         self.check_bindings(profile, &mut found);
         self.check_observations(&mut found);
         self.check_deployments(&mut found);
         self.check_requirements(&mut found);
         self.check_claims(&mut found);
-        self.problems.extend(found.problems);
-        self.warnings.extend(found.warnings);
+        (self.problems, self.warnings) = (found.problems, found.warnings);
+    }
+
+    /// A folder can hold a larger bundle than the cluster's ConfigMap can.
+    pub fn check_bundle_sizes(&mut self) {
+        let is_too_large = |origin: &Origin, intents: Vec<Intent>| {
+            let profile =
+                intents.iter().find_map(Intent::profile).and_then(|name| self.profiles.find(origin, name));
+            Release::of(profile, intents).is_ok_and(|release| !format::render(&release).fits_config_map())
+        };
+        for Located { origin, value: intent } in self.intents.iter() {
+            if is_too_large(origin, vec![intent.clone()]) {
+                self.problems.add(origin, BundleTooLarge.into());
+            }
+        }
+        for Located { origin, value: deployment } in self.deployments.iter() {
+            // The members that are given may be too large already.
+            let members = deployment.members.iter().filter_map(|name| self.intents.find(origin, name));
+            if is_too_large(origin, members.cloned().collect()) {
+                self.problems.add(origin, BundleTooLarge.at("jobRefs"));
+            }
+        }
     }
 
     fn check_bindings(&self, given: Option<&Profile>, found: &mut Found) {

@@ -1,22 +1,26 @@
 //! Checks and renders manifests without a cluster, as the API server and the controller would.
 
 mod cross_check;
+mod documents;
 mod objects;
+mod recognise;
 
-pub use objects::{Located, Objects, Origin};
-use std::collections::BTreeSet;
+pub use documents::MAX_MANIFEST_BYTES;
+pub use objects::{Bounded, Located, Objects, Origin, Scope};
+use std::collections::HashSet;
 
-use runwitness_crds::{API_VERSION, APPROVED, GROUP, Kind};
+use runwitness_crds::{APPROVED, Kind};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use self::recognise::{Recognised, check_envelope, recognise};
 use super::warnings;
 use crate::{
     Diagnostic::*,
     Problem, Problems,
     base::{
         diagnostic::shown,
-        json::{self, Misfit},
+        json::{self, Misfit, text_of},
         names::ObjectName,
         yaml,
     },
@@ -30,6 +34,9 @@ use crate::{
     service::{Preview, ServiceIntent},
 };
 
+/// With the limits on a file, this keeps a run within 512 MiB.
+const MAX_OBJECTS: usize = 50_000;
+
 /// The valid objects of some files, and the problems of the rest.
 #[derive(Default)]
 pub struct Manifests {
@@ -39,9 +46,22 @@ pub struct Manifests {
     pub observations: Objects<Observation>,
     pub services: Objects<ServiceIntent>,
     pub previews: Objects<Preview>,
-    seen: BTreeSet<(Kind, Option<String>, String)>,
-    pub problems: Vec<Located<Problem>>,
-    pub warnings: Vec<Located<Problem>>,
+    seen: HashSet<(Kind, Scope, String)>,
+    /// How many objects were of other kinds.
+    pub skipped: usize,
+    pub problems: Bounded<Problem>,
+    pub warnings: Bounded<Problem>,
+}
+
+/// The files that a kustomization lists as patches.
+pub fn patch_files(kustomization: &[u8]) -> Vec<String> {
+    let mut files = Vec::new();
+    for document in yaml::documents(kustomization, json::MAX_FILE_BYTES).unwrap_or_default() {
+        let by_path = json::items(&document["patches"]).iter().map(|patch| &patch["path"]);
+        let listed = by_path.chain(json::items(&document["patchesStrategicMerge"]));
+        files.extend(listed.filter_map(Value::as_str).map(str::to_owned));
+    }
+    files
 }
 
 impl Manifests {
@@ -51,65 +71,54 @@ impl Manifests {
     }
 
     pub fn add_file(&mut self, file: &str, bytes: &[u8]) {
-        match yaml::documents(bytes, yaml::MAX_MANIFEST_BYTES) {
-            Ok(documents) => {
-                documents.into_iter().for_each(|document| self.add(file, &json::without_nulls(document)))
-            }
-            Err(why) => self.add_file_problem(file, ObjectUnreadable.at(why.to_string())),
+        self.add_file_in(&Scope::Unstated, file, bytes);
+    }
+
+    /// `scope` is for the objects that name no namespace.
+    pub fn add_file_in(&mut self, scope: &Scope, file: &str, bytes: &[u8]) {
+        let read = documents::for_each_document(bytes, |document| {
+            self.add(scope, file, &json::without_nulls(document))
+        });
+        if let Err(why) = read {
+            self.add_file_problem(file, ObjectUnreadable.at(why.to_string()));
         }
     }
 
     pub fn add_file_problem(&mut self, file: &str, problem: Problem) {
-        let origin = Origin { file: file.to_owned(), ..Origin::default() };
-        self.problems.push(Located { origin, value: problem });
+        self.problems.add(&Origin { file: file.to_owned(), ..Origin::default() }, problem);
     }
 
-    fn add(&mut self, file: &str, document: &Value) {
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let (api_version, kind_name) = (text(&document["apiVersion"]), text(&document["kind"]));
-        if kind_name.ends_with("List") {
-            return json::items(&document["items"]).iter().for_each(|item| self.add(file, item));
-        }
-        if api_version == "run.googleapis.com/v1"
-            && kind_name == "Job"
-            && !document["metadata"]["namespace"].is_null()
-        {
-            self.warn(
-                &Origin { file: file.to_owned(), ..Origin::default() },
-                vec![JobFileNamesProject.into()],
-            );
-        }
-        let kind = Kind::named(&kind_name);
-        // One of our kinds with no apiVersion is a slip, not another group's object.
-        if api_version.split('/').next() != Some(GROUP) && !(api_version.is_empty() && kind.is_some()) {
-            return;
-        }
-        let name = text(&document["metadata"]["name"]);
-        let namespace = document["metadata"]["namespace"].as_str().map(str::to_owned);
-        let object =
-            format!("{}/{}", shown(&kind_name), ObjectName::parse(&name).as_deref().unwrap_or(shown(&name)));
-        let approved = document["metadata"]["annotations"][APPROVED].as_str().map(str::to_owned);
-        let origin = Origin { file: file.to_owned(), object, namespace, name, approved };
-        let added = match kind {
-            Some(kind) if api_version == API_VERSION => self.add_object(kind, &origin, document),
-            Some(_) | None => Err(ObjectUnreadable.at("apiVersion or kind").into()),
-        };
-        if let Err(problems) = added {
-            self.report(&origin, &problems);
+    fn add(&mut self, scope: &Scope, file: &str, document: &Value) {
+        let origin = || origin_of(document, scope, file);
+        match recognise(document) {
+            Recognised::List(items) => items.iter().for_each(|item| self.add(scope, file, item)),
+            Recognised::Lookalike(problem) => self.problems.add(&origin(), problem),
+            Recognised::Ours(kind) => {
+                let origin = origin();
+                if let Err(problems) = self.add_object(kind, &origin, document) {
+                    problems.iter().for_each(|problem| self.problems.add(&origin, problem.clone()));
+                }
+            }
+            Recognised::Other => {
+                self.skipped += 1;
+                let is_job_file =
+                    document["apiVersion"] == "run.googleapis.com/v1" && document["kind"] == "Job";
+                if is_job_file && !document["metadata"]["namespace"].is_null() {
+                    self.warnings.add(&origin(), JobFileNamesProject.into());
+                }
+            }
         }
     }
 
     fn add_object(&mut self, kind: Kind, origin: &Origin, document: &Value) -> Result<(), Problems> {
-        if !self.seen.insert((kind, origin.namespace.clone(), origin.name.clone())) {
+        if self.count() >= MAX_OBJECTS {
+            return Err(ObjectUnreadable.at(format!("more than {MAX_OBJECTS} objects are given")).into());
+        }
+        if !self.seen.insert((kind, origin.scope.clone(), origin.name.clone())) {
             return Err(DuplicateJob.at("metadata.name").into());
         }
+        check_envelope(document)?;
         ObjectName::parse(&origin.name).ok_or_else(|| InvalidLogicalId.at("metadata.name"))?;
-        let mut keys = document.as_object().into_iter().flat_map(|members| members.keys());
-        if let Some(key) =
-            keys.find(|key| !["apiVersion", "kind", "metadata", "spec", "status"].contains(&key.as_str()))
-        {
-            return Err(UnknownProperty.at(shown(key)).into());
-        }
         let name = &origin.name;
         match kind {
             Kind::BindingProfile => self.profiles.add(origin, Profile::from_value(&document["spec"])?),
@@ -137,13 +146,9 @@ impl Manifests {
     }
 
     fn warn(&mut self, origin: &Origin, warnings: Vec<Problem>) {
-        self.warnings.extend(warnings.into_iter().map(|value| Located { origin: origin.clone(), value }));
-    }
-
-    fn report(&mut self, origin: &Origin, problems: &Problems) {
-        self.problems.extend(
-            problems.iter().map(|problem| Located { origin: origin.clone(), value: problem.clone() }),
-        );
+        for warning in warnings {
+            self.warnings.add(origin, warning);
+        }
     }
 
     /// One intent, with its profile's names filled in.
@@ -179,6 +184,21 @@ impl Manifests {
             }
         }
         Ok(shared)
+    }
+}
+
+fn origin_of(document: &Value, scope: &Scope, file: &str) -> Origin {
+    let metadata = &document["metadata"];
+    let (kind, name) = (text_of(&document["kind"]), text_of(&metadata["name"]));
+    let shown_name = ObjectName::parse(name).map_or_else(|| shown(name).to_owned(), |name| name.to_string());
+    Origin {
+        file: file.to_owned(),
+        object: if kind.is_empty() { String::new() } else { format!("{}/{shown_name}", shown(kind)) },
+        scope: metadata["namespace"]
+            .as_str()
+            .map_or_else(|| scope.clone(), |namespace| Scope::Namespace(namespace.into())),
+        name: name.to_owned(),
+        approved: metadata["annotations"][APPROVED].as_str().map(str::to_owned),
     }
 }
 

@@ -8,10 +8,21 @@ pub struct Origin {
     pub file: String,
     /// `Kind/name`, or empty for a problem with the whole file.
     pub object: String,
-    pub namespace: Option<String>,
+    pub scope: Scope,
     pub name: String,
     /// The revision that a preview's annotation approves.
     pub approved: Option<String>,
+}
+
+/// The objects among which a name is unique.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Scope {
+    Namespace(String),
+    /// The folder of a kustomization, which gives its objects their namespace.
+    Overlay(String),
+    /// Wherever the file is applied.
+    #[default]
+    Unstated,
 }
 
 pub struct Located<T> {
@@ -21,8 +32,14 @@ pub struct Located<T> {
 
 pub struct Objects<T> {
     all: Vec<Located<T>>,
-    /// Positions in `all`.
-    by_name: HashMap<String, Vec<usize>>,
+    by_name: HashMap<String, Namesakes>,
+}
+
+/// The objects with one name, as positions in `all`.
+#[derive(Default)]
+struct Namesakes {
+    by_scope: HashMap<Scope, usize>,
+    without_namespace: Vec<usize>,
 }
 
 impl<T> Default for Objects<T> {
@@ -33,7 +50,11 @@ impl<T> Default for Objects<T> {
 
 impl<T> Objects<T> {
     pub(super) fn add(&mut self, origin: &Origin, value: T) {
-        self.by_name.entry(origin.name.clone()).or_default().push(self.all.len());
+        let namesakes = self.by_name.entry(origin.name.clone()).or_default();
+        namesakes.by_scope.insert(origin.scope.clone(), self.all.len());
+        if !matches!(origin.scope, Scope::Namespace(_)) {
+            namesakes.without_namespace.push(self.all.len());
+        }
         self.all.push(Located { origin: origin.clone(), value });
     }
 
@@ -41,13 +62,39 @@ impl<T> Objects<T> {
         self.all.iter()
     }
 
-    /// An object without a namespace lands wherever it is applied, so it may be any namespace's neighbour.
+    /// An object without a namespace may land beside any other. Where several could be meant, none is taken.
     pub fn find(&self, from: &Origin, name: &str) -> Option<&T> {
-        let named =
-            || self.by_name.get(name).into_iter().flatten().filter_map(|position| self.all.get(*position));
-        let beside = named().find(|object| object.origin.namespace == from.namespace);
-        let anywhere =
-            || named().find(|object| object.origin.namespace.is_none() || from.namespace.is_none());
-        beside.or_else(anywhere).map(|object| &object.value)
+        let Namesakes { by_scope, without_namespace } = self.by_name.get(name)?;
+        let position = match (by_scope.get(&from.scope), &from.scope) {
+            (Some(beside), _) => beside,
+            (None, Scope::Namespace(_)) if without_namespace.len() == 1 => without_namespace.first()?,
+            (None, Scope::Overlay(_) | Scope::Unstated) if by_scope.len() == 1 => by_scope.values().next()?,
+            (None, _) => return None,
+        };
+        Some(&self.all.get(*position)?.value)
+    }
+}
+
+/// Keeps the first few of what may be very many.
+pub struct Bounded<T> {
+    pub first: Vec<Located<T>>,
+    pub left_out: usize,
+}
+
+impl<T> Default for Bounded<T> {
+    fn default() -> Self {
+        Self { first: Vec::new(), left_out: 0 }
+    }
+}
+
+impl<T> Bounded<T> {
+    const KEPT: usize = 100;
+
+    pub(super) fn add(&mut self, origin: &Origin, value: T) {
+        if self.first.len() < Self::KEPT {
+            self.first.push(Located { origin: origin.clone(), value });
+        } else {
+            self.left_out += 1;
+        }
     }
 }
