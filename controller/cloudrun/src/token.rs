@@ -128,6 +128,12 @@ impl Tokens {
         if reply == Err(ReadError::NoToken) {
             self.refuse(&Identity::Own, CLOUD_PLATFORM_SCOPE, &own).await;
         }
+        // Google has said no, which waiting will not change.
+        if let Err(ReadError::Denied | ReadError::ApiDisabled | ReadError::NotFound | ReadError::Refused) =
+            reply
+        {
+            return Err(ReadError::Denied);
+        }
         let parsed = || {
             let reply = reply::admit(&reply.ok()?).ok()?;
             let lifetime = units::until(Timestamp::now(), units::timestamp(reply["expireTime"].as_str()?)?);
