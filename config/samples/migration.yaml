@@ -35,3 +35,6 @@ spec:
     name: migrate
   sourceRevision: 9fceb02d0ae598e95dc970b74767f19372d61af8
   pollInterval: 2s
+
+  rules:
+    reuse: Forbid

@@ -50,6 +50,27 @@ pub struct ExecutionObservationSpec {
     /// Keeps polling through 404 until the execution first appears.
     #[serde(default)]
     pub await_creation: bool,
+    /// What the execution must be, besides a successful run of the bundle.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rules: Option<ObservationRules>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ObservationRules {
+    /// Forbid refuses an execution that has already proved another revision.
+    #[serde(default)]
+    pub reuse: ReusePolicy,
+    /// Who may have started the execution, as email addresses in which * is a wildcard. With none, anyone may.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub started_by: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum ReusePolicy {
+    #[default]
+    Allow,
+    Forbid,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -107,7 +128,7 @@ pub struct ExecutionObservationStatus {
     /// What the run itself did, even on a mismatch. It informs and never gates.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub provider_outcome: Option<ExecutionState>,
-    /// The last ten finished verdicts before this one, newest first.
+    /// The last ten verdicts before this one, and executions that were replaced before theirs, newest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub previous: Vec<PreviousVerdict>,
 }

@@ -47,8 +47,10 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
     let name = &args.name;
     let object = Named { kind: KIND, name: name.clone() };
     let bound = args.follow.until(&object, out, async |cluster, object| {
-        let Some(execution) = full_name(&given, cluster, object, revision).await? else {
-            return Ok(Look::NotYet("the intent has no bundle for this revision".into()));
+        let Some(execution) =
+            full_name(&given, cluster, object, revision, args.follow.bundle_digest.as_deref()).await?
+        else {
+            return Ok(Look::NotYet("the intent is not at this revision and bundle".into()));
         };
         let spec = json!({"executionResourceName": execution, "executionSourceRevision": revision});
         // If the object has moved on to another release meanwhile, this fails, and it is looked at again.
@@ -63,14 +65,16 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
     Ok(Exit::Yes)
 }
 
-/// A short name is one of the Job of the intent's bundle.
+/// The execution's name, once the bundle that the observation would pin is the one with `digest`.
+/// That bundle also says which Job a short name is of.
 async fn full_name(
     given: &ExecutionRef,
     cluster: &Cluster,
     observation: &Object,
     revision: &str,
+    digest: Option<&str>,
 ) -> Result<Option<ExecutionName>, ApiError> {
-    if let ExecutionRef::Full(full) = given {
+    if let (ExecutionRef::Full(full), None) = (given, digest) {
         return Ok(Some(full.clone()));
     }
     let Ok(spec) = observation.spec::<ExecutionObservationSpec>() else { return Ok(None) };
@@ -80,6 +84,9 @@ async fn full_name(
     let Some(bundle) = retention::newest(&status.bundles, revision, spec.bundle_digest.as_deref()) else {
         return Ok(None);
     };
+    if digest.is_some_and(|digest| digest != bundle.digest) {
+        return Ok(None);
+    }
     let files = cluster.files(&key.namespace, &bundle.config_map_name).await?;
     let job = files.and_then(|files| format::open(&files, &bundle.digest)?.only_job());
     Ok(job.and_then(|job| given.of_job(&job).ok()))

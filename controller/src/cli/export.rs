@@ -2,17 +2,17 @@
 
 use runwitness_core::{
     Diagnostic::{self, BundleUnusable, InvalidOption},
-    bundle::{self, Files},
+    bundle::{self, Files, retention},
     job::format,
     service::{ServiceId, plan},
-    status::{Note, RENDERED, STALLED},
+    status::{Note, RENDERED, STALLED, Summary},
 };
-use runwitness_crds::Kind;
+use runwitness_crds::{BundleRef, Kind};
 
 use super::{
     Outcome, Output,
     follow::{FollowArgs, Look, Named, current_status, kind_and_name, not_yet},
-    options::Destination,
+    options::{Destination, source_revision},
 };
 use crate::cluster::{ApiError, Cluster, Object};
 
@@ -39,9 +39,24 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
     if matches!(args.object.kind, Kind::BindingProfile | Kind::ExecutionObservation) {
         return Err(InvalidOption.at("KIND: this kind has no bundle").into());
     }
-    let exported =
-        args.follow.until(&args.object, out, async |cluster, object| fetch(cluster, object, out).await);
-    let Stored { files, digest, service } = exported.await??;
+    let exported = match &args.follow.bundle_digest {
+        // A bundle that is kept may be of an earlier revision than the object is at.
+        Some(digest) if matches!(args.object.kind, Kind::MigrationJobIntent | Kind::DeploymentIntent) => {
+            let mut follow = args.follow.clone();
+            let revision = follow.source_revision.take().as_deref().map(source_revision).transpose()?;
+            let look = async |cluster: &Cluster, object: &Object| {
+                fetch_kept(cluster, object, digest, revision.as_deref()).await
+            };
+            follow.until(&args.object, out, look).await?
+        }
+        digest => {
+            let look = async |cluster: &Cluster, object: &Object| {
+                fetch(cluster, object, digest.as_deref(), out).await
+            };
+            args.follow.until(&args.object, out, look).await?
+        }
+    };
+    let Stored { files, digest, service } = exported?;
     match service {
         Some(service) => {
             plan::check_files(&files, &digest, &service)?;
@@ -55,6 +70,7 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
 async fn fetch(
     cluster: &Cluster,
     object: &Object,
+    digest: Option<&str>,
     out: &Output,
 ) -> Result<Look<Result<Stored, Diagnostic>>, ApiError> {
     let Some(status) = current_status(cluster, object).await? else { return Ok(not_yet(None)) };
@@ -63,6 +79,9 @@ async fn fetch(
         out.note(&stalled.message);
         return Ok(Look::Done(Err(stalled.cause.diagnostic().unwrap_or(BundleUnusable))));
     };
+    if digest.is_some_and(|digest| digest != current.reference.digest) {
+        return Ok(Look::NotYet("at another bundle".into()));
+    }
     Ok(match cluster.files(&object.key.namespace, &current.reference.config_map_name).await? {
         Some(files) if bundle::hashes(&files) == current.artifacts => Look::Done(Ok(Stored {
             files,
@@ -71,5 +90,25 @@ async fn fetch(
         })),
         // The controller restores it.
         Some(_) | None => Look::NotYet("the ConfigMap is not the bundle".into()),
+    })
+}
+
+/// The same for any bundle of jobs that is kept. A service's earlier plan has been withdrawn, so it is never given.
+async fn fetch_kept(
+    cluster: &Cluster,
+    object: &Object,
+    digest: &str,
+    revision: Option<&str>,
+) -> Result<Look<Result<Stored, Diagnostic>>, ApiError> {
+    let status: Summary = object.status();
+    let is_it = |kept: &&BundleRef| {
+        kept.digest == digest && revision.is_none_or(|revision| kept.source_revision == revision)
+    };
+    let Some(kept) = retention::retained(&status.bundles).find(is_it) else {
+        return Ok(Look::NotYet("no such bundle is kept".into()));
+    };
+    Ok(match cluster.files(&object.key.namespace, &kept.config_map_name).await? {
+        Some(files) => Look::Done(Ok(Stored { files, digest: digest.to_owned(), service: None })),
+        None => Look::NotYet("the ConfigMap is absent".into()),
     })
 }

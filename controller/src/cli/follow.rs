@@ -5,7 +5,7 @@ use std::time::Duration;
 use runwitness_core::{
     Diagnostic::{InvalidOption, WaitTimedOut},
     Problem,
-    base::diagnostic::shown,
+    base::{diagnostic::shown, names::Digest},
     status::{Summary, is_requested},
 };
 use runwitness_crds::Kind;
@@ -33,11 +33,14 @@ pub fn kind_and_name(text: &str) -> Result<Named, &'static str> {
     Ok(Named { kind, name: options::object_name(name)? })
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct FollowArgs {
     /// Wait until the object is at this revision. Without it, a pipeline that outruns the sync gets the last release
     #[arg(long, value_name = "SHA")]
     pub source_revision: Option<String>,
+    /// Act on exactly this bundle, whose digest render prints. One revision can have several
+    #[arg(long, value_name = "DIGEST", value_parser = |text: &str| Digest::parse(text).ok_or("expected sha256: and 64 hex digits"))]
+    pub bundle_digest: Option<Digest>,
     /// How long to wait
     #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = options::duration)]
     timeout: Duration,
@@ -50,6 +53,8 @@ pub enum Look<T> {
     Done(T),
     /// A word for what is awaited.
     NotYet(String),
+    /// The same, with the result to give if the time runs out now.
+    SoFar(String, T),
 }
 
 impl FollowArgs {
@@ -70,7 +75,7 @@ impl FollowArgs {
             revision.as_ref().is_none_or(|revision| object.untyped_spec()["sourceRevision"] == **revision)
         };
         // What to report if the time runs out now.
-        let mut at_timeout = WaitTimedOut.at("no answer");
+        let mut at_timeout = Err(WaitTimedOut.at("no answer"));
         let follow = async {
             let mut pause = Duration::from_millis(50);
             loop {
@@ -84,12 +89,16 @@ impl FollowArgs {
                     Ok(Look::Done(result)) => return Ok(result),
                     Ok(Look::NotYet(awaited)) => {
                         out.progress(format_args!("{name}: {awaited}"));
-                        at_timeout = WaitTimedOut.at(awaited);
+                        at_timeout = Err(WaitTimedOut.at(awaited));
+                    }
+                    Ok(Look::SoFar(awaited, result)) => {
+                        out.progress(format_args!("{name}: {awaited}"));
+                        at_timeout = Ok(result);
                     }
                     Err(error @ ApiError::Refused(_)) => return Err(error.into()),
                     Err(error) => {
                         out.progress(format_args!("{name}: {error}"));
-                        at_timeout = error.into();
+                        at_timeout = Err(error.into());
                     }
                 }
                 sleep(pause).await;
@@ -97,7 +106,7 @@ impl FollowArgs {
             }
         };
         let ended = timeout(self.timeout, follow).await;
-        ended.unwrap_or(Err(at_timeout))
+        ended.unwrap_or(at_timeout)
     }
 }
 

@@ -52,6 +52,12 @@ pub struct Args {
     /// Keep polling through 404 until the execution first appears
     #[arg(long)]
     await_creation: bool,
+    /// Accept only an execution that this account started. * is a wildcard
+    #[arg(long, value_name = "EMAIL", value_delimiter = ',')]
+    started_by: Vec<String>,
+    /// Accept only an execution that was created at or after this time, such as 2026-10-24T15:04:05Z
+    #[arg(long, value_name = "TIME", value_parser = |text: &str| units::timestamp(text).ok_or("expected an RFC 3339 time"))]
+    not_before: Option<Timestamp>,
     /// Judge this saved reply, as JSON or gcloud's YAML, and read nothing from Cloud Run
     #[arg(long, value_name = "FILE")]
     evidence: Option<PathBuf>,
@@ -174,7 +180,10 @@ async fn target(args: &Args, reader: &Reader, known: &mut Known, out: &Output) -
     let execution = execution.of_job(&job)?;
     (known.job, known.execution) = (Some(job.id.clone()), Some(execution.clone()));
     let policy = if args.strict { EvidencePolicy::Strict } else { EvidencePolicy::Standard };
-    Ok(Target::new(job, execution, policy)?)
+    let mut target = Target::new(job, execution, policy)?;
+    target.rules.started_by.clone_from(&args.started_by);
+    target.rules.not_before = args.not_before;
+    Ok(target)
 }
 
 fn saved(path: &Path, diagnostic: Diagnostic, flag: &str) -> Result<Vec<u8>, Problem> {

@@ -120,7 +120,7 @@ impl GoogleArgs {
     }
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct ClusterArgs {
     /// The namespace [default: the kubeconfig's]
     #[arg(long, short, value_parser = object_name)]

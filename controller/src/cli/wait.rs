@@ -1,17 +1,20 @@
-//! `wait`: ends at once on Ready or Stalled.
+//! `wait`: ends at once on Ready or Stalled, and when the execution that it follows is set aside.
 
 use runwitness_core::{
-    Diagnostic::{InvalidOption, WaitTimedOut},
-    observation::ExecutionRef,
-    status::{PARITY_MATCHED, READY, RENDERED, STALLED},
+    Diagnostic::{self, InvalidOption, Replaced, Superseded},
+    observation::{ExecutionRef, Observation, proof, status::Stage},
+    status::{PARITY_MATCHED, READY, RENDERED, STALLED, Summary},
 };
-use runwitness_crds::{ExecutionObservationStatus, ExecutionState, Kind};
+use runwitness_crds::{
+    DeploymentIntentSpec, ExecutionObservationSpec, ExecutionObservationStatus, ExecutionState, Kind,
+};
 use serde_json::json;
 
 use super::{
     Exit, Outcome, Output,
     follow::{FollowArgs, Look, Named, current_status, kind_and_name, not_yet},
 };
+use crate::cluster::{ApiError, Cluster, Object};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,11 +24,24 @@ pub struct Args {
     /// The condition to wait for
     #[arg(long = "for", value_name = "CONDITION", default_value = READY, value_parser = [READY, RENDERED, PARITY_MATCHED])]
     condition: String,
-    /// Accept only a verdict on this execution
+    /// Accept only a verdict on this execution [default: the first that is seen bound]
     #[arg(long, value_name = "NAME")]
     execution: Option<String>,
     #[command(flatten)]
     follow: FollowArgs,
+}
+
+enum Ending {
+    With {
+        exit: Exit,
+        status: Box<Summary>,
+    },
+    /// The execution will get no verdict that counts.
+    SetAside(Diagnostic),
+}
+
+fn ending(exit: Exit, status: Summary) -> Ending {
+    Ending::With { exit, status: Box::new(status) }
 }
 
 pub async fn run(args: &Args, out: &Output) -> Outcome {
@@ -33,35 +49,21 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
     if args.execution.is_some() && *kind != Kind::ExecutionObservation {
         return Err(InvalidOption.at("--execution: only an observation has one").into());
     }
-    let execution = args.execution.as_deref().map(ExecutionRef::parse).transpose()?;
-    let mut last = None;
-    let ended = args.follow.until(&args.object, out, async |cluster, object| {
-        let observed: ExecutionObservationStatus = object.status();
-        let bound = observed.execution_resource_name.as_deref().unwrap_or_default();
-        if execution.as_ref().is_some_and(|execution| !execution.names(bound)) {
-            last = None;
-            return Ok(Look::NotYet("another execution is bound".into()));
-        }
-        last = current_status(cluster, object).await?.map(|status| (status, observed.state));
-        Ok(match last.as_ref().map(|(status, _)| status) {
-            Some(status) if status.common.is_true(&args.condition) => Look::Done(true),
-            Some(status) if status.common.is_true(STALLED) => Look::Done(false),
-            status => not_yet(status),
-        })
-    });
-    let ended = ended.await;
-
-    let run_state = last.as_ref().and_then(|(_, state)| *state);
-    let exit = match (ended, run_state) {
-        (Ok(true), _) => Exit::Yes,
-        (Ok(false), Some(state)) if state != ExecutionState::Succeeded => state.into(),
-        (Ok(false), _) => Exit::Unknown,
-        (Err(problem), Some(ExecutionState::Running)) if problem.diagnostic == WaitTimedOut => {
-            Exit::StillRunning
-        }
-        (Err(problem), _) => return Err(problem.into()),
+    let mut waiter = Waiter {
+        condition: &args.condition,
+        digest: args.follow.bundle_digest.as_deref(),
+        named: args.execution.as_deref().map(ExecutionRef::parse).transpose()?,
+        followed: None,
     };
-    let status = last.map(|(status, _)| status).unwrap_or_default();
+    let ended = args.follow.until(&args.object, out, async |cluster, object| match kind {
+        Kind::ExecutionObservation => waiter.look_at_observation(cluster, object).await,
+        _ => waiter.look_at_other(cluster, object).await,
+    });
+    let (exit, status) = match ended.await? {
+        Ending::With { exit, status } => (exit, status),
+        Ending::SetAside(diagnostic) => return Err(diagnostic.into()),
+    };
+
     let ready = status.common.condition(READY);
     if exit != Exit::Yes
         && let Some(ready) = ready
@@ -81,4 +83,140 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
         }),
     )?;
     Ok(exit)
+}
+
+struct Waiter<'a> {
+    condition: &'a str,
+    digest: Option<&'a str>,
+    named: Option<ExecutionRef>,
+    followed: Option<Followed>,
+}
+
+struct Followed {
+    execution: String,
+    /// Whether it was seen in a status that counted. If not, it may be left over from an earlier bundle.
+    was_seen_live: bool,
+}
+
+impl Waiter<'_> {
+    async fn look_at_other(&self, cluster: &Cluster, object: &Object) -> Result<Look<Ending>, ApiError> {
+        let Some(status) = current_status(cluster, object).await? else { return Ok(not_yet(None)) };
+        let current = status.bundles.bundle.as_ref().map(|bundle| bundle.reference.digest.as_str());
+        if self.digest.is_some() && self.digest != current {
+            return Ok(Look::NotYet("at another bundle".into()));
+        }
+        if status.common.is_true(self.condition) {
+            let waits_for_member = self.condition == READY && !are_members_ready(cluster, object).await?;
+            return Ok(if waits_for_member {
+                Look::NotYet("a member is not Ready".into())
+            } else {
+                Look::Done(ending(Exit::Yes, status))
+            });
+        }
+        Ok(if status.common.is_true(STALLED) {
+            Look::Done(ending(Exit::Unknown, status))
+        } else {
+            not_yet(Some(&status))
+        })
+    }
+
+    async fn look_at_observation(
+        &mut self,
+        cluster: &Cluster,
+        object: &Object,
+    ) -> Result<Look<Ending>, ApiError> {
+        let Ok(spec) = object.spec::<ExecutionObservationSpec>() else {
+            return self.look_at_other(cluster, object).await;
+        };
+        let observed: ExecutionObservationStatus = object.status();
+        let bound = Observation::effective_execution(&spec);
+        if self.followed.as_ref().is_some_and(|followed| bound != Some(&followed.execution)) {
+            return Ok(Look::Done(Ending::SetAside(Replaced)));
+        }
+        if let Some(named) = &self.named
+            && !bound.is_some_and(|bound| named.names(bound))
+        {
+            // It may have been replaced before this command started.
+            let was_replaced = observed.previous.iter().any(|verdict| {
+                verdict.diagnostic_code == Replaced.code() && named.names(&verdict.execution_resource_name)
+            });
+            return Ok(if was_replaced {
+                Look::Done(Ending::SetAside(Replaced))
+            } else {
+                Look::NotYet("another execution is bound".into())
+            });
+        }
+        if self.followed.is_none() {
+            self.followed = bound.map(|bound| Followed { execution: bound.to_owned(), was_seen_live: false });
+        }
+
+        let Some(status) = current_status(cluster, object).await? else { return Ok(not_yet(None)) };
+        if Stage::of(&observed) == Stage::Superseded {
+            let is_ours =
+                self.followed.take().is_some_and(|followed| followed.was_seen_live) || self.named.is_some();
+            return Ok(if is_ours {
+                Look::Done(Ending::SetAside(Superseded))
+            } else {
+                not_yet(Some(&status))
+            });
+        }
+        let is_stalled = status.common.is_true(STALLED);
+        if self.digest.is_some()
+            && self.digest != observed.bundle_digest.as_deref()
+            && !(is_stalled && observed.bundle_digest.is_none())
+        {
+            // What is bound is another pipeline's, or is left over.
+            self.followed.take_if(|followed| observed.bundle_digest.is_some() && !followed.was_seen_live);
+            return Ok(Look::NotYet("at another bundle".into()));
+        }
+        let is_met = status.common.is_true(self.condition);
+        if is_met && may_be_superseded(cluster, object, &spec, &observed).await? {
+            return Ok(Look::NotYet("the intent has changed".into()));
+        }
+        if let Some(followed) = &mut self.followed {
+            followed.was_seen_live = true;
+        }
+        Ok(match observed.state {
+            _ if is_met => Look::Done(ending(Exit::Yes, status)),
+            Some(state) if is_stalled && state != ExecutionState::Succeeded => {
+                Look::Done(ending(state.into(), status))
+            }
+            _ if is_stalled => Look::Done(ending(Exit::Unknown, status)),
+            Some(ExecutionState::Running) => {
+                Look::SoFar("Running".into(), ending(Exit::StillRunning, status))
+            }
+            _ => not_yet(Some(&status)),
+        })
+    }
+}
+
+/// The controller may not have seen the intent's last edit yet, or may not have acted on it.
+async fn may_be_superseded(
+    cluster: &Cluster,
+    observation: &Object,
+    spec: &ExecutionObservationSpec,
+    observed: &ExecutionObservationStatus,
+) -> Result<bool, ApiError> {
+    let key = observation.key.sibling(Kind::MigrationJobIntent, &spec.intent_ref.name);
+    let Some(intent) = cluster.object(&key).await? else { return Ok(false) };
+    let status: Summary = intent.status();
+    let is_current = cluster.has_current_status(&intent, &status.common, &status.bundles.inputs).await?;
+    Ok((spec.bundle_digest.is_none() && !is_current)
+        || proof::superseding_bundle(spec, observed, &status.bundles).is_some())
+}
+
+/// A request for a check raises no generation, so a DeploymentIntent's own status cannot show a member's.
+async fn are_members_ready(cluster: &Cluster, object: &Object) -> Result<bool, ApiError> {
+    let Ok(deployment) = object.spec::<DeploymentIntentSpec>() else { return Ok(true) };
+    for member in &deployment.job_refs {
+        let Some(member) =
+            cluster.object(&object.key.sibling(Kind::MigrationJobIntent, &member.name)).await?
+        else {
+            return Ok(false);
+        };
+        if !current_status(cluster, &member).await?.is_some_and(|status| status.common.is_true(READY)) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }

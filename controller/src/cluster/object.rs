@@ -103,9 +103,14 @@ impl Object {
         parse(&self.spec).unwrap_or_default()
     }
 
-    /// A status that cannot be read counts as none, and is written anew.
+    /// For looking at another object. A status that cannot be read counts as none, which proves nothing.
     pub fn status<T: DeserializeOwned + Default>(&self) -> T {
         parse(&self.status).unwrap_or_default()
+    }
+
+    /// For writing the status. `None` means that there is one, and that it cannot be read.
+    pub fn own_status<T: DeserializeOwned + Default>(&self) -> Option<T> {
+        if self.status.is_some() { parse(&self.status) } else { Some(T::default()) }
     }
 
     /// The object as a profile, if it is a valid one.

@@ -5,24 +5,28 @@ use std::sync::Arc;
 use runwitness_core::{
     Problem, Problems,
     job::{intent::Intent, release::Deployment, status as job_status, status::Unrendered},
-    status::{READY, Report, is_current},
+    status::{READY, Report, is_current, is_requested},
 };
 use runwitness_crds::{
     BundleStatus, DeploymentIntentSpec, DeploymentIntentStatus as Status, Input, IntentState, Kind,
     MigrationJobIntentStatus,
 };
 
-use super::{Obstacle, Outcome, Pass, Reconcile, context::Inputs, job, store};
-use crate::cluster::{ApiError, Object};
+use super::{Context, Obstacle, Outcome, Pass, Reconcile, context::Inputs, job, store};
+use crate::{
+    cluster::{ApiError, Object},
+    runtime::queue::Priority,
+};
 
 impl Reconcile for DeploymentIntentSpec {
-    type Memory = ();
+    /// The request that has been passed on to the members.
+    type Memory = Option<String>;
 
     async fn reconcile(
         self,
         pass: &mut Pass<'_>,
         status: &mut Status,
-        _: &mut (),
+        passed_on: &mut Option<String>,
     ) -> Result<Outcome, ApiError> {
         let mut inputs = Inputs::after(&status.bundles.inputs);
         let rendered = render(&self, pass, &mut inputs, &mut status.bundles).await;
@@ -33,7 +37,18 @@ impl Reconcile for DeploymentIntentSpec {
         };
         status.state = Some(IntentState::Rendered);
         let unready = members.iter().filter(|member| !is_ready(member, &status.bundles.inputs));
-        Ok(Outcome::Write(job_status::joined(unready.map(|member| member.key.name.to_string()).collect())))
+        let report = job_status::joined(unready.map(|member| member.key.name.to_string()).collect());
+
+        let (Context { cache, queue, .. }, request) = (pass.context, &pass.object.requested_at);
+        if is_requested(&status.common, request.as_deref()) && passed_on != request {
+            for member in &members {
+                cache.rechecks.ask(&member.key);
+                queue.wake(&member.key, Priority::Routine);
+            }
+            passed_on.clone_from(request);
+        }
+        let is_unanswered = members.iter().any(|member| cache.rechecks.is_unanswered(&member.key));
+        Ok(Outcome::Write(if is_unanswered { report.provisional() } else { report }))
     }
 
     fn unreadable(status: &mut Status, problem: Problem) -> Report {
@@ -41,7 +56,12 @@ impl Reconcile for DeploymentIntentSpec {
         unrendered(status, &problem.into())
     }
 
-    async fn after_write(pass: &Pass<'_>, _: &Status, status: &Status, _: &mut ()) -> Result<(), ApiError> {
+    async fn after_write(
+        pass: &Pass<'_>,
+        _: &Status,
+        status: &Status,
+        _: &mut Option<String>,
+    ) -> Result<(), ApiError> {
         store::prune(pass, &status.bundles).await
     }
 }

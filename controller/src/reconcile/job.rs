@@ -1,7 +1,7 @@
 //! `MigrationJobIntent`: validate, bind, render, store, then compare with the deployed Job.
 
 use runwitness_core::{
-    Diagnostic::{Internal, NoJobs, WaitingForProfile},
+    Diagnostic::{Internal, NoJobs, WaitingForObservation, WaitingForProfile},
     Problem, Problems,
     base::{names::Digest, units},
     job::{
@@ -12,6 +12,7 @@ use runwitness_core::{
         status as job_status,
         status::{Comparison, Unrendered},
     },
+    observation::proof,
     status::Report,
 };
 use runwitness_crds::{
@@ -20,14 +21,22 @@ use runwitness_crds::{
 };
 
 use super::{
-    Obstacle, Outcome, Pass, Reconcile,
+    Context, Obstacle, Outcome, Pass, Reconcile,
     context::Inputs,
     periodic::{Periodic, Poll, Question},
     store,
 };
-use crate::cluster::{ApiError, Object};
+use crate::{
+    cluster::{ApiError, Object},
+    runtime::queue::Priority,
+};
 
-type Memory = Option<Periodic<Parity>>;
+#[derive(Default)]
+pub struct Memory {
+    periodic: Option<Periodic<Parity>>,
+    /// The DeploymentIntent's request that the status on its way answers.
+    answered_recheck: Option<u64>,
+}
 
 impl Reconcile for MigrationJobIntentSpec {
     type Memory = Memory;
@@ -38,43 +47,16 @@ impl Reconcile for MigrationJobIntentSpec {
         status: &mut Status,
         memory: &mut Memory,
     ) -> Result<Outcome, ApiError> {
-        let before = status.clone();
-        let mut inputs = Inputs::after(&before.bundles.inputs);
-        let rendered = match Intent::validate(&pass.object.key.name, &self) {
-            Ok(intent) => render(pass, vec![intent], &mut inputs, &mut status.bundles).await,
-            Err(problems) => Err(problems.into()),
-        };
-        status.bundles.inputs = inputs.used;
-        let Rendered { release, digest } = match rendered {
-            Ok(rendered) => rendered,
-            Err(obstacle) => {
-                *memory = None;
-                return obstacle.into_outcome(|problems| unrendered(status, problems));
-            }
-        };
-
-        let mode = match self.parity {
-            ParityMode::Shadow if !self.suspend => Mode::Shadow,
-            ParityMode::Owned if !self.suspend => Mode::Owned,
-            ParityMode::Shadow | ParityMode::Owned | ParityMode::None => {
-                *memory = None;
-                return Ok(Outcome::Write(job_status::not_compared(status, self.suspend)));
-            }
-        };
-        let stored = job_status::stored_result(&before, &digest, self.parity);
-        let question = Question {
-            subject: format!("{digest} {mode:?}"),
-            interval: units::duration(&self.interval).unwrap_or_default(),
-            status: &before.common,
-            stored: stored.as_ref(),
-        };
-        let poll = Periodic::poll(memory, pass, question, |reader| {
-            let job = release.only_job().map(Box::new);
-            async move { reader.parity(&*job.ok_or(Internal)?, mode).await.parity }
-        });
-        let Poll::Known(latest) = poll else { return Ok(Outcome::Postpone) };
-        let comparison = Comparison { digest: &digest, mode: self.parity, latest, stored };
-        Ok(Outcome::Write(job_status::compared(status, &comparison, self.ready_when)))
+        let recheck = pass.context.cache.rechecks.last_asked(&pass.object.key);
+        let outcome = render_and_compare(&self, pass, status, &mut memory.periodic, recheck).await?;
+        let Outcome::Write(report) = outcome else { return Ok(outcome) };
+        memory.answered_recheck = report.answers_request().then_some(recheck);
+        let holding = holding_observations(pass, &status.bundles);
+        Ok(Outcome::Write(if holding.is_empty() {
+            report
+        } else {
+            report.held_by(&WaitingForObservation.at_all(holding))
+        }))
     }
 
     fn unreadable(status: &mut Status, problem: Problem) -> Report {
@@ -86,10 +68,72 @@ impl Reconcile for MigrationJobIntentSpec {
         pass: &Pass<'_>,
         _: &Status,
         status: &Status,
-        _: &mut Memory,
+        memory: &mut Memory,
     ) -> Result<(), ApiError> {
+        let (Context { cache, queue, .. }, key) = (pass.context, &pass.object.key);
+        if memory.answered_recheck.take().is_some_and(|request| cache.rechecks.answer(key, request)) {
+            for deployment in cache.referrers(key, Kind::DeploymentIntent) {
+                queue.wake(&deployment.key, Priority::Routine);
+            }
+        }
         store::prune(pass, &status.bundles).await
     }
+}
+
+/// `recheck` changes when a DeploymentIntent asks for a check.
+async fn render_and_compare(
+    spec: &MigrationJobIntentSpec,
+    pass: &mut Pass<'_>,
+    status: &mut Status,
+    periodic: &mut Option<Periodic<Parity>>,
+    recheck: u64,
+) -> Result<Outcome, ApiError> {
+    let before = status.clone();
+    let mut inputs = Inputs::after(&before.bundles.inputs);
+    let rendered = match Intent::validate(&pass.object.key.name, spec) {
+        Ok(intent) => render(pass, vec![intent], &mut inputs, &mut status.bundles).await,
+        Err(problems) => Err(problems.into()),
+    };
+    status.bundles.inputs = inputs.used;
+    let Rendered { release, digest } = match rendered {
+        Ok(rendered) => rendered,
+        Err(obstacle) => {
+            *periodic = None;
+            return obstacle.into_outcome(|problems| unrendered(status, problems));
+        }
+    };
+
+    let mode = match spec.parity {
+        ParityMode::Shadow if !spec.suspend => Mode::Shadow,
+        ParityMode::Owned if !spec.suspend => Mode::Owned,
+        ParityMode::Shadow | ParityMode::Owned | ParityMode::None => {
+            *periodic = None;
+            return Ok(Outcome::Write(job_status::not_compared(status, spec.suspend)));
+        }
+    };
+    let stored = job_status::stored_result(&before, &digest, spec.parity);
+    let question = Question {
+        subject: format!("{digest} {mode:?} {recheck}"),
+        interval: units::duration(&spec.interval).unwrap_or_default(),
+        status: &before.common,
+        stored: stored.as_ref(),
+    };
+    let poll = Periodic::poll(periodic, pass, question, |reader| {
+        let job = release.only_job().map(Box::new);
+        async move { reader.parity(&*job.ok_or(Internal)?, mode).await.parity }
+    });
+    let Poll::Known(latest) = poll else { return Ok(Outcome::Postpone) };
+    let comparison = Comparison { digest: &digest, mode: spec.parity, latest, stored };
+    Ok(Outcome::Write(job_status::compared(status, &comparison, spec.ready_when)))
+}
+
+/// The names of the observations that the intent must not be Ready beside.
+fn holding_observations(pass: &Pass<'_>, bundles: &BundleStatus) -> Vec<String> {
+    let mut observations = pass.context.cache.referrers(&pass.object.key, Kind::ExecutionObservation);
+    observations.retain(|object| {
+        object.spec().is_ok_and(|spec| proof::holds_intent(&spec, &object.status(), bundles))
+    });
+    observations.iter().map(|object| object.key.name.to_string()).collect()
 }
 
 fn unrendered(status: &mut Status, problems: &Problems) -> Report {

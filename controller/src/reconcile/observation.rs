@@ -3,18 +3,22 @@
 use jiff::Timestamp;
 use runwitness_cloudrun::Purpose;
 use runwitness_core::{
+    Diagnostic::Replaced,
     Problem,
     base::{names::Digest, units},
     bundle::retention,
+    google::reply::ReadError,
     observation::{
-        lifecycle::{self, Action, Basis, Facts, Fetched, Polling, Then},
+        Reading,
+        lifecycle::{self, Action, Basis, Facts, Fetched, LiveIntent, Polling, Then},
         status as observation_status,
+        status::Ended,
     },
     status::Report,
 };
 use runwitness_crds::{
     ExecutionObservationSpec, ExecutionObservationStatus as Status, ExecutionState, Kind,
-    MigrationJobIntentStatus,
+    MigrationJobIntentStatus, PreviousVerdict, ReusePolicy,
 };
 
 use super::{Outcome, Pass, Reconcile};
@@ -56,14 +60,15 @@ impl Reconcile for ExecutionObservationSpec {
                 .get(&intent)
                 .filter(|intent| !intent.deleting)
                 .map(|intent| intent.status()),
-            current_intent: Fetched::NotAsked,
+            live_intent: Fetched::NotAsked,
+            others: other_observations(&self, pass, &intent),
             is_pinned_bundle_cached: is_pinned_bundle_cached(pass, &intent, &stored),
             bundle: Fetched::NotAsked,
         };
         let (report, then) = loop {
             match lifecycle::advance(&facts, &mut memory.polling) {
                 Action::FetchIntent => {
-                    facts.current_intent = current_status(&context.cluster, &intent).await?.into()
+                    facts.live_intent = live_intent(&context.cluster, &intent).await?.into()
                 }
                 Action::FetchBundle(name) => {
                     facts.bundle = context.cluster.files(&intent.namespace, &name).await?.into()
@@ -92,8 +97,30 @@ impl Reconcile for ExecutionObservationSpec {
         status: &Status,
         memory: &mut Memory,
     ) -> Result<(), ApiError> {
-        if observation_status::has_just_finished(previous, status) {
-            announce(pass, status, memory.polling.as_ref().and_then(Polling::completed_at));
+        for ended in observation_status::just_ended(previous, status) {
+            match ended {
+                Ended::Finished => {
+                    announce(pass, status, memory.polling.as_ref().and_then(Polling::completed_at))
+                }
+                Ended::FinishedTooLate(verdict) => {
+                    let mut finished = Status {
+                        state: Some(verdict.state),
+                        bundle_digest: verdict.bundle_digest.clone(),
+                        ..previous.clone()
+                    };
+                    finished.common.diagnostic_code = Some(verdict.diagnostic_code.clone());
+                    announce(pass, &finished, None);
+                }
+                Ended::Replaced(PreviousVerdict { execution_resource_name: execution, .. }) => {
+                    pass.context.events.publish(
+                        &pass.object,
+                        Replaced.reason(),
+                        &Replaced.at(execution).to_string(),
+                        true,
+                    );
+                    tracing::warn!(object = %pass.object.key, execution, code = Replaced.code(), "replaced");
+                }
+            }
         }
         Ok(())
     }
@@ -106,7 +133,11 @@ impl Memory {
 
     /// Hands a read that has ended to the polling that it was started for.
     fn take_in_read(&mut self, pass: &Pass<'_>) {
-        let Some(TimedReading { reading, sent_at }) = Background::finished(&mut self.running) else { return };
+        let Some(ended) = Background::finished(&mut self.running) else { return };
+        let TimedReading { reading, sent_at } = ended.unwrap_or_else(|_| TimedReading {
+            reading: Reading::failed(ReadError::Unavailable),
+            sent_at: pass.now,
+        });
         if self.is_reading_for_polling()
             && let Some(polling) = &mut self.polling
         {
@@ -141,12 +172,19 @@ fn is_pinned_bundle_cached(pass: &Pass<'_>, intent: &Key, stored: &Status) -> bo
     pass.context.cache.bundles.has(&Namespaced::beside(intent, &name))
 }
 
-/// The intent's status, read past the cache, if it describes the intent and its profile as they are now.
-async fn current_status(cluster: &Cluster, key: &Key) -> Result<Option<MigrationJobIntentStatus>, ApiError> {
+async fn live_intent(cluster: &Cluster, key: &Key) -> Result<Option<LiveIntent>, ApiError> {
     let Some(intent) = cluster.object(key).await? else { return Ok(None) };
     let status: MigrationJobIntentStatus = intent.status();
     let is_current = cluster.has_current_status(&intent, &status.common, &status.bundles.inputs).await?;
-    Ok(is_current.then_some(status))
+    Ok(Some(LiveIntent { status, is_current }))
+}
+
+fn other_observations(spec: &ExecutionObservationSpec, pass: &Pass<'_>, intent: &Key) -> Vec<Status> {
+    if spec.rules.as_ref().is_none_or(|rules| rules.reuse == ReusePolicy::Allow) {
+        return Vec::new();
+    }
+    let all = pass.context.cache.referrers(intent, Kind::ExecutionObservation);
+    all.iter().filter(|other| other.key != pass.object.key).map(|other| other.status()).collect()
 }
 
 /// The audit record and the metrics of a finish.

@@ -61,7 +61,8 @@ impl<T: Checked + Send + 'static> Periodic<T> {
         });
         let Self { schedule, running, .. } = periodic;
 
-        if let Some(answer) = Background::finished(running) {
+        // After a read that died, the next is due at once, and a match still expires.
+        if let Some(Ok(answer)) = Background::finished(running) {
             if answer.consequence() != Consequence::Retry {
                 pass.context.cache.note_check(&pass.object.key, pass.now);
             }

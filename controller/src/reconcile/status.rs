@@ -3,14 +3,17 @@
 use std::sync::Arc;
 
 use runwitness_core::{
-    Diagnostic::ObjectUnreadable,
-    status::{Announcement, Report, Summary},
+    Diagnostic::{ObjectUnreadable, StatusUnreadable},
+    Problem,
+    base::json::{items, members},
+    status::{Announcement, Gate, READY, Report, Summary},
 };
 use runwitness_crds::CommonStatus;
 use serde::Serialize;
+use serde_json::{Value, json};
 
-use super::Pass;
-use crate::cluster::ApiError;
+use super::{Context, Pass};
+use crate::cluster::{ApiError, Object};
 
 /// Derives the conditions, and writes the status if it changed. An Event marks a change of state.
 pub async fn write<Status>(
@@ -39,13 +42,41 @@ where
         written => Arc::new(written?),
     };
 
-    let (before, after): (Summary, Summary) = (object.status(), written.status());
-    if let Some(Announcement { condition, is_warning }) = after.announcement(&before) {
-        context.events.publish(object, &condition.reason, &condition.message, is_warning);
-        let code = after.common.diagnostic_code.as_deref();
-        tracing::info!(object = %object.key, state = after.state, reason = condition.reason, code, "changed");
-    }
+    announce(context, object, &written);
     context.cache.written(&written);
     *object = written;
+    Ok(())
+}
+
+/// The Event and the log record of a change of state.
+pub fn announce(context: &Context, before: &Object, after: &Object) {
+    let status: Summary = after.status();
+    if let Some(Announcement { condition, is_warning }) = status.announcement(&before.status()) {
+        context.events.publish(after, &condition.reason, &condition.message, is_warning);
+        let code = status.common.diagnostic_code.as_deref();
+        tracing::info!(object = %after.key, state = status.state, reason = condition.reason, code, "changed");
+    }
+}
+
+/// Keeps all of a status that a newer version wrote. But nothing here can keep it true, so it must not stay Ready.
+pub async fn withdraw_unreadable(pass: &Pass<'_>) -> Result<(), ApiError> {
+    let Pass { context, object, now, .. } = pass;
+    tracing::warn!(object = %object.key, code = StatusUnreadable.code(), "the stored status cannot be read");
+    let mut stored: Value = object.status();
+    let is_ready = |condition: &Value| condition["type"] == READY && condition["status"] == "True";
+    if items(&stored["conditions"]).iter().any(is_ready) {
+        let report = Report::new(Gate::Waiting, StatusUnreadable);
+        let common = json!(report.into_status(&CommonStatus::default(), object.generation, None, *now));
+        for (key, value) in members(&common) {
+            stored[key] = value.clone();
+        }
+        context.cluster.write_status(object, &stored).await?;
+        context.events.publish(
+            object,
+            StatusUnreadable.reason(),
+            &Problem::from(StatusUnreadable).to_string(),
+            true,
+        );
+    }
     Ok(())
 }

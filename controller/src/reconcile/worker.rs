@@ -28,6 +28,8 @@ struct Remembered {
     failures_in_a_row: u32,
     /// The kind's own `Memory`.
     memory: Option<Box<dyn Any + Send>>,
+    /// The object as it was before a write of its status that got no reply, and so may have landed.
+    before_lost_reply: Option<Arc<Object>>,
 }
 
 /// How a reconcile that met no error ended.
@@ -63,7 +65,12 @@ impl<'a> Worker<'a> {
         }
         let mut remembered = match kept {
             Some(kept) if kept.uid == object.uid => kept,
-            _ => Remembered { uid: object.uid.clone(), failures_in_a_row: 0, memory: None },
+            _ => Remembered {
+                uid: object.uid.clone(),
+                failures_in_a_row: 0,
+                memory: None,
+                before_lost_reply: None,
+            },
         };
         let again_in = self.attempt(object, &mut remembered).await;
         self.remembered.lock().insert(key.clone(), remembered);
@@ -73,14 +80,15 @@ impl<'a> Worker<'a> {
     async fn attempt(&self, object: Arc<Object>, remembered: &mut Remembered) -> Option<Duration> {
         let (started, key) = (Instant::now(), object.key.clone());
         let mut pass = Pass { context: self.context, object, now: Timestamp::now(), due_at: None };
-        let memory = &mut remembered.memory;
         let result = match key.kind {
-            Kind::BindingProfile => with_memory::<BindingProfileSpec>(&mut pass, memory).await,
-            Kind::MigrationJobIntent => with_memory::<MigrationJobIntentSpec>(&mut pass, memory).await,
-            Kind::DeploymentIntent => with_memory::<DeploymentIntentSpec>(&mut pass, memory).await,
-            Kind::ExecutionObservation => with_memory::<ExecutionObservationSpec>(&mut pass, memory).await,
-            Kind::ServiceIntent => with_memory::<ServiceIntentSpec>(&mut pass, memory).await,
-            Kind::PreviewRevision => with_memory::<PreviewRevisionSpec>(&mut pass, memory).await,
+            Kind::BindingProfile => with_memory::<BindingProfileSpec>(&mut pass, remembered).await,
+            Kind::MigrationJobIntent => with_memory::<MigrationJobIntentSpec>(&mut pass, remembered).await,
+            Kind::DeploymentIntent => with_memory::<DeploymentIntentSpec>(&mut pass, remembered).await,
+            Kind::ExecutionObservation => {
+                with_memory::<ExecutionObservationSpec>(&mut pass, remembered).await
+            }
+            Kind::ServiceIntent => with_memory::<ServiceIntentSpec>(&mut pass, remembered).await,
+            Kind::PreviewRevision => with_memory::<PreviewRevisionSpec>(&mut pass, remembered).await,
         };
         let label = match result {
             Ok(_) => "success",
@@ -110,18 +118,30 @@ impl<'a> Worker<'a> {
 
 async fn with_memory<S: Reconcile>(
     pass: &mut Pass<'_>,
-    kept: &mut Option<Box<dyn Any + Send>>,
+    remembered: &mut Remembered,
 ) -> Result<Ending, ApiError> {
     let mut memory: Box<S::Memory> =
-        kept.take().and_then(|memory| memory.downcast().ok()).unwrap_or_default();
-    let result = reconcile::<S>(pass, &mut memory).await;
-    *kept = Some(memory);
+        remembered.memory.take().and_then(|memory| memory.downcast().ok()).unwrap_or_default();
+    let result = reconcile::<S>(pass, &mut memory, &mut remembered.before_lost_reply).await;
+    remembered.memory = Some(memory);
     result
 }
 
 /// Every path, an early failure too, leaves through the one status writer.
-async fn reconcile<S: Reconcile>(pass: &mut Pass<'_>, memory: &mut S::Memory) -> Result<Ending, ApiError> {
-    let previous: S::Status = pass.object.status();
+async fn reconcile<S: Reconcile>(
+    pass: &mut Pass<'_>,
+    memory: &mut S::Memory,
+    before_lost_reply: &mut Option<Arc<Object>>,
+) -> Result<Ending, ApiError> {
+    let Some(previous) = pass.object.own_status::<S::Status>() else {
+        status::withdraw_unreadable(pass).await?;
+        return Ok(Ending::Done);
+    };
+    // Only this controller writes a status. So if it has changed, that write did land.
+    if let Some(before) = before_lost_reply.take_if(|before| before.status::<S::Status>() != previous) {
+        status::announce(pass.context, &before, &pass.object);
+        S::after_write(pass, &before.status(), &previous, memory).await?;
+    }
     let mut status = previous.clone();
     let outcome = match pass.object.spec::<S>() {
         Ok(spec) => spec.reconcile(pass, &mut status, memory).await?,
@@ -135,7 +155,13 @@ async fn reconcile<S: Reconcile>(pass: &mut Pass<'_>, memory: &mut S::Memory) ->
         Outcome::WriteAndRetry(report) => (report, Ending::Obstructed),
         Outcome::Postpone => return Ok(Ending::Done),
     };
-    status::write(pass, &previous, &mut status, report).await?;
+    let written = status::write(pass, &previous, &mut status, report).await;
+    match written {
+        Ok(()) if status != previous => *before_lost_reply = None,
+        Err(ApiError::Unavailable) => *before_lost_reply = Some(pass.object.clone()),
+        Ok(()) | Err(_) => {}
+    }
+    written?;
     S::after_write(pass, &previous, &status, memory).await?;
     Ok(ending)
 }

@@ -5,6 +5,7 @@ pub mod cache;
 mod feed;
 pub mod health;
 pub mod queue;
+pub mod rechecks;
 pub mod watch;
 
 use runwitness_core::base::names::sha256_hex;

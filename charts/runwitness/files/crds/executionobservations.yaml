@@ -76,6 +76,22 @@ spec:
                   x-kubernetes-validations:
                     - message: "ASDEPLOY170: must be a positive duration of at most 4294967294ms"
                       rule: self.matches(r'^([0-9]*\.?[0-9]+(ns|us|ms|s|m|h))+$') && [duration(self)].all(d, d > duration('0s') && d <= duration('4294967294ms'))
+                rules:
+                  description: What the execution must be, besides a successful run of the bundle.
+                  properties:
+                    reuse:
+                      default: Allow
+                      description: Forbid refuses an execution that has already proved another revision.
+                      enum:
+                        - Allow
+                        - Forbid
+                      type: string
+                    startedBy:
+                      description: Who may have started the execution, as email addresses in which * is a wildcard. With none, anyone may.
+                      items:
+                        type: string
+                      type: array
+                  type: object
                 sourceRevision:
                   description: Selects the intent's newest retained bundle for this revision.
                   maxLength: 512
@@ -183,7 +199,7 @@ spec:
                   format: int64
                   type: integer
                 previous:
-                  description: The last ten finished verdicts before this one, newest first.
+                  description: The last ten verdicts before this one, and executions that were replaced before theirs, newest first.
                   items:
                     properties:
                       bundleDigest:

@@ -63,3 +63,11 @@ pub fn classify(run: &Run, tasks: Option<i64>, strict: bool) -> Result<RunOutcom
     }
     Ok(RunOutcome { diagnostic: outcome, ended_at })
 }
+
+/// No later read can make more of such a run. Any other that cannot be classified may only be half-updated.
+pub fn has_ended_for_unknown_reason(run: &Run) -> bool {
+    matches!(
+        run.completed,
+        Some(Completed { status: Status::True | Status::False, reason: Reason::Unrecognised })
+    )
+}

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{
     Target,
-    classify::{RunOutcome, classify},
+    classify::{RunOutcome, classify, has_ended_for_unknown_reason},
 };
 use crate::{
     Consequence,
@@ -36,6 +36,8 @@ pub struct Verdict {
     /// What the run did, whatever it ran.
     pub provider_outcome: Option<ExecutionState>,
     pub completed_at: Option<Timestamp>,
+    /// The reply may be half-updated, cut short or garbled, so the next one may say something else.
+    pub(super) is_unsettled: bool,
 }
 
 impl Verdict {
@@ -46,13 +48,14 @@ impl Verdict {
             configuration_matched: false,
             provider_outcome: None,
             completed_at: None,
+            is_unsettled: false,
         }
     }
 
     /// What a run comes to if it had the declared configuration.
     fn of_run(problem: Problem, completed_at: Option<Timestamp>) -> Self {
         let provider_outcome = Some(state_of(problem.diagnostic));
-        Self { problem, configuration_matched: true, provider_outcome, completed_at }
+        Self { problem, configuration_matched: true, provider_outcome, completed_at, is_unsettled: false }
     }
 
     pub fn state(&self) -> ExecutionState {
@@ -61,11 +64,18 @@ impl Verdict {
 
     /// Whether a later read could still say more.
     pub fn is_open(&self) -> bool {
-        matches!(self.problem.consequence(), Consequence::Underway | Consequence::Retry)
+        self.is_unsettled || matches!(self.problem.consequence(), Consequence::Underway | Consequence::Retry)
+    }
+
+    pub fn is_mismatch(&self) -> bool {
+        matches!(
+            self.problem.diagnostic,
+            ConfigurationMismatch | ImageUnproven | OtherImage | ImageNotResolved
+        )
     }
 
     pub fn is_failed_read(&self) -> bool {
-        self.problem.consequence() == Consequence::Retry
+        self.is_unsettled || self.problem.consequence() == Consequence::Retry
     }
 }
 
@@ -88,6 +98,10 @@ pub struct Reading {
 }
 
 impl Reading {
+    pub fn failed(error: ReadError) -> Self {
+        Self { verdict: Verdict::unknown(failed_read(error)), uid: None }
+    }
+
     pub fn of_reply(
         target: &Target,
         reply: &Reply,
@@ -96,7 +110,7 @@ impl Reading {
     ) -> Result<Self, NotRead> {
         match reply {
             Ok(body) => Self::of_document(target, &reply::admit(body), ignored, recording),
-            Err(error) => Ok(Self { verdict: Verdict::unknown(failed_read(*error)), uid: None }),
+            Err(error) => Ok(Self::failed(*error)),
         }
     }
 
@@ -107,13 +121,22 @@ impl Reading {
         ignored: &IgnoredFields,
         recording: &Recording,
     ) -> Result<Self, NotRead> {
+        let is_too_large = matches!(document, Err(Refusal::TooLarge));
+        let unusable = |problem: Problem| {
+            let is_garbled =
+                matches!(problem.diagnostic, EvidenceMalformed | ReplyNotAdmitted) && !is_too_large;
+            Verdict {
+                is_unsettled: is_garbled && target.policy == EvidencePolicy::Standard,
+                ..Verdict::unknown(problem)
+            }
+        };
         let execution = match identify(target, document, ignored) {
             Ok(execution) => execution,
-            Err(problem) => return Ok(Self { verdict: Verdict::unknown(problem), uid: None }),
+            Err(problem) => return Ok(Self { verdict: unusable(problem), uid: None }),
         };
         let verdict = match check_current(&execution) {
             Ok(()) => judge(target, &execution, recording)?,
-            Err(problem) => Verdict::unknown(problem),
+            Err(problem) => unusable(problem),
         };
         Ok(Self { verdict, uid: Some(execution.uid) })
     }
@@ -128,8 +151,14 @@ fn judge(target: &Target, execution: &Execution, recording: &Recording) -> Resul
     let (strict, live) = (target.policy == EvidencePolicy::Strict, &execution.configuration);
     let if_matched = match classify(&execution.run, live.job.template.task_count, strict) {
         Ok(RunOutcome { diagnostic, ended_at }) => Verdict::of_run(diagnostic.into(), ended_at),
-        Err(problem) => Verdict::of_run(problem, None),
+        Err(problem) => Verdict {
+            is_unsettled: !strict && !has_ended_for_unknown_reason(&execution.run),
+            ..Verdict::of_run(problem, None)
+        },
     };
+    if let Err(problem) = target.rules.check(execution) {
+        return Ok(Verdict { problem, configuration_matched: false, ..if_matched });
+    }
     let against = if strict { Against::StrictExecution } else { Against::Execution };
     let Drift { mut paths, additions, doubt, is_only_digests, .. } =
         target.job.drift(live, against, recording)?;

@@ -7,11 +7,13 @@ use std::{sync::Arc, time::Duration};
 use jiff::Timestamp;
 use runwitness_crds::{
     ExecutionObservationSpec, ExecutionObservationStatus as Status, Kind, MigrationJobIntentStatus,
+    ReusePolicy,
 };
 
 use super::{
-    Next, Observation, Progress, Reading, Step, Target, Verdict, default_timeout,
-    status::{self, Pin, Stage},
+    Next, Observation, Progress, Reading, Reuse, Step, Target, Verdict, default_timeout,
+    proof::superseding_bundle,
+    status::{self, Pin, Prompts, Stage},
 };
 use crate::{
     Diagnostic::{self, *},
@@ -35,11 +37,19 @@ pub struct Facts<'a> {
     pub now: Timestamp,
     /// The intent's status as the cache has it, which may be stale.
     pub cached_intent: Option<MigrationJobIntentStatus>,
-    /// The intent's status from the API server, if it describes the intent and its profile as they are now.
-    pub current_intent: Fetched<MigrationJobIntentStatus>,
+    pub live_intent: Fetched<LiveIntent>,
+    /// The statuses of the intent's other observations. Only `reuse: Forbid` needs them.
+    pub others: Vec<Status>,
     /// Whether the cache has the pinned bundle's ConfigMap. It misses one that only lost its labels too.
     pub is_pinned_bundle_cached: bool,
     pub bundle: Fetched<Files>,
+}
+
+/// The intent's status, from the API server.
+pub struct LiveIntent {
+    pub status: MigrationJobIntentStatus,
+    /// Whether it describes the intent and its profile as they are now.
+    pub is_current: bool,
 }
 
 /// Something that costs a request, and so is fetched only when an action asks for it.
@@ -56,7 +66,7 @@ impl<T> From<Option<T>> for Fetched<T> {
 }
 
 pub enum Action {
-    /// Fill in `current_intent`, and ask again.
+    /// Fill in `live_intent`, and ask again.
     FetchIntent,
     /// Fill in `bundle` from the ConfigMap of this name, and ask again.
     FetchBundle(String),
@@ -110,14 +120,26 @@ impl Polling {
 
 pub fn advance(facts: &Facts<'_>, polling: &mut Option<Polling>) -> Action {
     let common = &facts.stored.common;
-    let is_edited = common.observed_generation != Some(facts.generation);
-    let mut status =
-        status::resume(facts.stored, facts.spec, is_edited || is_requested(common, facts.requested_at));
+    let prompts = Prompts {
+        is_edited: common.observed_generation != Some(facts.generation),
+        is_requested: is_requested(common, facts.requested_at),
+    };
+    let mut status = status::resume(facts.stored, facts.spec, prompts, facts.now);
+    // Only a hint comes from the cache, which may be behind the bundle that was pinned.
+    let may_be_outdated = facts
+        .cached_intent
+        .as_ref()
+        .is_some_and(|intent| superseding_bundle(facts.spec, &status, &intent.bundles).is_some());
+    if may_be_outdated && matches!(Stage::of(&status), Stage::Finished | Stage::Superseded) {
+        let Some(checked) = against_newest_bundle(facts, status) else { return Action::FetchIntent };
+        status = checked;
+    }
     let stage = Stage::of(&status);
     polling.take_if(|polling| !matches!(&stage, Stage::Pinned(pin) if polling.basis == facts.basis(pin)));
 
     let pin = match stage {
         Stage::Finished => return write(status::standing(&status), status, Then::Rest),
+        Stage::Superseded => return wait(status, Superseded, Then::Rest),
         Stage::Pinned(pin) => Some(pin),
         Stage::Unpinned => None,
     };
@@ -133,6 +155,21 @@ pub fn advance(facts: &Facts<'_>, polling: &mut Option<Polling>) -> Action {
         None => reconcile.pin(status, polling),
         Some(pin) => reconcile.poll(status, &pin, polling),
     }
+}
+
+/// Sets a verdict aside if the intent has a newer bundle. `None` means that the intent must be fetched first.
+fn against_newest_bundle(facts: &Facts<'_>, status: Status) -> Option<Status> {
+    let newest = match &facts.live_intent {
+        Fetched::NotAsked if facts.spec.bundle_digest.is_none() => return None,
+        Fetched::NotAsked | Fetched::Absent => None,
+        Fetched::Found(intent) => superseding_bundle(facts.spec, &status, &intent.status.bundles),
+    };
+    Some(match newest {
+        None => status,
+        Some(newest) if status.configuration_matched == Some(true) => status::superseded(&status, newest),
+        // It was not seen to run the earlier bundle, so it may have run this one.
+        Some(_) => status::reopened(&status),
+    })
 }
 
 fn write(report: Report, status: Status, then: Then) -> Action {
@@ -166,10 +203,10 @@ impl Bound<'_> {
         // The cache only saves asking the API server when there is plainly no bundle yet.
         let may_be_offered =
             self.facts.cached_intent.as_ref().is_some_and(|intent| self.offer(intent).is_some());
-        let offered = match &self.facts.current_intent {
+        let offered = match &self.facts.live_intent {
             Fetched::NotAsked if may_be_offered => return Action::FetchIntent,
-            Fetched::NotAsked | Fetched::Absent => None,
-            Fetched::Found(intent) => self.offer(intent),
+            Fetched::Found(LiveIntent { status, is_current: true }) => self.offer(status),
+            Fetched::Found(_) | Fetched::NotAsked | Fetched::Absent => None,
         };
         let Some(bundle) = offered else { return wait(status, WaitingForBundle, Then::Rest) };
         let target = match self.target(&bundle, &status) {
@@ -202,7 +239,28 @@ impl Bound<'_> {
             Next::PollAt(_) => Then::Read,
         };
         status.execution_uid.clone_from(&polling.progress.uid);
-        write(status::record(&mut status, verdict, *next, self.facts.now), status, then)
+        let follows_newest = self.facts.spec.bundle_digest.is_none();
+        if *next == Next::Finished
+            && follows_newest
+            && verdict.is_mismatch()
+            && status::has_earlier_verdict(&status)
+        {
+            // It is left over from before the change, and the pipeline has yet to bind the new run.
+            status = status::superseded(&status, &pin.bundle);
+            return wait(status, Superseded, Then::WakeAt(self.facts.now));
+        }
+        let report = status::record(&mut status, verdict, *next, self.facts.now);
+        if *next != Next::Finished {
+            return write(report, status, then);
+        }
+        let Some(status) = against_newest_bundle(self.facts, status) else { return Action::FetchIntent };
+        match Stage::of(&status) {
+            Stage::Finished => write(report, status, then),
+            Stage::Superseded => wait(status, Superseded, Then::Rest),
+            Stage::Unpinned | Stage::Pinned(_) => {
+                wait(status, WaitingForBundle, Then::WakeAt(self.facts.now))
+            }
+        }
     }
 
     /// The intent's newest retained bundle for the revision, or exactly the one that the spec names.
@@ -232,12 +290,22 @@ impl Bound<'_> {
             }
             None => Err(BundleUnusable.into()),
         };
-        target.map_err(|problem| {
+        target.map(|target| self.with_rules(target, status)).map_err(|problem| {
             let mut status = status.clone();
             let report =
                 status::record(&mut status, &Verdict::unknown(problem), Next::Finished, self.facts.now);
             write(report, status, Then::Rest)
         })
+    }
+
+    fn with_rules(&self, mut target: Target, status: &Status) -> Target {
+        let rules = self.facts.spec.rules.clone().unwrap_or_default();
+        target.rules.started_by = rules.started_by;
+        if rules.reuse == ReusePolicy::Forbid {
+            target.rules.reuse =
+                Reuse::of(self.execution, &self.observation.source_revision, status, &self.facts.others);
+        }
+        target
     }
 
     /// An intent's current bundle is restored when it is lost, so it is worth waiting for.

@@ -5,9 +5,11 @@ mod judge;
 pub mod lifecycle;
 pub mod proof;
 mod request;
+mod rules;
 pub mod status;
 mod step;
 
 pub use judge::{Reading, Verdict};
 pub use request::{ExecutionRef, Observation, Target, Timing, default_timeout};
+pub use rules::{Reuse, Rules};
 pub use step::{LAST_READ_PATIENCE, Next, Progress, Step};

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use runwitness_crds::{EvidencePolicy, ExecutionObservationSpec};
+use runwitness_crds::{EvidencePolicy, ExecutionObservationSpec, ObservationRules};
 use serde_json::json;
 
+use super::Rules;
 use crate::{
     Diagnostic::*,
     Problem, Problems,
@@ -70,9 +71,19 @@ impl Observation {
     /// Names what a verdict is about. Stored verdicts are keyed on it, so its form must never change.
     pub fn subject_digest(spec: &ExecutionObservationSpec) -> Digest {
         let execution = Self::effective_execution(spec);
-        let subject =
-            json!([spec.intent_ref.name, spec.source_revision, spec.bundle_digest, execution, spec.evidence]);
-        Digest::of(subject.to_string().as_bytes())
+        let mut subject = vec![
+            json!(spec.intent_ref.name),
+            json!(spec.source_revision),
+            json!(spec.bundle_digest),
+            json!(execution),
+            json!(spec.evidence),
+        ];
+        // A verdict must not outlive a new rule. Without rules, the digest is what it has always been.
+        let rules = spec.rules.clone().unwrap_or_default();
+        if rules != ObservationRules::default() {
+            subject.push(json!([rules.reuse, rules.started_by]));
+        }
+        Digest::of(json!(subject).to_string().as_bytes())
     }
 }
 
@@ -141,6 +152,7 @@ pub struct Target {
     pub job: WantedJob,
     pub execution: ExecutionName,
     pub policy: EvidencePolicy,
+    pub rules: Rules,
 }
 
 impl Target {
@@ -158,7 +170,7 @@ impl Target {
         if policy == EvidencePolicy::Strict && place.number.is_none() {
             return Err(ProjectNumberRequired.into());
         }
-        Ok(Self { job, execution, policy })
+        Ok(Self { job, execution, policy, rules: Rules::default() })
     }
 
     /// The URL names the bundle's project id, whatever number the execution's name gave.

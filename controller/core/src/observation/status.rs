@@ -13,7 +13,7 @@ use crate::{
     status::{Gate, Note, READY, Report},
 };
 
-const PREVIOUS_VERDICTS_KEPT: usize = 10;
+pub(super) const PREVIOUS_VERDICTS_KEPT: usize = 10;
 
 /// How far a stored observation has got.
 #[derive(Clone, Debug, PartialEq)]
@@ -22,6 +22,8 @@ pub enum Stage {
     Unpinned,
     Pinned(Pin),
     Finished,
+    /// The execution is known not to prove the bundle in the status, so it waits for another.
+    Superseded,
 }
 
 /// What is stored before the first read, so that neither a restart nor an edit can move it.
@@ -40,22 +42,39 @@ impl Stage {
         let deadline = status.deadline.as_deref().and_then(units::timestamp);
         match (bundle, deadline) {
             (Some(bundle), Some(deadline)) => Self::Pinned(Pin { bundle, deadline }),
-            _ => Self::Unpinned,
+            (Some(_), None) => Self::Superseded,
+            (None, _) => Self::Unpinned,
         }
     }
 }
 
-/// Brings a stored status up to the spec. `retry` says that the spec was edited or a check requested.
+/// Why an observation that has no final verdict might look at its execution again.
+#[derive(Clone, Copy)]
+pub(super) struct Prompts {
+    pub is_edited: bool,
+    pub is_requested: bool,
+}
+
+/// Brings a stored status up to the spec.
 ///
 /// A new subject inherits nothing. The same subject keeps a final verdict, and its UID in any case.
-pub(super) fn resume(stored: &Status, spec: &ExecutionObservationSpec, retry: bool) -> Status {
+pub(super) fn resume(
+    stored: &Status,
+    spec: &ExecutionObservationSpec,
+    prompts: Prompts,
+    now: Timestamp,
+) -> Status {
     let subject_digest = Some(Observation::subject_digest(spec).to_string());
-    let is_same_subject = stored.subject_digest == subject_digest;
-    let ended_without_verdict =
-        stored.finished_at.is_some() && !stored.state.is_some_and(ExecutionState::is_final);
-    let reopens = retry && ended_without_verdict;
-    if is_same_subject && !reopens {
-        return stored.clone();
+    if stored.subject_digest == subject_digest {
+        let reopens = match Stage::of(stored) {
+            Stage::Finished => {
+                !stored.state.is_some_and(ExecutionState::is_final)
+                    && (prompts.is_edited || prompts.is_requested)
+            }
+            Stage::Superseded => prompts.is_requested,
+            Stage::Unpinned | Stage::Pinned(_) => false,
+        };
+        return if reopens { reopened(stored) } else { stored.clone() };
     }
 
     let mut status = Status { subject_digest, ..Status::default() };
@@ -63,13 +82,55 @@ pub(super) fn resume(stored: &Status, spec: &ExecutionObservationSpec, retry: bo
         status.source_revision = Some(observation.source_revision.to_string());
         status.execution_resource_name = observation.execution.map(|name| name.to_string());
     }
-    if is_same_subject {
-        status.execution_uid.clone_from(&stored.execution_uid);
+    let is_displaced = status.execution_resource_name != stored.execution_resource_name;
+    let ended = match Stage::of(stored) {
+        Stage::Finished => finished_verdict(stored),
+        Stage::Unpinned | Stage::Pinned(_) if is_displaced => replaced(stored, now),
+        Stage::Unpinned | Stage::Pinned(_) | Stage::Superseded => None,
+    };
+    Status { previous: history(ended, stored), ..status }
+}
+
+/// The same subject, to be pinned and read anew. Any verdict moves to `previous`.
+pub(super) fn reopened(status: &Status) -> Status {
+    Status {
+        subject_digest: status.subject_digest.clone(),
+        source_revision: status.source_revision.clone(),
+        execution_resource_name: status.execution_resource_name.clone(),
+        execution_uid: status.execution_uid.clone(),
+        previous: history(finished_verdict(status), status),
+        ..Status::default()
     }
-    status.previous.extend(finished_verdict(stored));
-    status.previous.extend(stored.previous.iter().cloned());
-    status.previous.truncate(PREVIOUS_VERDICTS_KEPT);
-    status
+}
+
+/// Sets a verdict aside, because the execution does not prove `newest`.
+pub(super) fn superseded(status: &Status, newest: &str) -> Status {
+    Status { bundle_digest: Some(newest.to_owned()), ..reopened(status) }
+}
+
+/// Whether the execution has had a verdict on an earlier bundle of this revision.
+pub(super) fn has_earlier_verdict(status: &Status) -> bool {
+    status.previous.iter().any(|verdict| {
+        Some(&verdict.execution_resource_name) == status.execution_resource_name.as_ref()
+            && Some(&verdict.source_revision) == status.source_revision.as_ref()
+            && verdict.bundle_digest.is_some()
+            && verdict.bundle_digest != status.bundle_digest
+    })
+}
+
+fn history(latest: Option<PreviousVerdict>, status: &Status) -> Vec<PreviousVerdict> {
+    latest.into_iter().chain(status.previous.iter().cloned()).take(PREVIOUS_VERDICTS_KEPT).collect()
+}
+
+fn replaced(status: &Status, now: Timestamp) -> Option<PreviousVerdict> {
+    Some(PreviousVerdict {
+        source_revision: status.source_revision.clone()?,
+        execution_resource_name: status.execution_resource_name.clone()?,
+        bundle_digest: status.bundle_digest.clone(),
+        state: status.state.unwrap_or(ExecutionState::Unknown),
+        diagnostic_code: Replaced.code().into(),
+        finished_at: units::status_time(now),
+    })
 }
 
 fn finished_verdict(status: &Status) -> Option<PreviousVerdict> {
@@ -118,7 +179,7 @@ pub(super) fn blocked(status: &mut Status, gate: Gate, problem: &Problem) -> Rep
 pub fn invalid(status: &mut Status, problem: &Problem) -> Report {
     match Stage::of(status) {
         Stage::Finished => Report::new(Gate::Stalled, problem),
-        Stage::Unpinned | Stage::Pinned(_) => blocked(status, Gate::Stalled, problem),
+        Stage::Unpinned | Stage::Pinned(_) | Stage::Superseded => blocked(status, Gate::Stalled, problem),
     }
 }
 
@@ -134,24 +195,44 @@ pub(super) fn pin(status: &mut Status, pin: &Pin, target: &Target) -> Report {
 pub(super) fn record(status: &mut Status, verdict: &Verdict, next: Next, now: Timestamp) -> Report {
     let before = status.clone();
     let note = Note::from(&verdict.problem);
-    let is_mismatch = matches!(
-        verdict.problem.diagnostic,
-        ConfigurationMismatch | ImageUnproven | OtherImage | ImageNotResolved
-    );
     status.state = Some(verdict.state());
     status.configuration_matched = Some(verdict.configuration_matched);
-    status.mismatched_fields = if is_mismatch { verdict.problem.fields.clone() } else { Vec::new() };
+    status.mismatched_fields =
+        if verdict.is_mismatch() { verdict.problem.fields.clone() } else { Vec::new() };
     status.provider_outcome = verdict.provider_outcome;
     status.finished_at = (next == Next::Finished).then(|| units::status_time(now));
+    if next == Next::Finished {
+        // `previous` takes the code from here, and may do so before the conditions are derived.
+        status.common.diagnostic_code = Some(verdict.problem.diagnostic.code().into());
+    }
     if *status != before || Note::read(&before.common, READY).as_ref() != Some(&note) {
         status.observed_at = Some(units::status_time(now));
     }
     Report::new(gate(status), note)
 }
 
-/// Whether storing `status` in place of `previous` ended an observation.
-pub fn has_just_finished(previous: &Status, status: &Status) -> bool {
+/// What came to an end when `status` was stored in place of `before`.
+pub enum Ended<'a> {
+    /// The status holds the verdict.
+    Finished,
+    /// A verdict that was superseded as soon as it was reached.
+    FinishedTooLate(&'a PreviousVerdict),
+    Replaced(&'a PreviousVerdict),
+}
+
+pub fn just_ended<'a>(before: &Status, status: &'a Status) -> Vec<Ended<'a>> {
+    let mut ended = Vec::new();
+    if let Some(latest) = status.previous.first().filter(|latest| before.previous.first() != Some(latest)) {
+        if latest.diagnostic_code == Replaced.code() {
+            ended.push(Ended::Replaced(latest));
+        } else if before.finished_at.is_none() {
+            ended.push(Ended::FinishedTooLate(latest));
+        }
+    }
     let is_same_finish =
-        previous.finished_at == status.finished_at && previous.subject_digest == status.subject_digest;
-    status.finished_at.is_some() && !is_same_finish
+        before.finished_at == status.finished_at && before.subject_digest == status.subject_digest;
+    if status.finished_at.is_some() && !is_same_finish {
+        ended.push(Ended::Finished);
+    }
+    ended
 }

@@ -63,6 +63,9 @@ impl Progress {
             (None, None) if verdict.problem.diagnostic == ExecutionNotFound && self.await_creation => {
                 return Verdict::unknown(AwaitingCreation);
             }
+            (Some(_), None) if verdict.problem.diagnostic == ExecutionNotFound => {
+                return Verdict::unknown(ExecutionGone);
+            }
             (None, seen) => self.uid = seen,
             (Some(_), _) => {}
         }
@@ -73,8 +76,13 @@ impl Progress {
 impl Verdict {
     /// What this verdict becomes when the budget ends without a final one.
     pub fn at_deadline(self) -> Self {
-        let diagnostic =
-            if self.problem.diagnostic == Running { RunningAtDeadline } else { DeadlineWithoutEvidence };
-        Self { problem: diagnostic.into(), ..self }
+        let problem = match self.problem.diagnostic {
+            Running => RunningAtDeadline.into(),
+            // Its own code says more than that the time is up.
+            _ if self.is_unsettled => self.problem,
+            Succeeded | Failed | Cancelled => DeadlineWithoutEvidence.at("it ended later"),
+            last => DeadlineWithoutEvidence.at(format!("the last read gave {}", last.reason())),
+        };
+        Self { problem, ..self }
     }
 }

@@ -5,10 +5,11 @@ pub mod schedule;
 mod summary;
 
 use jiff::Timestamp;
-pub use note::{Cause, Note};
 use runwitness_crds::{CommonStatus, Condition, ConditionStatus, Input};
 
-use crate::{Consequence, Diagnostic, base::units};
+use crate::{Consequence, Diagnostic, Problem, base::units};
+
+pub use note::{Cause, Note};
 
 pub use summary::{Announcement, Summary};
 
@@ -77,6 +78,19 @@ impl Report {
 
     pub fn with_rendered_bundle(self) -> Self {
         self.with(RENDERED, ConditionStatus::True, Note::rendered())
+    }
+
+    /// The same report, unless it is Ready. Then it waits for this.
+    pub fn held_by(self, awaited: &Problem) -> Self {
+        if self.gate == Gate::Ready {
+            Self { gate: Gate::Waiting, note: awaited.into(), ..self }
+        } else {
+            self
+        }
+    }
+
+    pub fn answers_request(&self) -> bool {
+        self.answers_request
     }
 
     /// A report that rests on no new read, and so answers no request for a check.

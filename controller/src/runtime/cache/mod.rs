@@ -16,7 +16,10 @@ use parking_lot::Mutex;
 use runwitness_crds::Kind;
 
 use self::{objects::Objects, references::References, shard::Shard};
-use super::queue::{Priority, Queue};
+use super::{
+    queue::{Priority, Queue},
+    rechecks::Rechecks,
+};
 use crate::cluster::{Key, Object};
 
 pub struct Cache {
@@ -24,6 +27,7 @@ pub struct Cache {
     references: Mutex<References>,
     pub bundles: BundleLedger,
     pub shard: Shard,
+    pub rechecks: Rechecks,
     queue: Arc<Queue>,
 }
 
@@ -43,6 +47,7 @@ impl Cache {
             references: Mutex::default(),
             bundles: BundleLedger::new(queue.clone()),
             shard: Shard::new(queue.clone(), is_sharded),
+            rechecks: Rechecks::default(),
             queue,
         }
     }
@@ -94,6 +99,7 @@ impl Cache {
     }
 
     pub fn gone(&self, key: &Key) {
+        self.rechecks.forget(key);
         self.replace(key, None);
         self.queue.wake(key, Priority::Routine);
     }

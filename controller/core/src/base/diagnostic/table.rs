@@ -207,6 +207,8 @@ diagnostics! {
         "It is not on PATH", "Install it, or choose other credentials";
     "ASDEPLOY179" ExecutionNotFound Unproven UNPROVEN: "The execution does not exist",
         "The name is wrong, it is not created yet, or Google's retention removed it", "Check the name, or set awaitCreation";
+    "ASDEPLOY179" ExecutionGone Unproven UNPROVEN: "The execution was seen, and has since been deleted",
+        "Someone deleted it or its Job before its outcome was read", "Find out from its logs and the database how far it got, before you start another";
     "ASDEPLOY179" AwaitingCreation Underway POLLS: "The execution does not exist yet",
         "awaitCreation is set", "Start the execution";
     "ASDEPLOY179" ExecutionDenied Unproven UNPROVEN: "Google denied reading the execution",
@@ -255,6 +257,8 @@ diagnostics! {
         "It is absent, not rendered, or on another revision", "Apply the intent at this revision";
     "RW101" WaitingForExecution Wait RETRY: "No execution is named for this revision",
         "Google picks the name when the pipeline starts the Job", "Run runwitness bind";
+    "RW101" WaitingForObservation Wait RETRY: "An observation is still about an earlier bundle of this revision",
+        "Its verdict has not been set aside yet, or its execution is still running", "Let that execution end, or bind a new one";
     "RW101" WaitTimedOut Wait REPORT: "The object did not reach the awaited state in time",
         "It is absent, on another revision, or still in progress", "Check the sync and the object's status, or raise --timeout";
     "RW102" ProjectNotAllowed Stall EDIT: "The access policy does not let this namespace read the project",
@@ -319,6 +323,20 @@ diagnostics! {
         "A Job needs 1 CPU and 512Mi, 4 CPUs need 2Gi, and 6 or 8 need 4Gi", "Raise the limit that is too low";
     "RW125" JobFileNamesProject Warn ADVICE: "A job.yaml has metadata.namespace",
         "It makes gcloud run jobs replace call Resource Manager, which the pipeline may not be allowed to do", "Remove it, and pass --project to gcloud";
+    "RW130" Superseded Wait RETRY: "The bound execution does not prove the intent's newest bundle for this revision",
+        "The intent changed under the same sourceRevision. The earlier verdict is in status.previous",
+        "Apply the new bundle, start the Job, and bind that execution";
+    "RW131" Replaced Unproven UNPROVEN: "Another bind took the execution's place",
+        "Two pipelines used one observation at the same time", "Look at the execution's logs, and let one pipeline run at a time";
+    "RW132" ExecutionReused Unproven UNPROVEN: "The execution has already proved another revision",
+        "rules.reuse is Forbid", "Start the Job for this revision, and bind that execution";
+    "RW133" StartedByAnother Unproven UNPROVEN: "The execution was started by someone who is not listed",
+        "Its creator matches none of rules.startedBy or --started-by, or Google does not name one", "Bind the pipeline's own execution, or list its account";
+    "RW134" StartedTooEarly Unproven UNPROVEN: "The execution was created too early",
+        "It is from before --not-before", "Observe the execution that this release started";
+    "RW135" StatusUnreadable Wait REPORT: "The stored status cannot be read",
+        "A newer version of runwitness wrote it. It is kept as it is, but is no longer Ready",
+        "Upgrade again, or clear it: kubectl patch KIND NAME --subresource status --type json -p '[{\"op\": \"remove\", \"path\": \"/status\"}]'";
 
     "RW201" InvalidServiceSetting Stall EDIT: "A setting of the service is not valid",
         "It is out of range, or conflicts with another", "See the field in docs/kinds/service-intent.md";

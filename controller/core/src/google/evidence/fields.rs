@@ -75,10 +75,10 @@ pub static V2_JOB: Shape = Shape {
 pub static V2_EXECUTION: Shape = Shape {
     read: &[
         "name", "uid", "job", "generation", "observedGeneration", "reconciling", "deleteTime", "startTime",
-        "completionTime", "runningCount", "succeededCount", "failedCount", "cancelledCount",
+        "completionTime", "runningCount", "succeededCount", "failedCount", "cancelledCount", "createTime", "creator",
     ],
     harmless: &[
-        "@type", "createTime", "updateTime", "expireTime", "creator", "etag", "launchStage", "logUri", "satisfiesPzs",
+        "@type", "updateTime", "expireTime", "etag", "launchStage", "logUri", "satisfiesPzs",
         "retriedCount",
     ],
     nested: &[("conditions", List(&V2_CONDITION))],
@@ -139,11 +139,11 @@ pub static V1_EXECUTION: Shape = Shape {
 };
 
 static V1_METADATA: Shape = Shape {
-    read: &["name", "namespace", "uid", "generation", "labels", "ownerReferences", "deletionTimestamp"],
-    harmless: &[
-        "selfLink", "resourceVersion", "creationTimestamp", "clusterName", "generateName", "finalizers",
-        "deletionGracePeriodSeconds",
+    read: &[
+        "name", "namespace", "selfLink", "uid", "generation", "labels", "ownerReferences", "creationTimestamp",
+        "deletionTimestamp",
     ],
+    harmless: &["resourceVersion", "clusterName", "generateName", "finalizers", "deletionGracePeriodSeconds"],
     nested: &[("annotations", Annotations(&V1_ANNOTATIONS))],
 };
 

@@ -68,13 +68,16 @@ pub struct Execution {
     /// `None` if the reply's fields disagree about it.
     pub name: Option<Name>,
     pub uid: String,
+    /// Who started it, and when. Each is empty if the reply does not say.
+    pub creator: String,
+    pub created_at: String,
     pub generation: Option<u64>,
     pub observed_generation: Option<u64>,
     pub deleted: bool,
     pub configuration: Configuration,
     pub run: Run,
     pub survey: Survey,
-    /// Fields that Google may omit and Strict will not infer.
+    /// Fields that are omitted or untidy, and whose meaning Strict will not infer.
     pub inferred: Vec<&'static str>,
 }
 

@@ -8,7 +8,11 @@ use serde_json::Value;
 
 use super::{run::*, *};
 use crate::{
-    base::{diagnostic::child_path, json, names::is_match},
+    base::{
+        diagnostic::child_path,
+        json::{self, items},
+        names::is_match,
+    },
     google::evidence::survey::Survey,
 };
 
@@ -17,6 +21,8 @@ use crate::{
 pub(super) struct Metadata {
     name: String,
     namespace: String,
+    self_link: String,
+    creation_timestamp: Option<String>,
     uid: String,
     generation: Option<Count>,
     labels: BTreeMap<String, String>,
@@ -56,6 +62,23 @@ impl Metadata {
             breakglass_justification: self.annotation("binary-authorization-breakglass").to_owned(),
         };
         if stated == BinaryAuthorization::default() { None } else { Some(stated) }
+    }
+
+    fn links_to_itself(&self) -> bool {
+        self.self_link.is_empty()
+            || self.self_link.ends_with(&format!("/namespaces/{}/executions/{}", self.namespace, self.name))
+    }
+
+    /// Whether no alias of a secret is repeated, and the task uses each.
+    fn has_tidy_aliases(&self, spec: &Value) -> bool {
+        let task = &spec["template"]["spec"];
+        let variables = items(&task["containers"]).iter().flat_map(|container| items(&container["env"]));
+        let of_variables = variables.map(|variable| &variable["valueFrom"]["secretKeyRef"]["name"]);
+        let of_volumes = items(&task["volumes"]).iter().map(|volume| &volume["secret"]["secretName"]);
+        let mut used: BTreeSet<_> = of_variables.chain(of_volumes).filter_map(Value::as_str).collect();
+        let mut aliases =
+            self.annotation("secrets").split_terminator(',').filter_map(|entry| entry.split(':').next());
+        aliases.all(|alias| used.remove(alias.trim()))
     }
 
     /// The v1 URL does not name the Job. Only a label and the owners tie an execution to it.
@@ -115,6 +138,9 @@ pub(super) fn execution(reply: &Value) -> Result<Execution, Malformed> {
     if metadata.annotation("execution-environment").is_empty() {
         inferred.push("run.googleapis.com/execution-environment");
     }
+    if !metadata.has_tidy_aliases(&reply["spec"]) {
+        inferred.push("run.googleapis.com/secrets");
+    }
     let name = Name {
         project: metadata.namespace.clone(),
         region: metadata.label(LOCATION_LABEL),
@@ -122,7 +148,9 @@ pub(super) fn execution(reply: &Value) -> Result<Execution, Malformed> {
         execution: metadata.name.clone(),
     };
     Ok(Execution {
-        name: metadata.owners_agree_with_labels().then_some(name),
+        name: (metadata.owners_agree_with_labels() && metadata.links_to_itself()).then_some(name),
+        creator: metadata.annotation("creator").to_owned(),
+        created_at: metadata.creation_timestamp.unwrap_or_default(),
         uid: metadata.uid,
         generation: count(metadata.generation),
         observed_generation: count(status.observed_generation),
@@ -148,7 +176,9 @@ fn completed(condition: &Value) -> Completed {
         Some("Unknown") => CompletedStatus::InProgress,
         _ => CompletedStatus::Unrecognised,
     };
-    const WAITS: [&str; 6] = [
+    const WAITS: [&str; 8] = [
+        "Running",
+        "CANCELLING",
         "Cancelling",
         "DelayedStartPending",
         "JobStatusServicePollingError",

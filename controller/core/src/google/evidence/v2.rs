@@ -21,6 +21,10 @@ struct ExecutionIdentity {
     job: String,
     generation: Option<Count>,
     delete_time: Option<String>,
+    #[serde(default)]
+    creator: String,
+    #[serde(default)]
+    create_time: String,
 }
 
 pub(super) fn job(reply: &Value) -> Result<DeployedJob, Malformed> {
@@ -45,6 +49,8 @@ pub(super) fn execution(reply: &Value) -> Result<Execution, Malformed> {
     Ok(Execution {
         name: consistent_name(&identity, &template.labels),
         uid: identity.uid,
+        creator: identity.creator,
+        created_at: identity.create_time,
         generation: count(identity.generation),
         observed_generation: count(status.observed_generation),
         deleted: identity.delete_time.is_some(),

@@ -29,7 +29,8 @@ pub fn job_form(job: &Job, options: &Options) -> Result<[Value; 2], Problems> {
         "job": Job { name: place.resource(&format!("jobs/{name}")), ..without_what_tools_add(job) },
     }));
     Intent::validate(name, &json::typed(&intent, "").map_err(|_| Internal)?)?;
-    let observation = json!({"intentRef": {"name": name}, "sourceRevision": source_revision});
+    let observation =
+        json!({"intentRef": {"name": name}, "sourceRevision": source_revision, "rules": {"reuse": "Forbid"}});
     Ok([
         manifest(Kind::MigrationJobIntent, name, intent),
         manifest(Kind::ExecutionObservation, name, observation),
