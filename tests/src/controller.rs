@@ -8,7 +8,7 @@ use std::{
 
 use serde_json::Value;
 
-use crate::{checks, kube::Answer, process::Daemon, read, runtime, text};
+use crate::{checks, kube::Answer, process::Daemon, runtime, text};
 
 pub struct Controller {
     daemon: Daemon,
@@ -52,13 +52,6 @@ impl Controller {
         let log = self.log();
         let records = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
         records.filter(|record| record["message"] == message).collect()
-    }
-
-    /// `VmRSS` or `VmHWM`, in MiB.
-    pub fn memory(&self, field: &str) -> f64 {
-        let status = read(format!("/proc/{}/status", self.id()));
-        let line = status.lines().find(|line| line.starts_with(field)).unwrap();
-        line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
     }
 }
 

@@ -114,6 +114,13 @@ impl Daemon {
         read(&self.log)
     }
 
+    /// `VmRSS` or `VmHWM`, in MiB. It is 0 once the program has ended.
+    pub fn memory(&self, field: &str) -> f64 {
+        let status = read(format!("/proc/{}/status", self.id()));
+        let Some(line) = status.lines().find(|line| line.starts_with(field)) else { return 0.0 };
+        line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
+    }
+
     pub fn signal(&self, signal: Signal) {
         assert!(self.guard.is_some(), "it has ended, and its id may be another's");
         kill_process(Pid::from_child(&self.child), signal).unwrap();

@@ -23,6 +23,12 @@ pub enum Fault {
     Hang,
     /// Forwards, and never answers.
     LoseReply,
+    /// Forwards after this long.
+    Slow(Duration),
+    /// Answers a watch with 200, and then an error event with this code.
+    ErrorInStream(u16),
+    /// Answers with 200, and then breaks the connection.
+    Reset,
 }
 
 /// A write that the API server accepted.
@@ -101,7 +107,18 @@ async fn forward(state: Arc<Mutex<State>>, upstream: Kube, request: Request) -> 
     match fault {
         Some(Fault::Refuse(code)) => return refusal(code),
         Some(Fault::Hang) => pending().await,
-        _ => {}
+        Some(Fault::Slow(delay)) => tokio::time::sleep(delay).await,
+        Some(Fault::ErrorInStream(code)) => {
+            return Response::new(format!("{}\n", json!({"type": "ERROR", "object": failure(code)})).into());
+        }
+        Some(Fault::Reset) => {
+            let broken = async {
+                tokio::time::sleep(Duration::from_millis(100)).await;
+                Err::<String, _>(std::io::Error::other("reset"))
+            };
+            return Response::new(Body::from_stream(stream::once(broken)));
+        }
+        Some(Fault::LoseReply) | None => {}
     }
     head.headers.remove("host");
     let Ok(body) = to_bytes(body, usize::MAX).await else { return refusal(400) };
@@ -141,9 +158,12 @@ fn watch(state: Arc<Mutex<State>>, path: String, reply: reqwest::Response) -> Bo
 }
 
 fn refusal(code: u16) -> Response {
-    let status = json!({
+    Response::builder().status(code).body(format!("{:#}", failure(code)).into()).unwrap()
+}
+
+fn failure(code: u16) -> Value {
+    json!({
         "kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Failure", "code": code,
         "message": "LEAKMARK from the API server", "details": {"retryAfterSeconds": 1},
-    });
-    Response::builder().status(code).body(format!("{status:#}").into()).unwrap()
+    })
 }

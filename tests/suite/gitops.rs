@@ -89,6 +89,34 @@ fn releases_through_argo_cd() {
     pause(2.0);
     assert_eq!((argo.status()["sync"]["status"].take(), world.config_maps().len()), (json!("Synced"), 2));
     assert_eq!(world.status(OBSERVATION)["executionResourceName"], first);
+
+    // The migration changes under the same revision, and so does the workload that needs it.
+    world.write(
+        "git/migration.yaml",
+        world.read("git/migration.yaml").replace("SCHEMA: orders", "SCHEMA: changed"),
+    );
+    world.write(
+        "git/workload.yaml",
+        world
+            .read("git/workload.yaml")
+            .replace(&format!("source-revision: {REVISION}"), "source-revision: changed"),
+    );
+    git(&world, "commit --all --message change");
+    argo.refresh();
+    world.reaches(OBSERVATION, "Superseded");
+    held_at(Some(REVISION));
+
+    // Of two pipelines, only the one whose execution is bound last can pass, and Argo CD goes by that one.
+    world.google.edit(JOB, &format!("{CONTAINER}/env/0/value"), "changed");
+    let [replaced, last] = [(); 2].map(|()| world.google.execute(JOB));
+    bind(REVISION, &replaced);
+    world.reaches(OBSERVATION, "Running");
+    bind(REVISION, &last);
+    world.google.finish(&replaced, Outcome::Succeeded);
+    held_at(Some(REVISION));
+    world.run(&format!("runwitness wait exo/migrate --execution {replaced}")).exits(2, "RW131");
+    world.google.finish(&last, Outcome::Succeeded);
+    completes("changed");
 }
 
 #[test]
@@ -181,6 +209,22 @@ fn helm_and_kubectl_never_pass_early() {
     let _controller = world.controller("");
     passes();
 
-    release(&world.google.executed(JOB, Outcome::Failed), 1);
+    // The Job changes under the same revision, and nothing runs.
+    world.google.edit(JOB, "/template/template/maxRetries", 2);
+    release(text(&world.status(OBSERVATION)["executionResourceName"]), 2);
+    held(&[OBSERVATION]);
+    world.reaches(OBSERVATION, "Superseded");
+
+    // An execution that was replaced passes nothing, even if it succeeds.
+    let replaced = world.google.execute(JOB);
+    release(&replaced, 2);
+    held(&[OBSERVATION]);
+    release(&world.google.execute(JOB), 2);
+    held(&[OBSERVATION]);
+    world.google.finish(&replaced, Outcome::Succeeded);
+    held(&[OBSERVATION]);
+    assert_eq!(world.status(OBSERVATION)["previous"][0]["diagnosticCode"], "RW131");
+
+    release(&world.google.executed(JOB, Outcome::Failed), 2);
     helm("10m").exits(1, "Failed");
 }

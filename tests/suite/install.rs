@@ -91,7 +91,7 @@ fn helm_installs_upgrades_and_uninstalls_and_the_crds_stay() {
     // An older CRD, as an earlier release of the chart would have left it.
     let crd = object_path("", "CustomResourceDefinition/migrationjobintents.runwitness.dev");
     let mut older = plane.admin.get(&crd).unwrap().without("/metadata/managedFields");
-    older.set("/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/resources", Value::Null);
+    older.set("/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/suspend", Value::Null);
     plane.admin.expect(Method::PATCH, &format!("{crd}?fieldManager=helm&force=true"), &older);
     ["ServiceMonitor", "PrometheusRule"]
         .iter()

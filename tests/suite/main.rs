@@ -17,6 +17,7 @@ mod intents;
 mod job_files;
 mod job_form;
 mod layout;
+mod manifests;
 mod monitoring;
 mod observations;
 mod observe_command;
@@ -30,8 +31,10 @@ mod resolve;
 mod rollouts;
 mod schemas;
 mod service_plans;
+mod slow_cluster;
 mod stacks;
 mod tenancy;
+mod true_gates;
 mod warnings;
 
 mod prelude {

@@ -147,7 +147,7 @@ fn a_pinned_bundle_that_lost_its_labels_still_gives_a_verdict() {
     let reads = world.google.reads("/executions/").len();
     until("two more polls", || world.google.reads("/executions/").len() >= reads + 2);
     world.google.finish(&execution, Outcome::Succeeded);
-    assert!(is_ready(&finished(&world)));
+    assert_eq!(world.reaches(OBSERVATION, "Superseded")["previous"][0]["state"], "Succeeded");
 }
 
 #[test]

@@ -45,7 +45,7 @@ fn a_reply_passes_at_each_limit_and_gets_its_code_one_past_it() {
     let judged = |body: String, exit, code| {
         desk.google.can(&format!("/v2/{execution}"), &body);
         desk.write("reply.json", body);
-        for flags in ["", "--evidence reply.json"] {
+        for flags in ["--timeout 3s", "--evidence reply.json"] {
             desk.run(&observe(&execution, flags)).exits(exit, code);
         }
     };

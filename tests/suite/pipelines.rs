@@ -12,9 +12,30 @@ fn the_opentofu_pipeline_passes_a_success_and_fails_a_failure() {
     let _controller = world.controller("");
     world.apply(&[profile(), intent(), observation()]);
     std::fs::create_dir(world.path("root")).unwrap();
+    world.write_manifests("all.yaml", &[profile(), intent()]);
+    let digest = world.run("runwitness render -f all.yaml --out rendered").ok().stdout;
     for (outcome, exit, state) in [(Outcome::Succeeded, 0, "Succeeded"), (Outcome::Failed, 1, "Failed")] {
         world.google.state().script = Some((outcome, Duration::from_secs(1)));
-        example(&world, "migrate-with-opentofu.sh", &format!("migrate {REVISION} root")).exits(exit, state);
+        example(&world, "migrate-with-opentofu.sh", &format!("migrate {REVISION} root {}", digest.trim()))
+            .exits(exit, state);
+    }
+}
+
+#[test]
+fn both_pipelines_take_the_job_form() {
+    let world = World::default();
+    let _controller = world.controller("");
+    world.apply(&[job_intent(), observation()]);
+    std::fs::create_dir(world.path("root")).unwrap();
+    world.google.state().script = Some((Outcome::Succeeded, Duration::from_secs(1)));
+    let digest = world.reaches(INTENT, "Missing")["bundle"]["digest"].take();
+    for (script, args) in [("opentofu", "root".to_owned()), ("gcloud", format!("{PROJECT} {REGION}"))] {
+        example(
+            &world,
+            &format!("migrate-with-{script}.sh"),
+            &format!("migrate {REVISION} {args} {}", text(&digest)),
+        )
+        .exits(0, "Succeeded");
     }
 }
 

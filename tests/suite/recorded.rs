@@ -51,6 +51,7 @@ fn grafted(name: &str, google: &Simulator) -> (String, Value) {
     for pointer in [
         "/spec",
         "/metadata/name",
+        "/metadata/selfLink",
         "/metadata/labels/run.googleapis.com~1job",
         "/metadata/ownerReferences/0/name",
     ] {

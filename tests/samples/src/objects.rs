@@ -172,11 +172,13 @@ pub fn forged(mut files: Files, file: &str, edit: impl FnOnce(&mut Value)) -> Fi
     files
 }
 
-/// The sample intent of the `job` form, with markers planted.
+/// The sample intent of the `job` form, for the same Job as the other samples, with markers planted.
 pub fn job_intent() -> Value {
     let container = format!("/spec/job{CONTAINER}");
-    sample("job.yaml")
+    let about_orders = read(repository("config/samples/job.yaml")).replace("billing", "orders");
+    yaml(&about_orders)
         .remove(0)
+        .with("/metadata/name", "migrate")
         .with(&format!("{container}/args/-"), "LEAKMARK-arg")
         .with(&format!("{container}/env/-"), json!({"name": "MODE", "value": "LEAKMARK-env"}))
 }

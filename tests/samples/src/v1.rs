@@ -44,6 +44,14 @@ pub fn execution(v2: &Value) -> Value {
         json!({"apiVersion": "serving.knative.dev/v1", "kind": "Job", "name": v2["job"], "controller": true});
     resource("Execution", v2, spec, status)
         .with("/metadata/annotations", annotations)
+        .with("/metadata/annotations/run.googleapis.com~1creator", v2["creator"].clone())
+        .with(
+            "/metadata/selfLink",
+            format!(
+                "/apis/run.googleapis.com/v1/namespaces/{PROJECT_NUMBER}/executions/{}",
+                short(text(&v2["name"]))
+            ),
+        )
         .with("/metadata/labels/run.googleapis.com~1job", v2["job"].clone())
         .with("/metadata/ownerReferences/-", owner)
 }

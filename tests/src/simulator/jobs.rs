@@ -49,7 +49,9 @@ impl Simulator {
     /// An execution that has already ended.
     pub fn executed(&self, job: &str, outcome: Outcome) -> String {
         let execution = self.execute(job);
-        self.finish(&execution, outcome);
+        let mut state = self.state();
+        state.finish(&execution, outcome);
+        state.unsettled.remove(&execution);
         execution
     }
 }
@@ -97,6 +99,7 @@ impl State {
         if let Some(args) = overrides.get("args") {
             execution["template"]["containers"][0]["args"] = args.clone();
         }
+        let as_declared = execution["template"].clone();
         for container in execution["template"]["containers"].as_array_mut()? {
             container["image"] = self.as_pulled(text(&container["image"])).into();
         }
@@ -104,6 +107,12 @@ impl State {
         let suffix: String = std::iter::repeat_with(|| random.lowercase()).take(5).collect();
         let name = format!("{job}/executions/{}-{suffix}", short(job));
         self.stamp(&name, &mut execution);
+        // As in the recording of one that was just created. It still shows the Job's tag.
+        let just_created =
+            execution.clone().without("/observedGeneration").without("/startTime").without("/runningCount");
+        let pending = json!([{"type": "Completed", "state": "CONDITION_PENDING"}]);
+        self.unsettled
+            .insert(name.clone(), just_created.with("/conditions", pending).with("/template", as_declared));
         self.resources.insert(name.clone(), execution);
         self.endings
             .extend(self.script.map(|(outcome, after)| (Instant::now() + after, name.clone(), outcome)));
@@ -124,6 +133,12 @@ impl State {
             Outcome::Cancelled => ("cancelledCount", failed("CANCELLED")),
         };
         let execution = self.resources.get_mut(name).expect("the execution exists");
+        // Users report each of these two ahead of the rest of the status.
+        let half_updated = match self.serial % 2 {
+            0 => execution.clone().with("/completionTime", now()),
+            _ => execution.clone().with("/conditions/1", completed.clone()),
+        };
+        self.unsettled.insert(name.into(), half_updated);
         execution[counter] = execution["runningCount"].take();
         execution["reconciling"] = false.into();
         execution["conditions"][1] = completed;

@@ -48,6 +48,10 @@ pub struct State {
     /// Each traffic table that has served, in order.
     pub served: Vec<Value>,
     pub tokens: tokens::Tokens,
+    /// Skips the just-created and half-updated states that an execution otherwise passes through.
+    pub settles_at_once: bool,
+    /// What the next read by runwitness of each execution shows in place of its settled state.
+    unsettled: HashMap<String, Value>,
     faults: Vec<(String, Fault, usize)>,
     reads: HashMap<String, (Instant, usize)>,
     endings: Vec<(Instant, String, Outcome)>,
@@ -182,7 +186,7 @@ impl State {
                 Ok(self.policies.get(&name).cloned().unwrap_or(json!({"etag": "ACAB"})))
             }
             ("GET", ["operations", id], "") => self.service_operation(&segments[..4].join("/"), id),
-            ("GET", _, "") => self.resources.get(&name).cloned().ok_or(404),
+            ("GET", _, "") => self.read(call, &name).ok_or(404),
             ("POST", ["jobs"], "") if self.resources.contains_key(&created("jobId")) => Err(409),
             ("POST", ["jobs"], "") => Ok(operation(self.deploy(&created("jobId"), body))),
             ("PATCH", ["jobs", _], "") => Ok(operation(self.deploy(&name, body))),
@@ -191,6 +195,13 @@ impl State {
             ("PATCH", ["services", _], "") => self.patch_service(&name, &call.parameter("updateMask"), body),
             _ => Err(400),
         }
+    }
+
+    fn read(&mut self, call: &Call, name: &str) -> Option<Value> {
+        let settled = self.resources.get(name)?;
+        let unsettled =
+            if call.is_witness() && !self.settles_at_once { self.unsettled.remove(name) } else { None };
+        Some(unsettled.unwrap_or_else(|| settled.clone()))
     }
 
     fn within_quota(&mut self, project: &str) -> bool {

@@ -22,11 +22,8 @@ impl State {
             ("GET", ["executions", name], "") => {
                 let is_it =
                     |full: &str| full.starts_with(&jobs) && full.ends_with(&format!("/executions/{name}"));
-                self.resources
-                    .iter()
-                    .find(|(full, _)| is_it(full))
-                    .map(|(_, found)| execution(found))
-                    .ok_or(404)
+                let full = self.resources.keys().find(|full| is_it(full)).ok_or(404_u16)?.clone();
+                self.read(call, &full).as_ref().map(execution).ok_or(404)
             }
             ("POST", ["jobs"], "") | ("PUT", ["jobs", _], "") => {
                 Ok(job(&self.deploy(&format!("{jobs}/{}", text(&body["metadata"]["name"])), job_as_v2(body))))

@@ -124,7 +124,7 @@ proptest! {
         let reply = if as_v1 { v1::execution(&SUCCESS) } else { SUCCESS.clone() };
         prop_assert_eq!(state(&reply), ExecutionState::Succeeded);
         let mut compared = leaves(&reply);
-        compared.retain(|(pointer, _)| COMPARED.iter().any(|start| pointer.starts_with(start)));
+        compared.retain(|(pointer, _)| COMPARED.iter().any(|start| pointer.starts_with(start)) && !pointer.ends_with("creator"));
         let (pointer, value) = leaf.get(&compared);
         let changed = value.as_u64().map_or_else(|| json!(format!("{extra}{}", text(value))), |number| json!(number + extra.len() as u64));
         prop_assert_eq!(state(&reply.with(pointer, changed)), ExecutionState::Unknown, "{}", pointer);
@@ -184,4 +184,51 @@ fn the_default_budget_outlasts_every_attempt_of_every_round() {
         runwitness_core::observation::default_timeout(&job),
         Duration::from_secs((10 * 2 * 3 + 15) * 60)
     );
+}
+
+#[test]
+fn v1s_other_words_for_running_and_its_untidy_replies() {
+    use {EvidencePolicy::*, ExecutionState::*};
+
+    let succeeded = v1::execution(&SUCCESS);
+    let under_both = |reply: &Value| [Standard, Strict].map(|policy| judge(reply, policy).state());
+    for reason in ["Running", "CANCELLING"] {
+        let completed = json!({"type": "Completed", "status": "Unknown", "reason": reason});
+        let running = succeeded.clone().without("/status/completionTime").without("/status/succeededCount");
+        assert_eq!(under_both(&running.with("/status/conditions/1", completed)), [Running, Running]);
+    }
+    let elsewhere = format!("/apis/run.googleapis.com/v1/namespaces/{PROJECT_NUMBER}/executions/other");
+    assert_eq!(under_both(&succeeded.clone().with("/metadata/selfLink", elsewhere)), [Unknown, Unknown]);
+    let alias =
+        format!("orders-connection-staging:projects/{PROJECT_NUMBER}/secrets/orders-connection-staging");
+    for (aliases, strictly) in [
+        (alias.clone(), Succeeded),
+        (format!("{alias},{alias}"), Unknown),
+        ("unused:projects/1/secrets/a".into(), Unknown),
+    ] {
+        assert_eq!(
+            under_both(&succeeded.clone().with("/metadata/annotations/run.googleapis.com~1secrets", aliases)),
+            [Succeeded, strictly]
+        );
+    }
+}
+
+#[test]
+fn with_reuse_forbidden_an_execution_older_than_the_record_is_refused() {
+    let verdict = |index| {
+        json!({
+            "sourceRevision": NEXT_REVISION, "executionResourceName": format!("{JOB}/executions/run-{index}"), "state": "Succeeded",
+            "diagnosticCode": "ASDEPLOY183", "finishedAt": "2999-01-01T00:00:00Z",
+        })
+    };
+    for (kept, expected) in [(9, ExecutionState::Succeeded), (10, ExecutionState::Unknown)] {
+        let own =
+            serde_json::from_value(json!({"previous": (0..kept).map(verdict).collect::<Value>()})).unwrap();
+        let name = ExecutionName::parse(text(&SUCCESS["name"])).unwrap();
+        let mut target = Target::new(BOUND.clone(), name.clone(), EvidencePolicy::Standard).unwrap();
+        target.rules.reuse = runwitness_core::observation::Reuse::of(&name, REVISION, &own, &[]);
+        let reading =
+            Reading::of_document(&target, &Ok(SUCCESS.clone()), &Default::default(), &Default::default());
+        assert_eq!(reading.unwrap().into_verdict().state(), expected);
+    }
 }

@@ -2,6 +2,7 @@
 
 mod comparing;
 mod judging;
+mod lifecycle;
 mod planning;
 mod rendering;
 mod status;

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use runwitness_testbed::{fixtures::*, simulator::Outcome, *};
 
-use crate::fleet_bench;
+use crate::{fleet_bench, manifest_bench};
 
 /// Prints each figure beside its target, and remembers a miss.
 #[derive(Default)]
@@ -21,14 +21,16 @@ impl Report {
 
 pub fn run(only: Option<&str>) -> bool {
     type Benchmark = fn(&mut Report);
-    let all: [(&str, Benchmark); 9] = [
+    let all: [(&str, Benchmark); 11] = [
         ("verify", verify),
         ("observe", observe),
+        ("manifests", manifest_bench::manifests),
         ("idle", fleet_bench::idle),
         ("hundreds", fleet_bench::hundreds),
         ("thousand", fleet_bench::thousand),
         ("job-form", fleet_bench::job_form),
         ("ten-thousand", fleet_bench::ten_thousand),
+        ("observations", fleet_bench::observations),
         ("failover", fleet_bench::failover),
         ("churn", fleet_bench::churn),
     ];

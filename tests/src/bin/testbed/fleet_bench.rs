@@ -15,6 +15,8 @@ const UNLIMITED: &str = "--reads-per-minute 0";
 fn world() -> World {
     let world = World::on(ControlPlane::with_chart(), "fleet");
     world.google.state().quota = Some(usize::MAX);
+    // A half-updated status would add one of Google's own delays to ours.
+    world.google.state().settles_at_once = true;
     world
 }
 
@@ -195,9 +197,8 @@ pub fn ten_thousand(report: &mut Report) {
     beside_bare_client(report, 10, took, bodies);
 }
 
-/// Ends executions, all of one project, while a restarted controller re-checks the fleet. Gives its peak memory.
-fn verdict_delay(report: &mut Report, world: &World, jobs: &[String]) -> f64 {
-    const POLL_SECONDS: f64 = 5.0;
+/// Starts an execution of each Job, and an observation of it.
+fn observe_each(world: &World, jobs: &[String]) -> Vec<String> {
     let executions: Vec<_> = jobs.iter().map(|job| world.google.execute(job)).collect();
     create(
         world,
@@ -211,6 +212,57 @@ fn verdict_delay(report: &mut Report, world: &World, jobs: &[String]) -> f64 {
             manifest("ExecutionObservation", name, spec)
         }),
     );
+    executions
+}
+
+/// The seconds from each execution's end to its verdict, shortest first.
+fn delays(world: &World, verdicts: &[Value]) -> Vec<f64> {
+    let time = |value: &Value| text(value).parse::<Timestamp>().unwrap();
+    let delay = |record: &Value| {
+        let execution = world.google.resource(text(&record["execution"]));
+        time(&record["timestamp"]).duration_since(time(&execution["completionTime"])).as_secs_f64()
+    };
+    let mut delays: Vec<_> = verdicts.iter().map(delay).collect();
+    delays.sort_by(f64::total_cmp);
+    delays
+}
+
+/// Many executions that all end at once, 500 to a project. These have no target.
+pub fn observations(_: &mut Report) {
+    for (projects, flags) in [(1, ""), (4, ""), (1, UNLIMITED), (4, UNLIMITED)] {
+        let world = world();
+        let jobs: Vec<_> =
+            (0..projects).flat_map(|index| populate_project(&world, index, 500, "10m")).collect();
+        let executions = observe_each(&world, &jobs);
+        let await_each = |controller: &Controller, part: &str| {
+            while controller.log().matches(part).count() < jobs.len() {
+                pause(0.5);
+            }
+        };
+        await_each(&start(&world, &world.plane.admin.url, UNLIMITED), r#""state":"Running""#);
+        world.google.state().latency = Duration::from_millis(100);
+        let controller = start(&world, &world.plane.admin.url, flags);
+        pause(10.0);
+        executions.iter().for_each(|execution| world.google.finish(execution, Outcome::Succeeded));
+        await_each(&controller, r#""message":"verdict""#);
+        let delays = delays(&world, &controller.records("verdict"));
+        let (median, worst, budget) = (
+            delays[delays.len() / 2],
+            delays[delays.len() - 1],
+            if flags.is_empty() { "the default" } else { "no" },
+        );
+        let peak = controller.memory("VmHWM");
+        println!(
+            "({} observations with {budget} budget: {median:.1} s at the median, {worst:.1} s at worst, {peak:.0} MiB)",
+            jobs.len()
+        );
+    }
+}
+
+/// Ends executions, all of one project, while a restarted controller re-checks the fleet. Gives its peak memory.
+fn verdict_delay(report: &mut Report, world: &World, jobs: &[String]) -> f64 {
+    const POLL_SECONDS: f64 = 5.0;
+    let executions = observe_each(world, jobs);
     world.google.state().latency = Duration::from_millis(100);
     world.google.state().calls.clear();
     let controller = start(world, &world.plane.admin.url, "");
@@ -233,12 +285,7 @@ fn verdict_delay(report: &mut Report, world: &World, jobs: &[String]) -> f64 {
         Some(controller.records("verdict")).filter(|all| all.len() == jobs.len())
     });
     assert!(world.google.state().calls.len() < 20_000, "the re-check must still be under way");
-    let time = |value: &Value| text(value).parse::<Timestamp>().unwrap();
-    let delay = |record: &Value| {
-        time(&record["timestamp"])
-            .duration_since(time(&world.google.resource(text(&record["execution"]))["completionTime"]))
-    };
-    let worst = verdicts.iter().map(delay).max().unwrap().as_secs_f64();
+    let worst = delays(world, &verdicts).pop().unwrap();
     report.row(
         "From an execution's end to its status",
         format!("{worst:.2} s at worst"),

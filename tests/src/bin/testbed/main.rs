@@ -3,6 +3,7 @@
 mod bench;
 mod demo;
 mod fleet_bench;
+mod manifest_bench;
 
 use std::process::ExitCode;
 
