@@ -76,7 +76,7 @@ fn five_bundles_are_kept_and_any_that_an_open_observation_pins() {
     until("the pruning", || world.config_maps().len() == 6);
     assert!(world.get(&first).is_some());
     world.google.finish(&execution, Outcome::Succeeded);
-    world.reaches(OBSERVATION, "Succeeded");
+    assert_eq!(world.reaches(OBSERVATION, "Superseded")["previous"][0]["state"], "Succeeded");
     until("the pinned bundle to go", || world.get(&first).is_none());
     assert_eq!((world.config_maps().len(), items(&world.status(INTENT)["history"]).len()), (5, 4));
 }

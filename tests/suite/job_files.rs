@@ -25,7 +25,10 @@ pub fn assert_gates_only_itself(desk: &Desk, source: &str, job: &str) {
             ("medium", "MEMORY") => json!("DISK"),
             _ => changed(&value),
         };
-        desk.google.state().resources.insert(execution.clone(), ran.clone().with(&pointer, other));
+        let mut other_run = ran.clone().with(&pointer, other);
+        // A count that disagrees with the tasks would be polled until the deadline.
+        other_run["succeededCount"] = other_run["taskCount"].clone();
+        desk.google.state().resources.insert(execution.clone(), other_run);
         let refused = desk.run(&observe);
         assert_eq!(
             (refused.code, &refused.json()["configurationMatched"]),
