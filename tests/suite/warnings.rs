@@ -23,6 +23,13 @@ fn each_probable_mistake_is_a_warning_and_changes_no_exit_code() {
         (vec![profile(), intent().with("/spec/args/-", "app:LEAKMARK@tcp(db)/app")], "RW122 args"),
         (vec![service().with("/spec/service/env/APP_KEY", "LEAKMARK")], "RW122 service.env.APP_KEY"),
         (vec![preview("pr-1").with("/spec/env/TARGET", "Server=db;Pwd=LEAKMARK")], "RW122 env.TARGET"),
+        (
+            vec![
+                profile(),
+                intent().with("/spec/args/-", "--key=id").with("/spec/notSecret", json!(["args"])),
+            ],
+            "",
+        ),
         (vec![intent()], "RW123 profileRef: staging"),
         (vec![observation()], "RW123 intentRef: migrate"),
         (

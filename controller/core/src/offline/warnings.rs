@@ -21,7 +21,7 @@ pub fn of_intent(intent: &Intent) -> Vec<Problem> {
     let mut found = Vec::new();
     match intent {
         Intent::Profile(intent) => {
-            check_command(intent.command.as_slice(), &intent.args, "", &mut found);
+            check_command(intent.command.as_slice(), &intent.args, "", &intent.not_secret, &mut found);
             check_settings(&intent.env, "env", &intent.not_secret, &mut found);
             let limits = intent.resources.clone().unwrap_or_default();
             check_size(&[Size::of(&limits.cpu, &limits.memory)], "resources", &mut found);
@@ -64,7 +64,7 @@ pub fn of_service(intent: &ServiceIntent) -> Vec<Problem> {
     check_settings(&intent.workload.env, "service.env", &intent.not_secret, &mut found);
     for (name, sidecar) in &intent.workload.sidecars {
         let path = child_path("service.sidecars", name);
-        check_command(&sidecar.command, &sidecar.args, &path, &mut found);
+        check_command(&sidecar.command, &sidecar.args, &path, &intent.not_secret, &mut found);
         check_settings(&sidecar.env, &child_path(&path, "env"), &intent.not_secret, &mut found);
     }
     found
@@ -82,12 +82,17 @@ fn check_spaces(command: &[String], parent: &str, found: &mut Vec<Problem>) {
     }
 }
 
-fn check_command(command: &[String], args: &[String], parent: &str, found: &mut Vec<Problem>) {
+fn check_command(
+    command: &[String],
+    args: &[String],
+    parent: &str,
+    not_secret: &[String],
+    found: &mut Vec<Problem>,
+) {
     check_spaces(command, parent, found);
-    if is_doubtful_command(command) {
-        found.push(LooksLikeCredential.at(child_path(parent, "command")));
-    } else if is_doubtful_command(command.iter().chain(args)) {
-        found.push(LooksLikeCredential.at(child_path(parent, "args")));
+    let path = child_path(parent, if is_doubtful_command(command) { "command" } else { "args" });
+    if is_doubtful_command(command.iter().chain(args)) && !not_secret.contains(&path) {
+        found.push(LooksLikeCredential.at(path));
     }
 }
 
