@@ -4,10 +4,11 @@ use runwitness_core::{
     Diagnostic::{Internal, NoJobs, WaitingForObservation, WaitingForProfile},
     Problem, Problems,
     base::{names::Digest, units},
+    google::recording::Recording,
     job::{
         format,
         intent::Intent,
-        parity::{Mode, Parity},
+        parity::{self, Mode, Parity},
         release::Release,
         status as job_status,
         status::{Comparison, Unrendered},
@@ -119,8 +120,14 @@ async fn render_and_compare(
         stored: stored.as_ref(),
     };
     let poll = Periodic::poll(periodic, pass, question, |reader| {
-        let job = release.only_job().map(Box::new);
-        async move { reader.parity(&*job.ok_or(Internal)?, mode).await.parity }
+        // Thousands of checks can wait for the budget at once, so each holds only the release, which is small.
+        async move {
+            let check = |recording: &Recording| match release.only_job() {
+                Some(job) => Ok(parity::check(&job, mode, &reader.google.ignored, recording)?.parity),
+                None => Ok(Err(Internal.into())),
+            };
+            reader.recorded(check).await
+        }
     });
     let Poll::Known(latest) = poll else { return Ok(Outcome::Postpone) };
     let comparison = Comparison { digest: &digest, mode: spec.parity, latest, stored };
