@@ -11,6 +11,7 @@ mod deployments;
 mod failover;
 mod faults;
 mod folders;
+mod generated_jobs;
 mod gitops;
 mod install;
 mod intents;

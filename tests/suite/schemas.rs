@@ -154,17 +154,18 @@ pub fn changed(value: &Value) -> Value {
     }
 }
 
+/// None of these fields of a Job can change what an execution does.
+pub const HARMLESS: [&str; 7] = [
+    "/client",
+    "/clientVersion",
+    "/template/client",
+    "/template/clientVersion",
+    "/launchStage",
+    "/etag",
+    "/name",
+];
+
 fn assert_every_change_is_a_difference(schemas: &Value) {
-    // None of these can change what an execution does.
-    const HARMLESS: [&str; 7] = [
-        "/client",
-        "/clientVersion",
-        "/template/client",
-        "/template/clientVersion",
-        "/launchStage",
-        "/etag",
-        "/name",
-    ];
     let place = Place {
         project: ProjectId::parse(PROJECT).unwrap(),
         number: None,
