@@ -38,6 +38,10 @@ pub fn is_setting(name: &str, value: &str) -> bool {
     is_name && !name.contains(['=', '\0']) && is_value(value)
 }
 
+pub fn check_not_secret_shaped(name: &String, path: &str, not_secret: &[String], found: &mut Findings) {
+    found.require(!is_secret_shaped(name) || not_secret.contains(name), SecretShapedSetting, path);
+}
+
 pub fn check_settings(
     env: &BTreeMap<String, String>,
     field: &str,
@@ -47,7 +51,7 @@ pub fn check_settings(
     for (name, value) in env {
         let path = child_path(field, name);
         found.require(is_setting(name, value), InvalidSetting, &path);
-        found.require(!is_secret_shaped(name) || not_secret.contains(name), SecretShapedSetting, &path);
+        check_not_secret_shaped(name, &path, not_secret, found);
         found.require(!is_reserved_variable(name), ReservedVariable, &path);
     }
 }

@@ -192,7 +192,7 @@ fn check_variables(env: &[EnvVar], parent: &str, not_secret: &[String], found: &
                 &format!("{path}: it names no secret"),
             );
         } else if !value.is_empty() {
-            found.require(!is_secret_shaped(name) || not_secret.contains(name), SecretShapedSetting, &path);
+            validate::check_not_secret_shaped(name, &path, not_secret, found);
         }
     }
 }
