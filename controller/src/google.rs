@@ -13,10 +13,6 @@ use runwitness_core::{
         reply::{ReadError, Reply},
         request::{Host, Request},
     },
-    job::{
-        parity::{self, Compared, Mode},
-        wanted::WantedJob,
-    },
     observation::{Reading, Target},
 };
 
@@ -75,10 +71,6 @@ impl Reader {
             Host::CloudRun(_) | Host::Api(_) => limits.skips_cloud_run,
         };
         if is_skipped { Err(ReadError::NotAllowed) } else { self.get(request).await }
-    }
-
-    pub async fn parity(&self, job: &WantedJob, mode: Mode) -> Compared {
-        self.recorded(|recording| parity::check(job, mode, &self.google.ignored, recording)).await
     }
 
     /// One reading of an execution.

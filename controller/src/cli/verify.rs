@@ -52,8 +52,10 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
     if args.jobs.file.job.is_some() && !is_only_variable {
         wanted = vec![args.jobs.choose(wanted)?];
     }
+    let ignored = &reader.google.ignored;
     // The client bounds how many reads are in flight.
-    let results = join_all(wanted.iter().map(|job| reader.parity(job, mode))).await;
+    let check = |job| reader.recorded(move |recording| parity::check(job, mode, ignored, recording));
+    let results = join_all(wanted.iter().map(check)).await;
 
     let (mut text, mut jobs, mut exit) = (String::new(), Vec::new(), Exit::Yes);
     for (job, Compared { parity: result, drift, live }) in wanted.iter().zip(results) {

@@ -1,10 +1,9 @@
 //! `MigrationJobIntent`: validate, bind, render, store, then compare with the deployed Job.
 
 use runwitness_core::{
-    Diagnostic::{Internal, NoJobs, WaitingForObservation, WaitingForProfile},
+    Diagnostic::{NoJobs, WaitingForObservation, WaitingForProfile},
     Problem, Problems,
     base::{names::Digest, units},
-    google::recording::Recording,
     job::{
         format,
         intent::Intent,
@@ -119,15 +118,10 @@ async fn render_and_compare(
         status: &before.common,
         stored: stored.as_ref(),
     };
-    let poll = Periodic::poll(periodic, pass, question, |reader| {
-        // Thousands of checks can wait for the budget at once, so each holds only the release, which is small.
-        async move {
-            let check = |recording: &Recording| match release.only_job() {
-                Some(job) => Ok(parity::check(&job, mode, &reader.google.ignored, recording)?.parity),
-                None => Ok(Err(Internal.into())),
-            };
-            reader.recorded(check).await
-        }
+    let poll = Periodic::poll(periodic, pass, question, async move |reader| {
+        reader
+            .recorded(|recording| parity::check_release(&release, mode, &reader.google.ignored, recording))
+            .await
     });
     let Poll::Known(latest) = poll else { return Ok(Outcome::Postpone) };
     let comparison = Comparison { digest: &digest, mode: spec.parity, latest, stored };

@@ -17,7 +17,10 @@ use crate::{
         reply::{self, ReadError, Reply},
         request::Request,
     },
-    job::wanted::{Against, Drift, WantedJob},
+    job::{
+        release::Release,
+        wanted::{Against, Drift, WantedJob},
+    },
     status::schedule::Checked,
 };
 
@@ -90,6 +93,25 @@ pub fn check(
     let parity =
         judge(&drift, policy).and_then(|()| live.survey.require_classified(ignored, Reach::Workload));
     Ok(Compared { parity, drift, live: live.configuration })
+}
+
+/// The same for an intent's own release. Thousands of these can wait for the budget at once, and each is run
+/// again after every read. So nothing is built or parsed until both replies are there.
+pub fn check_release(
+    release: &Release,
+    mode: Mode,
+    ignored: &IgnoredFields,
+    recording: &Recording,
+) -> Result<Parity, NotRead> {
+    if let Some((place, name)) = release.first_job_name()
+        && recording.reply(Request::job(place, name))?.is_ok()
+    {
+        recording.reply(Request::job_policy(place, name))?;
+    }
+    match release.only_job() {
+        Some(job) => Ok(check(&job, mode, ignored, recording)?.parity),
+        None => Ok(Err(Internal.into())),
+    }
 }
 
 /// A certain failure is reported before an uncertainty, and a public Job before anything else.

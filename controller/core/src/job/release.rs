@@ -57,6 +57,14 @@ impl Release {
         }
     }
 
+    /// Where the first job is deployed, and under what name.
+    pub(super) fn first_job_name(&self) -> Option<(&Place, &ResourceName)> {
+        match self {
+            Self::Bound(bound) => bound.jobs().next().map(|job| (&job.place, &job.name)),
+            Self::Declared(jobs) => jobs.first().map(|job| (&job.place, &job.name)),
+        }
+    }
+
     /// The job of an intent's own release.
     pub fn only_job(&self) -> Option<WantedJob> {
         let [job] = self.jobs().try_into().ok()?;
