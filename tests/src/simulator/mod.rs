@@ -1,6 +1,7 @@
 //! A stand-in for Google that answers as the public recordings do. It shares no code with the product.
 
 mod jobs;
+mod service_rules;
 mod services;
 mod tokens;
 mod v1;
@@ -16,7 +17,7 @@ use std::{
 use parking_lot::{Mutex, MutexGuard};
 use runwitness_samples::{omit_zeros, short};
 use serde_json::{Value, json};
-use wire::{Reply, error};
+use wire::{Reply, error, refusal};
 
 pub use jobs::Outcome;
 pub use wire::{Call, Fault};
@@ -26,12 +27,16 @@ pub const WITNESS_TOKEN: &str = "LEAKMARK-token";
 /// What OpenTofu, gcloud and curl write with.
 pub const PIPELINE_TOKEN: &str = "pipeline-token";
 
+/// Google sends this as a 409 too, but with another status than for a name that is taken.
+const STALE_ETAG: u16 = 412;
+
 #[derive(Default)]
 pub struct State {
     /// Jobs, executions, services and revisions in their v2 form, by full name.
     pub resources: BTreeMap<String, Value>,
     pub policies: HashMap<String, Value>,
-    /// Fixed bodies by path, for recordings, the registry and a service's foundations.
+    /// Fixed bodies by path, for recordings, the registry and a service's foundations. A later page of a list
+    /// is at `PATH#TOKEN`.
     pub canned: HashMap<String, String>,
     pub calls: Vec<Call>,
     pub latency: Duration,
@@ -45,6 +50,12 @@ pub struct State {
     pub tags: HashMap<String, String>,
     /// The images whose revisions fail.
     pub broken_images: BTreeSet<String>,
+    /// The images whose revisions are ready until a tag or a share first starts them, as users report.
+    pub images_that_fail_when_tagged: BTreeSet<String>,
+    /// Google documents this, though one recording shows the two generations equal.
+    pub observed_generation_lags_on_failure: bool,
+    /// The code and the status that the next write gets.
+    pub next_write_is_refused: Option<(u16, &'static str)>,
     /// Each traffic table that has served, in order.
     pub served: Vec<Value>,
     pub tokens: tokens::Tokens,
@@ -143,7 +154,11 @@ impl State {
         if !self.tokens.accepts(&call.token) {
             return error(401);
         }
-        if let Some(body) = self.canned.get(&call.path) {
+        if let Some((code, status)) = self.next_write_is_refused.take_if(|_| call.method != "GET") {
+            return refusal(code, status);
+        }
+        let page = format!("{}#{}", call.path, call.parameter("pageToken"));
+        if let Some(body) = self.canned.get(page.trim_end_matches('#')) {
             return (200, body.clone());
         }
         let body: Value = serde_json::from_str(body).unwrap_or_default();
@@ -167,7 +182,11 @@ impl State {
             ["v1", "projects", _, "services", api] if !api.is_empty() => Ok(json!({"state": "ENABLED"})),
             _ => Err(404),
         };
-        result.map_or_else(error, |body| (200, body.to_string()))
+        match result {
+            Ok(body) => (200, body.to_string()),
+            Err(STALE_ETAG) => refusal(409, "ABORTED"),
+            Err(code) => error(code),
+        }
     }
 
     fn v2(&mut self, call: &Call, segments: &[&str], verb: &str, body: Value) -> Result<Value, u16> {

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::{Simulator, State, condition, default, omit_zeros, short};
+use super::{STALE_ETAG, Simulator, State, condition, default, omit_zeros, service_rules, short};
 use crate::{Edit, fixtures::PROJECT_NUMBER, items, text};
 
 const LATEST: &str = "TRAFFIC_TARGET_ALLOCATION_TYPE_LATEST";
@@ -13,11 +13,22 @@ const SETTLING: Duration = Duration::from_millis(200);
 
 impl Simulator {
     /// Creates a service, or changes the fields that `body` has, as another tool would. It settles at once.
+    #[track_caller]
     pub fn put_service(&self, name: &str, body: Value) {
+        self.try_service(name, body).expect("Cloud Run accepts the service");
+    }
+
+    /// The same, with the HTTP status of a refusal.
+    pub fn try_service(&self, name: &str, body: Value) -> Result<(), u16> {
         let mut state = self.state();
-        let mask = body.as_object().unwrap().keys().cloned().collect::<Vec<_>>().join(",");
-        state.create_service(name, body.clone()).or_else(|_| state.patch_service(name, &mask, body)).unwrap();
+        if state.resources.contains_key(name) {
+            let mask = body.as_object().unwrap().keys().cloned().collect::<Vec<_>>().join(",");
+            state.patch_service(name, &mask, body)?;
+        } else {
+            state.create_service(name, body)?;
+        }
         state.settle(name);
+        Ok(())
     }
 
     /// The short names of a service's revisions.
@@ -49,7 +60,7 @@ impl State {
         let mut service = before.clone();
         for field in mask.split(',') {
             match field {
-                "etag" if body["etag"] != before["etag"] => return Err(409),
+                "etag" if body["etag"] != before["etag"] => return Err(STALE_ETAG),
                 "" => return Err(400),
                 _ => service[field] = body[field].clone(),
             }
@@ -60,15 +71,10 @@ impl State {
     fn write_service(&mut self, name: &str, mut service: Value, before: &Value) -> Result<Value, u16> {
         omit_zeros(&mut service);
         default(&mut service, "traffic", json!([{"type": LATEST, "percent": 100}]));
-        let traffic = items(&service["traffic"]);
-        let mut tags = std::collections::BTreeSet::new();
-        let tags_differ =
-            traffic.iter().filter_map(|target| target["tag"].as_str()).all(|tag| tags.insert(tag));
-        if traffic.iter().filter_map(|target| target["percent"].as_u64()).sum::<u64>() != 100 || !tags_differ
-        {
+        add_defaults(&mut service["template"]);
+        if !service_rules::is_accepted(name, &service) {
             return Err(400);
         }
-        add_defaults(&mut service["template"]);
         if service["template"] != before["template"] {
             service["latestCreatedRevision"] = self.create_revision(name, &service["template"])?.into();
         }
@@ -111,9 +117,13 @@ impl State {
         self.settling.remove(name);
         let Some(mut service) = self.resources.get(name).cloned() else { return };
         let prefix = format!("{name}/revisions/");
-        for (_, revision) in self.resources.iter_mut().filter(|(name, _)| name.starts_with(&prefix)) {
-            if revision["conditions"][0]["state"] == "CONDITION_RECONCILING" {
-                let broken = self.broken_images.contains(text(&revision["containers"][0]["image"]));
+        let is_started =
+            |name: &str| items(&service["traffic"]).iter().any(|target| target["revision"] == short(name));
+        for (name, revision) in self.resources.range_mut(prefix.clone()..format!("{prefix}~")) {
+            let image = text(&revision["containers"][0]["image"]);
+            let fails = self.images_that_fail_when_tagged.contains(image) && is_started(name);
+            if fails || revision["conditions"][0]["state"] == "CONDITION_RECONCILING" {
+                let broken = fails || self.broken_images.contains(image);
                 revision["conditions"][0] = condition("Ready", if broken { "FAILED" } else { "SUCCEEDED" });
             }
         }
@@ -135,7 +145,8 @@ impl State {
                 .then(|| target.clone().with("/revision", short(text(revision))).with("/uri", uri))
         };
         let statuses: Option<Value> = items(&service["traffic"]).iter().map(status).collect();
-        service["terminalCondition"] = match newest_is_ready && statuses.is_some() {
+        let has_succeeded = newest_is_ready && statuses.is_some();
+        service["terminalCondition"] = match has_succeeded {
             true => condition("Ready", "SUCCEEDED"),
             false => condition("Ready", "FAILED").with("/reason", "REVISION_FAILED"),
         };
@@ -143,7 +154,9 @@ impl State {
             self.served.push(statuses.clone());
             service["trafficStatuses"] = statuses;
         }
-        service["observedGeneration"] = service["generation"].clone();
+        if has_succeeded || !self.observed_generation_lags_on_failure {
+            service["observedGeneration"] = service["generation"].clone();
+        }
         self.resources.insert(name.into(), service.without("/reconciling"));
     }
 

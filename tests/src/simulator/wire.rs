@@ -50,6 +50,11 @@ pub enum Fault {
     /// 429 with `Retry-After`, in seconds.
     RetryAfter(u64),
     ApiDisabled,
+    /// The same, with the metadata that a recording shows.
+    ApiDisabledIn {
+        project: &'static str,
+        api: &'static str,
+    },
     /// A redirect to another path of the simulator.
     Redirect,
     /// The right answer, after so many milliseconds.
@@ -72,10 +77,14 @@ pub fn error(code: u16) -> Reply {
         401 => "UNAUTHENTICATED",
         403 => "PERMISSION_DENIED",
         404 => "NOT_FOUND",
-        409 => "ABORTED",
+        409 => "ALREADY_EXISTS",
         429 => "RESOURCE_EXHAUSTED",
         _ => "UNAVAILABLE",
     };
+    refusal(code, status)
+}
+
+pub fn refusal(code: u16, status: &str) -> Reply {
     (code, json!({"error": {"code": code, "message": "LEAKMARK from Google", "status": status}}).to_string())
 }
 
@@ -126,6 +135,11 @@ pub async fn answer(state: Arc<Mutex<State>>, request: Request) -> Response {
         Some(Fault::RetryAfter(seconds)) => reply(429).header("retry-after", seconds).body(body.into()),
         Some(Fault::ApiDisabled) => {
             let details = json!([{"links": []}, {"reason": "SERVICE_DISABLED"}]);
+            reply(403).body(json!({"error": {"code": 403, "details": details}}).to_string().into())
+        }
+        Some(Fault::ApiDisabledIn { project, api }) => {
+            let metadata = json!({"consumer": format!("projects/{project}"), "service": api});
+            let details = json!([{"reason": "SERVICE_DISABLED", "metadata": metadata}]);
             reply(403).body(json!({"error": {"code": 403, "details": details}}).to_string().into())
         }
         Some(Fault::Redirect) => reply(302).header("location", "/elsewhere").body(Body::empty()),
