@@ -149,9 +149,9 @@ fn every_recorded_job_normalises_and_adopt_names_all_that_it_cannot_express() {
 fn the_recorded_errors_and_policy_are_told_apart() {
     let error = |status, body: Value| ReadError::from_response(status, body.to_string().as_bytes());
     assert_eq!(
-        error(403, json!({"error": recording("error-403-service-disabled-01.partial")})),
-        ReadError::ApiDisabled
+        error(403, json!({"error": recording("error-403-service-disabled-01.partial")})).problem().fields,
+        ["run.googleapis.com in project demo-project"]
     );
-    assert_eq!(error(403, recording("error-403-unknown-region-01")), ReadError::Denied);
+    assert_eq!(error(403, recording("error-403-unknown-region-01")), ReadError::Denied(None));
     assert!(Policy::read(&Ok(recording("iam-policy-empty-01").to_string().into())).is_ok());
 }

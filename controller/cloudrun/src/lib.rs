@@ -72,7 +72,10 @@ impl Client {
         let _in_flight = lane.admit(purpose, || self.meter.deferred(purpose)).await;
         let sent_at = Timestamp::now();
         // Boxed, so that thousands of reads that wait their turn stay small.
-        let reply = Box::pin(self.authorised(request, identity, &lane, purpose)).await;
+        let reply = match Box::pin(self.authorised(request, identity, &lane, purpose)).await {
+            Err(ReadError::Denied(None)) => Err(ReadError::Denied(Some(request.permission))),
+            reply => reply,
+        };
         Answer { reply, sent_at }
     }
 

@@ -8,6 +8,7 @@ use runwitness_core::{
     base::units,
     google::{
         access::Identity,
+        permission::IMPERSONATE,
         reply::{self, ReadError},
     },
 };
@@ -79,7 +80,7 @@ impl Tokens {
             Identity::Own => self.own(&mut slot, scope).await,
             Identity::Impersonated(account) => Box::pin(self.impersonated(account, scope)).await,
         };
-        let token = fetched.as_ref().map_err(|error| *error).and_then(|issued| usable(&issued.text));
+        let token = fetched.as_ref().map_err(ReadError::clone).and_then(|issued| usable(&issued.text));
         let keep_for = match (&token, fetched) {
             (Ok(_), Ok(issued)) => issued.keep_for,
             _ => RETRY_SPACING,
@@ -129,10 +130,11 @@ impl Tokens {
             self.refuse(&Identity::Own, CLOUD_PLATFORM_SCOPE, &own).await;
         }
         // Google has said no, which waiting will not change.
-        if let Err(ReadError::Denied | ReadError::ApiDisabled | ReadError::NotFound | ReadError::Refused) =
-            reply
-        {
-            return Err(ReadError::Denied);
+        if let Err(disabled @ ReadError::ApiDisabled(_)) = reply {
+            return Err(disabled);
+        }
+        if let Err(ReadError::Denied(_) | ReadError::NotFound | ReadError::Refused) = reply {
+            return Err(ReadError::Denied(Some(IMPERSONATE)));
         }
         let parsed = || {
             let reply = reply::admit(&reply.ok()?).ok()?;

@@ -75,8 +75,7 @@ impl Examined {
 
 pub async fn run(args: &Args, out: &Output) -> Outcome {
     let reader = args.google.reader()?;
-    let credentials =
-        reader.google.client.check_credentials().await.map_err(|error| error.diagnostic().into());
+    let credentials = reader.google.client.check_credentials().await.map_err(|error| error.problem());
     let has_token = credentials.is_ok();
     let mut checks = vec![Examined::new("Google credentials", credentials)];
     if !args.no_cluster {
@@ -174,7 +173,7 @@ async fn read_access(cluster: &Cluster, namespace: &str, reader: &Reader) -> Vec
         let replies = join_all(requests(object)?.iter().map(|request| reader.get(request))).await;
         let refusal = replies.into_iter().filter_map(Result::err).find(|error| *error != ReadError::NotFound);
         let name = format!("Read access for {}/{}", object.key.kind.name(), object.key.name);
-        Some(Examined::new(name, refusal.map_or(Ok(()), |error| Err(error.diagnostic().into()))))
+        Some(Examined::new(name, refusal.map_or(Ok(()), |error| Err(error.problem()))))
     };
     join_all(objects.iter().map(examine)).await.into_iter().flatten().collect()
 }

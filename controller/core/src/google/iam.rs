@@ -36,7 +36,7 @@ impl Policy {
         let body = match reply {
             Ok(body) => body,
             Err(ReadError::TooLarge) => return Err(PolicyReplyMalformed.into()),
-            Err(error) => return Err(error.diagnostic().into()),
+            Err(error) => return Err(error.problem()),
         };
         let document = reply::admit(body).map_err(|_| PolicyReplyMalformed)?;
         Self::of_document(&document)?.with_etag()

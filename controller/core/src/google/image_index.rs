@@ -50,7 +50,7 @@ pub fn manifest<'a>(
     Ok(match recording.reply(request)? {
         Ok(body) if is_genuine(body) => Ok(body),
         Ok(_) => Err(ReadError::NotFound),
-        Err(error) => Err(*error),
+        Err(error) => Err(error.clone()),
     })
 }
 
@@ -63,7 +63,7 @@ pub fn pinned(image: &str, place: &Place, recording: &Recording) -> Result<Strin
         None => match manifest(&parsed, place, recording)? {
             Ok(manifest) => Digest::of(manifest),
             Err(ReadError::NotFound) => return Err(TagUnresolved.into()),
-            Err(error) => return Err(error.diagnostic().into()),
+            Err(error) => return Err(error.problem().into()),
         },
     };
     Ok(format!("{repository}@{digest}"))

@@ -66,7 +66,7 @@ impl Recording {
             },
             Err(ReadError::NotFound) => Ok(None),
             Err(ReadError::TooLarge) => Err(ServiceReplyMalformed.into()),
-            Err(error) => Err(error.diagnostic().into()),
+            Err(error) => Err(error.problem().into()),
         }
     }
 }

@@ -3,19 +3,25 @@
 use serde_json::Value;
 
 use crate::{
-    Consequence, Diagnostic,
-    base::json::{self, Refusal, items},
+    Consequence, Diagnostic, Problem,
+    base::{
+        json::{self, Refusal, items, text_of},
+        names::{Number, ProjectId, is_match},
+    },
+    google::permission::Permission,
 };
 
 /// The body of a successful reply, or why there is none.
 pub type Reply = Result<Vec<u8>, ReadError>;
 
-/// Why a read gave no body. It carries no text, so none can leak.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Why a read gave no body. It carries none of Google's prose, so no value can leak.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ReadError {
     NotFound,
-    Denied,
-    ApiDisabled,
+    /// With the permission that the read needs, once the client has added it.
+    Denied(Option<Permission>),
+    /// With what Google said of it, if that was well formed.
+    ApiDisabled(Option<Box<DisabledApi>>),
     /// The access policy forbids it, so nothing was sent.
     NotAllowed,
     Throttled,
@@ -30,13 +36,20 @@ pub enum ReadError {
     CleanupUnconfirmed,
 }
 
+/// Google often means the caller's own project, and not the one that is read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DisabledApi {
+    api: String,
+    /// An id or a number.
+    pub project: String,
+}
+
 impl ReadError {
     /// Classifies a status other than 200.
     pub fn from_response(status: u16, body: &[u8]) -> Self {
         match status {
             401 => Self::NoToken,
-            403 if says_service_disabled(body) => Self::ApiDisabled,
-            403 => Self::Denied,
+            403 => forbidden(body),
             404 => Self::NotFound,
             408 => Self::TimedOut,
             429 => Self::Throttled,
@@ -46,15 +59,30 @@ impl ReadError {
     }
 
     /// Whether the same read may well succeed later with nobody's help.
-    pub fn may_pass(self) -> bool {
+    pub fn may_pass(&self) -> bool {
         self.diagnostic().consequence() == Consequence::Retry
     }
 
-    /// The diagnostic for a check that is not an observation. The caller handles `NotFound` if it expects it.
-    pub fn diagnostic(self) -> Diagnostic {
+    /// The diagnostic, with the permission or the API that is lacking.
+    pub fn problem(&self) -> Problem {
+        self.diagnostic().at_all(self.lacking())
+    }
+
+    pub(crate) fn lacking(&self) -> Option<String> {
         match self {
-            Self::Denied => Diagnostic::AccessDenied,
-            Self::ApiDisabled => Diagnostic::ApiDisabled,
+            Self::Denied(Some(permission)) => Some(permission.to_string()),
+            Self::ApiDisabled(Some(disabled)) => {
+                Some(format!("{} in project {}", disabled.api, disabled.project))
+            }
+            _ => None,
+        }
+    }
+
+    /// The diagnostic for a check that is not an observation. The caller handles `NotFound` if it expects it.
+    pub fn diagnostic(&self) -> Diagnostic {
+        match self {
+            Self::Denied(_) => Diagnostic::AccessDenied,
+            Self::ApiDisabled(_) => Diagnostic::ApiDisabled,
             Self::NotAllowed => Diagnostic::ProjectNotAllowed,
             Self::Throttled => Diagnostic::ReadThrottled,
             Self::Unavailable => Diagnostic::ReadFailed,
@@ -67,10 +95,20 @@ impl ReadError {
     }
 }
 
-fn says_service_disabled(body: &[u8]) -> bool {
-    admit(body).is_ok_and(|reply| {
-        items(&reply["error"]["details"]).iter().any(|detail| detail["reason"] == "SERVICE_DISABLED")
-    })
+/// Tells a disabled API from a denial, since both are a 403.
+fn forbidden(body: &[u8]) -> ReadError {
+    let reply = admit(body).unwrap_or_default();
+    let details = items(&reply["error"]["details"]);
+    let Some(detail) = details.iter().find(|detail| detail["reason"] == "SERVICE_DISABLED") else {
+        return ReadError::Denied(None);
+    };
+    let api = text_of(&detail["metadata"]["service"]);
+    let project = text_of(&detail["metadata"]["consumer"]).trim_start_matches("projects/");
+    let are_names = is_match!(r"^[a-z]{1,40}\.googleapis\.com$", api)
+        && (ProjectId::parse(project).is_some() || Number::parse(project).is_some());
+    ReadError::ApiDisabled(
+        are_names.then(|| Box::new(DisabledApi { api: api.into(), project: project.into() })),
+    )
 }
 
 /// Admits the body of a reply from Google.

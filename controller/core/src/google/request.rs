@@ -1,8 +1,11 @@
 //! What runwitness may ask Google for.
 
-use crate::base::{
-    image::{ImageRef, Version},
-    names::{ExecutionName, Place, ProjectId, Region, ResourceName},
+use crate::{
+    base::{
+        image::{ImageRef, Version},
+        names::{ExecutionName, Place, ProjectId, Region, ResourceName},
+    },
+    google::permission::*,
 };
 
 /// One GET. Only core builds one, and only from validated names.
@@ -16,6 +19,7 @@ pub struct Request {
     pub region: Region,
     /// The `resource` label of the request metrics.
     pub resource: &'static str,
+    pub permission: Permission,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -27,47 +31,72 @@ pub enum Host {
 }
 
 impl Request {
-    pub(crate) fn new(host: Host, path: String, place: &Place, resource: &'static str) -> Self {
-        Self { host, path, project: place.project.clone(), region: place.region.clone(), resource }
+    pub(crate) fn new(
+        host: Host,
+        path: String,
+        place: &Place,
+        resource: &'static str,
+        permission: Permission,
+    ) -> Self {
+        Self {
+            host,
+            path,
+            project: place.project.clone(),
+            region: place.region.clone(),
+            resource,
+            permission,
+        }
     }
 
-    pub(crate) fn v2(place: &Place, path: &str, resource: &'static str) -> Self {
+    pub(crate) fn v2(place: &Place, path: &str, resource: &'static str, permission: Permission) -> Self {
         Self::new(
             Host::CloudRun("run.googleapis.com".into()),
             format!("/v2/{}", place.resource(path)),
             place,
             resource,
+            permission,
         )
     }
 
-    fn v1(place: &Place, path: &str, resource: &'static str) -> Self {
+    fn v1(place: &Place, path: &str, resource: &'static str, permission: Permission) -> Self {
         let path = format!("/apis/run.googleapis.com/v1/namespaces/{}/{path}", place.project);
-        Self::new(Host::CloudRun(format!("{}-run.googleapis.com", place.region)), path, place, resource)
+        Self::new(
+            Host::CloudRun(format!("{}-run.googleapis.com", place.region)),
+            path,
+            place,
+            resource,
+            permission,
+        )
     }
 
     pub fn job(place: &Place, job: &ResourceName) -> Self {
-        Self::v2(place, &format!("jobs/{job}"), "job")
+        Self::v2(place, &format!("jobs/{job}"), "job", GET_JOB)
     }
 
     pub fn job_v1(place: &Place, job: &ResourceName) -> Self {
-        Self::v1(place, &format!("jobs/{job}"), "job")
+        Self::v1(place, &format!("jobs/{job}"), "job", GET_JOB)
     }
 
     pub fn job_policy(place: &Place, job: &ResourceName) -> Self {
-        Self::v2(place, &format!("jobs/{job}{GET_POLICY}"), "iam_policy")
+        Self::v2(place, &format!("jobs/{job}{GET_POLICY}"), "iam_policy", GET_JOB_POLICY)
     }
 
     /// A read that tells whether executions may be read: it gets 404 if so, and 403 if not.
     pub fn absent_execution(place: &Place, job: &ResourceName) -> Self {
-        Self::v2(place, &format!("jobs/{job}/executions/runwitness-doctor"), "execution")
+        Self::v2(place, &format!("jobs/{job}/executions/runwitness-doctor"), "execution", GET_EXECUTION)
     }
 
     pub(crate) fn execution(place: &Place, name: &ExecutionName) -> Self {
-        Self::v2(place, &format!("jobs/{}/executions/{}", name.job(), name.short()), "execution")
+        Self::v2(
+            place,
+            &format!("jobs/{}/executions/{}", name.job(), name.short()),
+            "execution",
+            GET_EXECUTION,
+        )
     }
 
     pub(crate) fn execution_v1(place: &Place, name: &ExecutionName) -> Self {
-        Self::v1(place, &format!("executions/{}", name.short()), "execution")
+        Self::v1(place, &format!("executions/{}", name.short()), "execution", GET_EXECUTION)
     }
 
     /// The image's manifest, if it is in one of Google's registries. The token goes to no other.
@@ -92,6 +121,7 @@ impl Request {
             format!("/v2/{path}/manifests/{reference}"),
             &place,
             "manifest",
+            GET_MANIFEST,
         ))
     }
 }

@@ -47,9 +47,9 @@ pub fn state(parity: &Parity) -> IntentState {
 /// Reads the Job's reply. An error ends the check, with no need to read the policy.
 pub fn deployed_job(place: &Place, name: &str, reply: &Reply) -> Result<DeployedJob, Problem> {
     let body = reply.as_ref().map_err(|error| match error {
-        ReadError::NotFound => JobNotFound,
-        ReadError::TooLarge => JobReplyMalformed,
-        other => other.diagnostic(),
+        ReadError::NotFound => JobNotFound.into(),
+        ReadError::TooLarge => JobReplyMalformed.into(),
+        other => other.problem(),
     })?;
     let document = reply::admit(body).map_err(|why| JobReplyMalformed.at(why.to_string()))?;
     let live = DeployedJob::read(&document).map_err(|Malformed(path)| JobReplyMalformed.at(path))?;

@@ -176,7 +176,7 @@ impl WantedJob {
     fn read_project_number(&self, recording: &Recording) -> Result<Result<Number, ReadError>, NotRead> {
         Ok(match recording.reply(Request::job_v1(&self.place, &self.name))? {
             Ok(body) => project_number_in(body).ok_or(ReadError::Refused),
-            Err(error) => Err(*error),
+            Err(error) => Err(error.clone()),
         })
     }
 

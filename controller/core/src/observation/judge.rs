@@ -99,7 +99,7 @@ pub struct Reading {
 
 impl Reading {
     pub fn failed(error: ReadError) -> Self {
-        Self { verdict: Verdict::unknown(failed_read(error)), uid: None }
+        Self { verdict: Verdict::unknown(failed_read(&error).at_all(error.lacking())), uid: None }
     }
 
     pub fn of_reply(
@@ -110,7 +110,7 @@ impl Reading {
     ) -> Result<Self, NotRead> {
         match reply {
             Ok(body) => Self::of_document(target, &reply::admit(body), ignored, recording),
-            Err(error) => Ok(Self::failed(*error)),
+            Err(error) => Ok(Self::failed(error.clone())),
         }
     }
 
@@ -187,11 +187,11 @@ fn judge(target: &Target, execution: &Execution, recording: &Recording) -> Resul
     Ok(Verdict { problem, configuration_matched: false, ..if_matched })
 }
 
-fn failed_read(error: ReadError) -> Diagnostic {
+fn failed_read(error: &ReadError) -> Diagnostic {
     match error {
         ReadError::NotFound => ExecutionNotFound,
-        ReadError::Denied => ExecutionDenied,
-        ReadError::ApiDisabled => ExecutionApiDisabled,
+        ReadError::Denied(_) => ExecutionDenied,
+        ReadError::ApiDisabled(_) => ExecutionApiDisabled,
         ReadError::NotAllowed => ProjectNotAllowed,
         ReadError::Throttled => ExecutionReadThrottled,
         ReadError::Unavailable | ReadError::TimedOut => ExecutionReadFailed,

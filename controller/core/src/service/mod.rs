@@ -19,7 +19,10 @@ pub use preview::Preview;
 
 use crate::{
     base::names::{Place, ResourceName},
-    google::request::{GET_POLICY, Request},
+    google::{
+        permission::{GET_REVISION, GET_SERVICE, GET_SERVICE_POLICY},
+        request::{GET_POLICY, Request},
+    },
 };
 
 /// One Cloud Run service.
@@ -41,14 +44,14 @@ impl ServiceId {
     }
 
     pub fn request(&self) -> Request {
-        Request::v2(&self.place, &self.path(), "service")
+        Request::v2(&self.place, &self.path(), "service", GET_SERVICE)
     }
 
     pub fn policy_request(&self) -> Request {
-        Request::v2(&self.place, &format!("{}{GET_POLICY}", self.path()), "iam_policy")
+        Request::v2(&self.place, &format!("{}{GET_POLICY}", self.path()), "iam_policy", GET_SERVICE_POLICY)
     }
 
     pub fn revision_request(&self, revision: &ResourceName) -> Request {
-        Request::v2(&self.place, &format!("{}/revisions/{revision}", self.path()), "revision")
+        Request::v2(&self.place, &format!("{}/revisions/{revision}", self.path()), "revision", GET_REVISION)
     }
 }

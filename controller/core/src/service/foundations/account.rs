@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{Inspector, Phase, existing};
-use crate::base::json::text_of;
+use crate::{base::json::text_of, google::permission::GET_ACCOUNT};
 
 impl Inspector<'_> {
     pub(super) fn account(&mut self) {
@@ -13,7 +13,7 @@ impl Inspector<'_> {
         // Under `projects/-`, an account that does not exist is a 403.
         let project = domain.strip_suffix(".iam.gserviceaccount.com").unwrap_or(&intent.id.place.project);
         let path = format!("projects/{project}/serviceAccounts/{email}");
-        let lookup = self.get_in(project, "iam", format!("/v1/{path}"));
+        let lookup = self.get_in(project, "iam", format!("/v1/{path}"), GET_ACCOUNT);
         // An account has no labels, so its description says whose it is.
         let marker = format!("managed-by=runway app={} stage={} role=runtime", intent.app, intent.stage);
         let existing = existing(&lookup, |found| text_of(&found["description"]).contains(&marker), path);

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use super::{Inspector, Phase, terraform::Tier};
-use crate::service::template;
+use crate::{google::permission::GET_API, service::template};
 
 impl Inspector<'_> {
     pub(super) fn apis(&mut self) {
@@ -16,7 +16,7 @@ impl Inspector<'_> {
         }
         let project = &self.place().project;
         for api in apis {
-            let lookup = self.get("serviceusage", format!("/v1/projects/{project}/services/{api}"));
+            let lookup = self.get("serviceusage", format!("/v1/projects/{project}/services/{api}"), GET_API);
             let enabled = lookup.map(|found| found.is_some_and(|service| service["state"] == "ENABLED"));
             self.step(Phase::BeforeRevision, "foundations.apis", format!("API {api}"), enabled);
             let arguments = json!({"project": project, "service": api, "disable_on_destroy": false});

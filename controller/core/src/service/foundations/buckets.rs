@@ -4,9 +4,12 @@ use runwitness_crds::Bucket;
 use serde_json::{Value, json};
 
 use super::{InPlace, Inspector, Phase, existing};
-use crate::base::{
-    diagnostic::child_path,
-    json::{items, text_of},
+use crate::{
+    base::{
+        diagnostic::child_path,
+        json::{items, text_of},
+    },
+    google::permission::GET_BUCKET,
 };
 
 impl Inspector<'_> {
@@ -15,7 +18,7 @@ impl Inspector<'_> {
         for (key, bucket) in &self.intent.foundations.buckets {
             let name = &bucket.name;
             let location = bucket.location.as_deref().unwrap_or(&place.region);
-            let lookup = self.get("storage", format!("/storage/v1/b/{name}"));
+            let lookup = self.get("storage", format!("/storage/v1/b/{name}"), GET_BUCKET);
             let existing =
                 existing(&lookup, |found| self.has_our_labels(found), format!("{}/{name}", place.project));
             let in_place = lookup.and_then(|found| match found {

@@ -8,7 +8,11 @@ use serde_json::{Value, json};
 use super::{InPlace, Inspector, Lookup, Phase, terraform::Tier};
 use crate::{
     base::{diagnostic::child_path, json::items},
-    google::{iam::Policy, request::GET_POLICY},
+    google::{
+        iam::Policy,
+        permission::{GET_BUCKET_POLICY, GET_DATASET, GET_SECRET_POLICY},
+        request::GET_POLICY,
+    },
     service::{template, workload::SecretName},
 };
 
@@ -113,8 +117,11 @@ impl<'a> Inspector<'a> {
                 );
             }
             Resource::Bucket(bucket) => {
-                let policy = self
-                    .get("storage", format!("/storage/v1/b/{bucket}/iam?optionsRequestedPolicyVersion=3"));
+                let policy = self.get(
+                    "storage",
+                    format!("/storage/v1/b/{bucket}/iam?optionsRequestedPolicyVersion=3"),
+                    GET_BUCKET_POLICY,
+                );
                 self.step(
                     Phase::BeforeRevision,
                     field,
@@ -129,7 +136,12 @@ impl<'a> Inspector<'a> {
             Resource::Secret(path) => {
                 let SecretName { project, id } = SecretName::of(path);
                 let project = project.unwrap_or(&self.place().project);
-                let policy = self.get_in(project, "secretmanager", format!("/v1/{path}{GET_POLICY}"));
+                let policy = self.get_in(
+                    project,
+                    "secretmanager",
+                    format!("/v1/{path}{GET_POLICY}"),
+                    GET_SECRET_POLICY,
+                );
                 self.step(Phase::BeforeRevision, field, describe(path), is_granted(policy));
                 let arguments = json!({"project": project, "secret_id": id, "member": member, "role": role});
                 self.bind("google_secret_manager_secret_iam_member", arguments);
@@ -158,8 +170,12 @@ impl<'a> Inspector<'a> {
             "roles/bigquery.dataOwner" => "OWNER",
             other => other,
         };
-        let dataset =
-            self.get_in(project, "bigquery", format!("/bigquery/v2/projects/{project}/datasets/{id}"))?;
+        let dataset = self.get_in(
+            project,
+            "bigquery",
+            format!("/bigquery/v2/projects/{project}/datasets/{id}"),
+            GET_DATASET,
+        )?;
         let dataset = dataset.unwrap_or_default();
         let email = &self.intent.workload.service_account;
         let mut entries = items(&dataset["access"]).iter().filter(|entry| entry["userByEmail"] == *email);

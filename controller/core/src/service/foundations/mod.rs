@@ -21,13 +21,14 @@ use serde_json::Value;
 use self::terraform::{Existing, Root};
 use super::{ServiceIntent, template::Versions};
 use crate::{
-    Diagnostic::{self, *},
+    Diagnostic::*,
     Problem,
     base::{
         json::{self, text_of},
         names::{Number, Place, ProjectId},
     },
     google::{
+        permission::{GET_PROJECT, Permission},
         recording::{Halt, NotRead, Recording},
         request::{Host, Request},
     },
@@ -70,7 +71,7 @@ pub struct Step {
     phase: Phase,
     /// Why the state is unknown.
     #[serde(skip)]
-    error: Option<Diagnostic>,
+    error: Option<Problem>,
 }
 
 /// Whether a foundation is in place, or why that is not known.
@@ -119,10 +120,8 @@ impl Inspection {
 
     /// A plan that the access policy keeps from reading everything is refused.
     pub fn require_allowed(&self) -> Result<(), Problem> {
-        match self.steps.iter().find(|step| step.error == Some(ProjectNotAllowed)) {
-            Some(step) => Err(ProjectNotAllowed.at(&step.field)),
-            None => Ok(()),
-        }
+        let mut errors = self.steps.iter().flat_map(|step| &step.error);
+        errors.find(|error| error.diagnostic == ProjectNotAllowed).cloned().map_or(Ok(()), Err)
     }
 
     pub fn require_not_pending(&self, phase: Phase) -> Result<(), Problem> {
@@ -137,12 +136,7 @@ impl Inspection {
 
     pub fn require_in_sync(&self, phase: Phase) -> Result<(), Problem> {
         self.require_not_pending(phase)?;
-        for step in self.steps_of(phase) {
-            if let Some(error) = step.error {
-                return Err(error.at(&step.field));
-            }
-        }
-        Ok(())
+        self.steps_of(phase).find_map(|step| step.error.clone()).map_or(Ok(()), Err)
     }
 
     fn steps_of(&self, phase: Phase) -> impl Iterator<Item = &Step> {
@@ -179,7 +173,8 @@ impl<'a> Inspector<'a> {
             // Nothing exists behind an API that the foundations have yet to enable.
             Err(halt) if halt.is(ApiDisabled) && self.intent.foundations.enable_apis => StepState::Pending,
             Err(Halt::Problem(problem)) => {
-                error = Some(problem.diagnostic);
+                let fields = std::iter::once(field.to_owned()).chain(problem.fields).collect();
+                error = Some(Problem { fields, ..problem });
                 StepState::Unknown
             }
             Err(Halt::NotRead(NotRead(requests))) => {
@@ -195,19 +190,20 @@ impl<'a> Inspector<'a> {
     }
 
     /// Reads from `api`, in the service's own project.
-    fn get(&self, api: &str, path: String) -> Lookup {
-        self.get_in(&self.place().project, api, path)
+    fn get(&self, api: &str, path: String, permission: Permission) -> Lookup {
+        self.get_in(&self.place().project, api, path, permission)
     }
 
     /// `project` is the one that is read, which the access policy must allow.
-    fn get_in(&self, project: &str, api: &str, path: String) -> Lookup {
+    fn get_in(&self, project: &str, api: &str, path: String, permission: Permission) -> Lookup {
         let place = Place { project: ProjectId::parse(project).ok_or(Internal)?, ..self.place().clone() };
         let host = Host::Api(format!("{api}.googleapis.com"));
-        self.recording.resource(Request::new(host, path, &place, "foundation"))
+        self.recording.resource(Request::new(host, path, &place, "foundation", permission))
     }
 
     fn project_number(&self) -> Result<Number, Halt> {
-        let project = self.get("cloudresourcemanager", format!("/v3/projects/{}", self.place().project))?;
+        let project =
+            self.get("cloudresourcemanager", format!("/v3/projects/{}", self.place().project), GET_PROJECT)?;
         let project = project.unwrap_or_default();
         let number = text_of(&project["name"]).strip_prefix("projects/").and_then(Number::parse);
         Ok(number.ok_or(ServiceReplyMalformed)?)

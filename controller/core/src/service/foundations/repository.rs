@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::json;
 
 use super::{Inspector, Phase, existing};
+use crate::google::permission::GET_REPOSITORY;
 
 impl Inspector<'_> {
     pub(super) fn repository(&mut self) {
@@ -12,7 +13,7 @@ impl Inspector<'_> {
         let (place, name) = (self.place(), &repository.name);
         let location = repository.location.as_deref().unwrap_or(&place.region);
         let path = format!("projects/{}/locations/{location}/repositories/{name}", place.project);
-        let lookup = self.get("artifactregistry", format!("/v1/{path}"));
+        let lookup = self.get("artifactregistry", format!("/v1/{path}"), GET_REPOSITORY);
         let existing = existing(&lookup, |found| self.has_our_labels(found), path.clone());
         let in_place = lookup.map(|found| found.is_some_and(|repository| repository["format"] == "DOCKER"));
         self.step(Phase::BeforeRevision, "foundations.repository", format!("repository {name}"), in_place);

@@ -12,6 +12,7 @@ use crate::{
         diagnostic::child_path,
         json::{items, text_of},
     },
+    google::permission::{GET_SECRET, LIST_SECRET_VERSIONS},
     service::workload::SecretName,
 };
 
@@ -21,7 +22,7 @@ impl Inspector<'_> {
         for (key, secret) in &self.intent.foundations.secrets {
             let id = secret.name.as_ref().unwrap_or(key);
             let path = format!("projects/{}/secrets/{id}", place.project);
-            let lookup = self.get("secretmanager", format!("/v1/{path}"));
+            let lookup = self.get("secretmanager", format!("/v1/{path}"), GET_SECRET);
             let existing = existing(&lookup, |found| self.has_our_labels(found), path);
             let field = child_path("foundations.secrets", key);
             self.step(
@@ -71,8 +72,12 @@ impl Inspector<'_> {
     /// Lists the enabled versions, and notes the newest. It never reads a payload.
     fn has_value(&mut self, used: &SecretRef, path: &str) -> InPlace {
         let project = SecretName::of(&used.secret).project.unwrap_or(&self.place().project);
-        let page =
-            self.get_in(project, "secretmanager", format!("/v1/{path}/versions?filter=state:ENABLED"))?;
+        let page = self.get_in(
+            project,
+            "secretmanager",
+            format!("/v1/{path}/versions?filter=state:ENABLED"),
+            LIST_SECRET_VERSIONS,
+        )?;
         let page = page.unwrap_or_default();
         let mut enabled = BTreeSet::new();
         for version in items(&page["versions"]) {

@@ -3,7 +3,10 @@
 use serde_json::json;
 
 use super::{InPlace, Inspector, Phase, terraform::Tier};
-use crate::base::{diagnostic::child_path, json::items};
+use crate::{
+    base::{diagnostic::child_path, json::items},
+    google::permission::{LIST_PROJECT_TAGS, LIST_SERVICE_TAGS, Permission},
+};
 
 const PROJECTS: &str = "//cloudresourcemanager.googleapis.com/projects";
 
@@ -12,7 +15,12 @@ impl Inspector<'_> {
         for (key, value) in &self.intent.foundations.tags {
             let tag = format!("{key}/{value}");
             let bound = self.project_number().and_then(|number| {
-                self.has_tag("cloudresourcemanager", &format!("{PROJECTS}/{}", number.as_str()), &tag)
+                self.has_tag(
+                    "cloudresourcemanager",
+                    &format!("{PROJECTS}/{}", number.as_str()),
+                    &tag,
+                    LIST_PROJECT_TAGS,
+                )
             });
             let field = child_path("foundations.tags", key);
             self.step(Phase::BeforeRevision, &field, format!("project tag {tag}"), bound);
@@ -31,7 +39,8 @@ impl Inspector<'_> {
             let tag = format!("{key}/{value}");
             let mut bound = Ok(false);
             if self.service_exists {
-                bound = self.has_tag(&format!("{region}-cloudresourcemanager"), &parent, &tag);
+                bound =
+                    self.has_tag(&format!("{region}-cloudresourcemanager"), &parent, &tag, LIST_SERVICE_TAGS);
                 let arguments = json!({"parent": parent, "location": region, "tag_value": tag});
                 self.found.root.add(Tier::Binding, "google_tags_location_tag_binding", arguments);
             }
@@ -44,9 +53,10 @@ impl Inspector<'_> {
         }
     }
 
-    fn has_tag(&self, api: &str, parent: &str, tag: &str) -> InPlace {
-        let page =
-            self.get(api, format!("/v3/effectiveTags?parent={parent}&pageSize=300"))?.unwrap_or_default();
+    fn has_tag(&self, api: &str, parent: &str, tag: &str, permission: Permission) -> InPlace {
+        let page = self
+            .get(api, format!("/v3/effectiveTags?parent={parent}&pageSize=300"), permission)?
+            .unwrap_or_default();
         Ok(items(&page["effectiveTags"]).iter().any(|bound| bound["namespacedTagValue"] == tag))
     }
 }
