@@ -253,7 +253,7 @@ pub struct Sidecar {
     /// A start-up probe: every 5s, with a limit of 3s, up to 24 failures.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub health_check: Option<SidecarCheck>,
-    /// Whether the main container waits for it.
+    /// Whether the main container waits for it. Cloud Run can wait only for a sidecar with a healthCheck.
     #[serde(default = "yes")]
     pub start_before_app: bool,
 }

@@ -111,8 +111,10 @@ pub fn render(intent: &ServiceIntent, versions: &Versions) -> Value {
         let health = workload.health_check.as_ref()?;
         probe(pick(health), defaults, "httpGet", json!({"path": health.path}))
     };
+    // Cloud Run refuses to wait for a container that has no start-up probe.
+    let is_awaited = |sidecar: &Sidecar| sidecar.start_before_app && sidecar.health_check.is_some();
     let awaited: Vec<_> =
-        sidecars.iter().filter(|(_, sidecar)| sidecar.start_before_app).map(|(name, _)| name).collect();
+        sidecars.iter().filter(|(_, sidecar)| is_awaited(sidecar)).map(|(name, _)| name).collect();
     let main = json!({
         "name": (!sidecars.is_empty()).then_some(MAIN_CONTAINER),
         "image": workload.image,
