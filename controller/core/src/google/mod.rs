@@ -9,3 +9,4 @@ pub mod permission;
 pub mod recording;
 pub mod reply;
 pub mod request;
+pub mod size;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use runwitness_crds::template::{Container, Job};
+use runwitness_crds::template::Job;
 
 use crate::{
     Diagnostic::*,
@@ -10,9 +10,8 @@ use crate::{
     base::{
         credentials::{is_doubtful, is_doubtful_command},
         diagnostic::child_path,
-        units,
     },
-    google::compare::{DEFAULT_CPU, DEFAULT_MEMORY, limit_of},
+    google::size::Size,
     job::{declared::container_path, doubtful::doubtful_values, intent::Intent},
     service::{Preview, ServiceIntent},
 };
@@ -24,7 +23,9 @@ pub fn of_intent(intent: &Intent) -> Vec<Problem> {
             check_command(intent.command.as_slice(), &intent.args, "", &intent.not_secret, &mut found);
             check_settings(&intent.env, "env", &intent.not_secret, &mut found);
             let limits = intent.resources.clone().unwrap_or_default();
-            check_size(&[Size::of(&limits.cpu, &limits.memory)], "resources", &mut found);
+            if !Size::of(&limits.cpu, &limits.memory).fits_a_job() {
+                found.push(BelowGooglesFloor.at("resources"));
+            }
         }
         Intent::Job(declared) => {
             let doubted = doubtful_values(&declared.job)
@@ -45,22 +46,16 @@ fn of_job(job: &Job) -> Vec<Problem> {
     for (position, container) in task.containers.iter().enumerate() {
         check_spaces(&container.command, &container_path(position, container), &mut found);
     }
-    let size = |container: &Container| {
-        Size::of(
-            limit_of(container, "cpu").unwrap_or(DEFAULT_CPU),
-            limit_of(container, "memory").unwrap_or(DEFAULT_MEMORY),
-        )
-    };
-    check_size(
-        &task.containers.iter().map(size).collect::<Vec<_>>(),
-        "containers.resources.limits",
-        &mut found,
-    );
+    if !Size::total(&task.containers).fits_a_job() {
+        found.push(BelowGooglesFloor.at("containers.resources.limits"));
+    }
     found
 }
 
 pub fn of_service(intent: &ServiceIntent) -> Vec<Problem> {
     let mut found = Vec::new();
+    found.extend(intent.require_valid_size().err());
+    found.extend(intent.require_room_for_canary().err());
     check_settings(&intent.workload.env, "service.env", &intent.not_secret, &mut found);
     for (name, sidecar) in &intent.workload.sidecars {
         let path = child_path("service.sidecars", name);
@@ -106,34 +101,5 @@ fn check_settings(
         if is_doubtful(name, value) && !not_secret.contains(name) {
             found.push(LooksLikeCredential.at(child_path(parent, name)));
         }
-    }
-}
-
-/// An amount that cannot be read counts as none.
-struct Size {
-    millicores: u64,
-    mebibytes: u64,
-}
-
-impl Size {
-    fn of(cpu: &str, memory: &str) -> Self {
-        Self {
-            millicores: units::cpu_millis(cpu).unwrap_or(0),
-            mebibytes: units::memory_bytes(memory).unwrap_or(0) >> 20,
-        }
-    }
-}
-
-/// Google's floors are on the containers' total.
-fn check_size(containers: &[Size], path: &str, found: &mut Vec<Problem>) {
-    let total = |amount: fn(&Size) -> u64| containers.iter().map(amount).fold(0, u64::saturating_add);
-    let millicores = total(|size| size.millicores);
-    let least_memory = match millicores {
-        6000.. => 4096,
-        4000.. => 2048,
-        _ => 512,
-    };
-    if millicores < 1000 || total(|size| size.mebibytes) < least_memory {
-        found.push(BelowGooglesFloor.at(path));
     }
 }

@@ -4,16 +4,22 @@ use std::{collections::BTreeMap, ops::RangeInclusive, time::Duration};
 
 use runwitness_crds::{Foundations, Iap, ServiceIntentSpec, SplitEntry, TrafficSpec, Workload};
 
-use super::{ServiceId, foundations, workload};
+use super::{
+    ServiceId, foundations,
+    template::{self, Versions},
+    traffic::CANARY_TAG,
+    workload,
+};
 use crate::{
     Diagnostic::*,
     Problem, Problems,
     base::{
         diagnostic::Findings,
+        json,
         names::{ObjectName, ResourceName, SourceRevision},
         validate::{self, interval, source_revision},
     },
-    google::access::AccessPolicy,
+    google::{access::AccessPolicy, size},
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -95,6 +101,27 @@ impl ServiceIntent {
             &self.workload.service_account,
             "service.serviceAccount",
         )
+    }
+
+    /// Only a plan that makes a revision is refused by this, so that a rollback is not.
+    pub(crate) fn require_valid_size(&self) -> Result<(), Problem> {
+        let template = json::typed(&template::render(self, &Versions::new()), "").map_err(|_| Internal)?;
+        match size::broken_rule(&template) {
+            Some(rule) => {
+                Err(CloudRunWouldRefuse
+                    .at(format!("service.cpu and service.memory, with any sidecars': {rule}")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) fn require_room_for_canary(&self) -> Result<(), Problem> {
+        if matches!(self.rollout, Rollout::Canary(_)) && !self.id.has_room_for_tag(CANARY_TAG) {
+            let rule =
+                "traffic.canary: the service's name and the tag canary are at most 46 characters together";
+            return Err(CloudRunWouldRefuse.at(rule));
+        }
+        Ok(())
     }
 
     /// These are runway's labels, so that the services that it made carry over.

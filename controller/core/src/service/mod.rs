@@ -25,6 +25,9 @@ use crate::{
     },
 };
 
+/// Cloud Run's limit for a service's name and a tag together, which form one DNS label.
+const MAX_SERVICE_AND_TAG: usize = 46;
+
 /// One Cloud Run service.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -36,6 +39,10 @@ pub struct ServiceId {
 impl ServiceId {
     fn path(&self) -> String {
         format!("services/{}", self.name)
+    }
+
+    fn has_room_for_tag(&self, tag: &str) -> bool {
+        self.name.len() + tag.len() <= MAX_SERVICE_AND_TAG
     }
 
     /// `projects/P/locations/R/services/S`.

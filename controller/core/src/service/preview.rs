@@ -3,7 +3,7 @@
 use runwitness_crds::PreviewRevisionSpec;
 use serde_json::json;
 
-use super::{ServiceId, template::short_hash, traffic::CANARY_TAG, workload};
+use super::{MAX_SERVICE_AND_TAG, ServiceId, template::short_hash, traffic::CANARY_TAG, workload};
 use crate::{
     Diagnostic::*,
     Problems,
@@ -14,9 +14,6 @@ use crate::{
         validate,
     },
 };
-
-/// Cloud Run's limit for a service's name and a tag together, which form one DNS label.
-const MAX_SERVICE_AND_TAG: usize = 46;
 
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]

@@ -52,7 +52,10 @@ impl Preview {
     ) -> Result<Value, Halt> {
         let stage = stage.filter(|stage| stage.id == self.id && stage.owns(&live.labels));
         let mut template = match stage {
-            Some(stage) => template::render(stage, &Versions::new()),
+            Some(stage) => {
+                stage.require_valid_size()?;
+                template::render(stage, &Versions::new())
+            }
             None => self.live_template(live, recording)?,
         };
         let mut inherited: RevisionTemplate = json::typed(&template, "template")

@@ -89,6 +89,7 @@ impl ServiceIntent {
                 template,
             };
             plan.desired = planner.desired();
+            self.require_room_for_canary()?;
             match live {
                 None => planner.create(plan),
                 Some(live) if live.reconciling => Err(ServiceReconciling.into()),
@@ -175,6 +176,7 @@ impl Planner<'_> {
 
     /// A revision that is made too early fails, and keeps its name.
     fn require_all_that_a_revision_needs(&self) -> Result<(), Problem> {
+        self.intent.require_valid_size()?;
         self.foundations.require_not_pending(Phase::BeforeRevision)?;
         self.foundations.require_in_sync(Phase::SecretValues)?;
         self.require_proof()

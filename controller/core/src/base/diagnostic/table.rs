@@ -352,6 +352,8 @@ diagnostics! {
         "Starting a build would be submitting work", "Build it in the pipeline, and pass --image";
     "RW206" TagUnresolved Stall EDIT: "An image's tag could not be resolved to a digest",
         "The tag does not exist, or the image is not in Artifact Registry, gcr.io or Google's mirror of Docker Hub", "Push it, or write the image by digest";
+    "RW207" CloudRunWouldRefuse Stall HELD: "Cloud Run would refuse the request",
+        "The service breaks one of Google's rules for CPU, memory or tags, which the message names", "Change the spec to keep that rule";
     "RW210" ServiceAbsent Apply REPORT: "The service does not exist",
         "The plan was not applied, or the service was deleted", "Apply the plan";
     "RW211" ServiceDiffers Apply REPORT: "The service differs from the intent",
