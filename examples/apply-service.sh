@@ -12,12 +12,14 @@ plan=${PLAN_DIR:-plan}
 endpoint=${RUNWITNESS_CLOUD_RUN_ENDPOINT:-https://run.googleapis.com}
 token=${GOOGLE_OAUTH_ACCESS_TOKEN:-$(gcloud auth print-access-token)}
 at=(${revision:+--source-revision "$revision"})
+reply=$(mktemp)
+trap 'rm -f "$reply"' EXIT
 
 send() {
   local request=$plan/next-request.json url
   url=$(jq -r .url "$request")
   # The token goes through a pipe, so that no process list shows it.
-  jq .body "$request" | curl --silent --show-error --max-time 60 --output /dev/null --write-out '%{http_code}' \
+  jq .body "$request" | curl --silent --show-error --max-time 60 --output "$reply" --write-out '%{http_code}' \
     --request "$(jq -r .method "$request")" --header @<(echo "Authorization: Bearer $token") \
     --header 'Content-Type: application/json' --data-binary @- "$endpoint${url#https://run.googleapis.com}"
 }
@@ -30,10 +32,14 @@ while ((SECONDS < deadline)); do
   runwitness export "$object" "${at[@]}" --out "$plan" >/dev/null
 
   if [[ -f $plan/next-request.json ]]; then
-    status=$(send) || true
-    echo "$object: $(jq -r .action "$plan/service.plan.json") request answered $status"
-    # 409 means that someone else wrote first. After that, or a write of unknown fate, the next read tells.
-    [[ $status =~ ^(200|409|429|5..|000)$ ]] || exit 1
+    code=$(: >"$reply" && send) || true
+    reason=$(jq -r '.error // empty | "\(.status): \(.message)"' "$reply" 2>/dev/null) || true
+    echo "$object: $(jq -r .action "$plan/service.plan.json") request answered $code $reason"
+    case "$code $reason" in
+      # ABORTED means that someone else wrote first. After that, or a write of unknown fate, the next read tells.
+      200* | "409 ABORTED"* | 429* | 5* | 000*) ;;
+      *) exit 1 ;;
+    esac
   elif jq -e '.action == "no_change"' "$plan/service.plan.json" >/dev/null; then
     echo "$object: no_change"
     exit 0
