@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use runwitness_crds::SecretRef;
 use serde_json::json;
 
@@ -15,6 +16,8 @@ use crate::{
     google::permission::{GET_SECRET, LIST_SECRET_VERSIONS},
     service::workload::SecretName,
 };
+
+const MAX_VERSION_PAGES: usize = 20;
 
 impl Inspector<'_> {
     pub(super) fn secrets(&mut self) {
@@ -69,27 +72,33 @@ impl Inspector<'_> {
         }
     }
 
-    /// Lists the enabled versions, and notes the newest. It never reads a payload.
+    /// Whether the pinned version, or else any, is enabled. It notes the newest, and never reads a payload.
     fn has_value(&mut self, used: &SecretRef, path: &str) -> InPlace {
         let project = SecretName::of(&used.secret).project.unwrap_or(&self.place().project);
-        let page = self.get_in(
-            project,
-            "secretmanager",
-            format!("/v1/{path}/versions?filter=state:ENABLED"),
-            LIST_SECRET_VERSIONS,
-        )?;
-        let page = page.unwrap_or_default();
-        let mut enabled = BTreeSet::new();
-        for version in items(&page["versions"]) {
-            let number = text_of(&version["name"]).rsplit('/').next().unwrap_or_default();
-            enabled.insert(number.parse::<u64>().map_err(|_| ServiceReplyMalformed)?);
-        }
-        let Some(newest) = enabled.last() else { return Ok(false) };
-        self.found.versions.insert(used.secret.clone(), newest.to_string());
-
         let pinned = used.version.as_ref().and_then(|version| version.to_string().parse().ok());
-        // The newest come first, so an old version may be on a later page.
-        let has_more_pages = !text_of(&page["nextPageToken"]).is_empty();
-        Ok(pinned.is_none_or(|pinned| enabled.contains(&pinned) || has_more_pages))
+        let mut page_parameter = String::new();
+        for _ in 0..MAX_VERSION_PAGES {
+            let list = format!("/v1/{path}/versions?filter=state:ENABLED{page_parameter}");
+            let page = self.get_in(project, "secretmanager", list, LIST_SECRET_VERSIONS)?.unwrap_or_default();
+            let mut enabled = BTreeSet::new();
+            for version in items(&page["versions"]) {
+                let number = text_of(&version["name"]).rsplit('/').next().unwrap_or_default();
+                enabled.insert(number.parse::<u64>().map_err(|_| ServiceReplyMalformed)?);
+            }
+            // The newest come first.
+            if let Some(newest) = enabled.last() {
+                self.found.versions.entry(used.secret.clone()).or_insert(newest.to_string());
+                if pinned.is_none_or(|pinned| enabled.contains(&pinned)) {
+                    return Ok(true);
+                }
+            }
+            match text_of(&page["nextPageToken"]) {
+                "" => return Ok(false),
+                token => {
+                    page_parameter = format!("&pageToken={}", utf8_percent_encode(token, NON_ALPHANUMERIC))
+                }
+            }
+        }
+        Err(ServiceReplyMalformed.at(format!("more than {MAX_VERSION_PAGES} pages of versions")).into())
     }
 }
