@@ -10,7 +10,8 @@ use crate::{
     base::{diagnostic::child_path, json::items},
     google::{
         iam::Policy,
-        permission::{GET_BUCKET_POLICY, GET_DATASET, GET_SECRET_POLICY},
+        permission::{GET_BUCKET_POLICY, GET_DATASET, GET_DATASET_ACCESS, GET_SECRET_POLICY},
+        reply::ReadError,
         request::GET_POLICY,
     },
     service::{template, workload::SecretName},
@@ -176,7 +177,11 @@ impl<'a> Inspector<'a> {
             format!("/bigquery/v2/projects/{project}/datasets/{id}"),
             GET_DATASET,
         )?;
-        let dataset = dataset.unwrap_or_default();
+        let Some(dataset) = dataset else { return Ok(false) };
+        // Every dataset has an owner, so an empty list is one that was withheld.
+        if items(&dataset["access"]).is_empty() {
+            return Err(ReadError::Denied(Some(GET_DATASET_ACCESS)).problem().into());
+        }
         let email = &self.intent.workload.service_account;
         let mut entries = items(&dataset["access"]).iter().filter(|entry| entry["userByEmail"] == *email);
         Ok(entries.any(|entry| entry["role"] == role || entry["role"] == older_name))
