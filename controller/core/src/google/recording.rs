@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use crate::{
-    Diagnostic::{self, ServiceReplyMalformed},
+    Diagnostic::ServiceReplyMalformed,
     Problem,
     google::{
         reply::{self, ReadError, Reply},
@@ -57,6 +57,11 @@ impl Recording {
         if lacking.is_empty() { Ok(()) } else { Err(NotRead(lacking)) }
     }
 
+    /// The error of a read that has been made.
+    pub(crate) fn error(&self, request: &Request) -> Option<&ReadError> {
+        self.replies.get(request)?.as_ref().err()
+    }
+
     /// A service, a revision or a foundation, or `None` if it does not exist.
     pub(crate) fn resource(&self, request: Request) -> Result<Option<Value>, Halt> {
         match self.reply(request)? {
@@ -78,10 +83,6 @@ impl Halt {
             Self::Problem(problem) => Ok(problem),
             Self::NotRead(not_read) => Err(not_read),
         }
-    }
-
-    pub fn is(&self, diagnostic: Diagnostic) -> bool {
-        matches!(self, Self::Problem(problem) if problem.diagnostic == diagnostic)
     }
 }
 

@@ -112,8 +112,11 @@ fn typed<T: DeserializeOwned>(document: &Value) -> Result<T, Problem> {
 impl Service {
     /// The service, or `None` if it does not exist.
     pub fn read(id: &ServiceId, recording: &Recording) -> Result<Option<Self>, Halt> {
-        let Some(document) = recording.resource(id.request())? else { return Ok(None) };
-        let mut reply: ServiceReply = typed(&document)?;
+        recording.resource(id.request())?.map(|document| Self::of(id, &document)).transpose()
+    }
+
+    pub(super) fn of(id: &ServiceId, document: &Value) -> Result<Self, Halt> {
+        let mut reply: ServiceReply = typed(document)?;
         if reply.name != id.full_name() || reply.etag.is_empty() || reply.generation.is_empty() {
             return Err(ServiceReplyMalformed.at("name, etag or generation").into());
         }
@@ -124,8 +127,8 @@ impl Service {
         let tag_urls =
             reply.traffic_statuses.iter().filter_map(|entry| Some((entry.tag.clone(), url(&entry.uri)?)));
         let is_behind = reply.generation != reply.observed_generation;
-        Ok(Some(Self {
-            access: typed(&document)?,
+        Ok(Self {
+            access: typed(document)?,
             reconciling: reply.reconciling || is_behind || reply.delete_time.is_some(),
             is_new: reply.generation == "1",
             requested: pinned(&reply.traffic, reply.latest_revision())?,
@@ -136,7 +139,7 @@ impl Service {
             etag: reply.etag,
             labels: reply.labels,
             template: reply.template,
-        }))
+        })
     }
 
     /// Whether the shares that were asked for are the ones that serve.

@@ -62,11 +62,8 @@ impl ServiceIntent {
         recording: &Recording,
     ) -> Result<Plan, NotRead> {
         Plan::make(&self.id, |plan| {
-            let live = match Service::read(&self.id, recording) {
-                // The foundations are about to enable it.
-                Err(halt) if halt.is(ApiDisabled) && self.foundations.enable_apis => None,
-                read => read?,
-            };
+            let live = foundations::read(self, self.id.request(), recording)?;
+            let live = live.map(|document| Service::of(&self.id, &document)).transpose()?;
             if let Some(live) = &live {
                 self.require_ownership(live)?;
                 plan.url.clone_from(&live.url);

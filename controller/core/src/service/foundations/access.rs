@@ -28,7 +28,10 @@ impl Inspector<'_> {
         let Place { project, region, .. } = self.place();
         let agent =
             |number: &str| format!("serviceAccount:service-{number}@gcp-sa-iap.iam.gserviceaccount.com");
-        let admitted = self.project_number().and_then(|number| self.may_call(&agent(number.as_str())));
+        let admitted = self.project_number().and_then(|number| match number {
+            Some(number) => self.may_call(&agent(number.as_str())),
+            None => Ok(false),
+        });
         let fix = format!(
             "Once, before the foundations: \
              gcloud beta services identity create --service=iap.googleapis.com --project={project}"

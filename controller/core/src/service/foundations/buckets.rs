@@ -46,7 +46,8 @@ impl Inspector<'_> {
 
     /// Bucket names are global, so one of this name may be a stranger's.
     fn is_as_declared(&self, bucket: &Bucket, location: &str, found: &Value) -> InPlace {
-        let is_in_project = found["projectNumber"] == self.project_number()?.as_str();
+        let is_in_project =
+            self.project_number()?.is_some_and(|number| found["projectNumber"] == number.as_str());
         if !is_in_project || !text_of(&found["location"]).eq_ignore_ascii_case(location) {
             return Ok(false);
         }

@@ -5,12 +5,14 @@ mod account;
 mod apis;
 mod buckets;
 mod grants;
+mod reading;
 mod repository;
 mod secrets;
 mod tags;
 mod terraform;
 mod validate;
 
+pub(super) use reading::read;
 pub(crate) use validate::validate;
 
 use std::collections::BTreeMap;
@@ -24,14 +26,15 @@ use crate::{
     Diagnostic::*,
     Problem,
     base::{
-        json::{self, text_of},
+        json,
         names::{Number, Place, ProjectId},
     },
     google::{
-        permission::{GET_PROJECT, Permission},
+        permission::Permission,
         recording::{Halt, NotRead, Recording},
         request::{Host, Request},
     },
+    service::foundations::reading::{number_in, project_request},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -170,8 +173,6 @@ impl<'a> Inspector<'a> {
         let state = match in_place {
             Ok(true) => StepState::InSync,
             Ok(false) => StepState::Pending,
-            // Nothing exists behind an API that the foundations have yet to enable.
-            Err(halt) if halt.is(ApiDisabled) && self.intent.foundations.enable_apis => StepState::Pending,
             Err(Halt::Problem(problem)) => {
                 let fields = std::iter::once(field.to_owned()).chain(problem.fields).collect();
                 error = Some(Problem { fields, ..problem });
@@ -198,15 +199,13 @@ impl<'a> Inspector<'a> {
     fn get_in(&self, project: &str, api: &str, path: String, permission: Permission) -> Lookup {
         let place = Place { project: ProjectId::parse(project).ok_or(Internal)?, ..self.place().clone() };
         let host = Host::Api(format!("{api}.googleapis.com"));
-        self.recording.resource(Request::new(host, path, &place, "foundation", permission))
+        read(self.intent, Request::new(host, path, &place, "foundation", permission), self.recording)
     }
 
-    fn project_number(&self) -> Result<Number, Halt> {
-        let project =
-            self.get("cloudresourcemanager", format!("/v3/projects/{}", self.place().project), GET_PROJECT)?;
-        let project = project.unwrap_or_default();
-        let number = text_of(&project["name"]).strip_prefix("projects/").and_then(Number::parse);
-        Ok(number.ok_or(ServiceReplyMalformed)?)
+    /// `None` while the API that gives it is still to be enabled.
+    fn project_number(&self) -> Result<Option<Number>, Halt> {
+        let project = read(self.intent, project_request(self.place()), self.recording)?;
+        project.as_ref().map(number_in).transpose()
     }
 
     /// The declared labels, and then the owner's.

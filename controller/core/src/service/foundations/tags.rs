@@ -15,6 +15,7 @@ impl Inspector<'_> {
         for (key, value) in &self.intent.foundations.tags {
             let tag = format!("{key}/{value}");
             let bound = self.project_number().and_then(|number| {
+                let Some(number) = number else { return Ok(false) };
                 self.has_tag(
                     "cloudresourcemanager",
                     &format!("{PROJECTS}/{}", number.as_str()),
