@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::{CommonStatus, LocalRef, PlanStatus, Workload, default_interval, kind::impl_spec, rules::*};
 
-/// One stage of a Cloud Run service, named APP-STAGE. It is planned and verified; the pipeline applies the plan.
+/// One stage of a Cloud Run service, named APP-STAGE unless it gives a name. It is planned and verified; the pipeline applies the plan.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, CustomResource, KubeSchema)]
 #[kube(group = "runwitness.dev", version = "v1alpha1", kind = "ServiceIntent", namespaced)]
 #[kube(status = "ServiceIntentStatus")]
-#[x_kube(validation = rule("RW202", "size(self.app) + size(self.stage) < 49", "APP-STAGE must be at most 49 characters"))]
+#[x_kube(validation = rule("RW202", "has(self.name) || size(self.app) + size(self.stage) < 49", "APP-STAGE must be at most 49 characters"))]
 #[x_kube(validation = no_secret_shaped(has_no_secret_shaped_name("self.service.env")))]
 #[x_kube(validation = no_secret_shaped_in_sidecars())]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -25,6 +25,11 @@ pub struct ServiceIntentSpec {
     #[schemars(length(max = 512))]
     #[x_kube(validation = name_part(20))]
     pub stage: String,
+    /// The service's name, in place of APP-STAGE. At most 49 characters.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 512))]
+    #[x_kube(validation = rule("RW202", format!("size(self) <= 49 && {}", test("self", RESOURCE_NAME)), "must be a DNS label of at most 49 characters"))]
+    pub name: Option<String>,
     /// The Google Cloud project id.
     #[schemars(length(max = 512))]
     #[x_kube(validation = identifier(PROJECT, "a project id"))]

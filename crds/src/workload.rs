@@ -37,6 +37,36 @@ pub struct Workload {
     #[schemars(length(max = 512))]
     #[x_kube(validation = matches("ASDEPLOY142", SERVICE_ACCOUNT, "must be a service account's email"))]
     pub service_account: String,
+    /// Replaces the image's entrypoint. Each word is an item.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub command: Vec<String>,
+    /// Arguments, in order. They are stored in the bundle, so they must hold no secret.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub args: Vec<String>,
+    /// Cloud SQL instances, each PROJECT:REGION:INSTANCE or a bare name. Their sockets are under /cloudsql.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cloud_sql: Vec<String>,
+    /// How it reaches a VPC network.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub vpc: Option<Vpc>,
+    /// Labels of the service and of its revisions. They may have others.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
+    /// Sends a client's requests to the same instance where possible.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub session_affinity: Option<bool>,
+    /// Adds CPU while an instance starts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub startup_cpu_boost: Option<bool>,
+    /// Audiences that a caller's token may name, besides the service's URL.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub custom_audiences: Vec<String>,
+    /// Unset, Cloud Run chooses. A bucket needs gen2.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub execution_environment: Option<Generation>,
+    /// Another spelling of cpuIdle, which is true for request-based.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub billing: Option<Billing>,
     /// The port that requests go to.
     #[serde(default = "number::<8080>")]
     #[x_kube(validation = within(1, 65_535))]
@@ -104,6 +134,57 @@ pub struct Workload {
     /// How the service is first created, until its tags have taken effect.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bootstrap: Option<Bootstrap>,
+}
+
+impl Workload {
+    /// Whether CPU is allocated only during requests, if either spelling says.
+    pub fn declared_cpu_idle(&self) -> Option<bool> {
+        self.cpu_idle.or(self.billing.map(|billing| billing == Billing::RequestBased))
+    }
+}
+
+/// Direct VPC egress through a network or a subnet, or else a connector. A bare name is in the stage's project and region.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, KubeSchema)]
+#[x_kube(validation = rule("RW201", "has(self.connector) ? !has(self.network) && !has(self.subnet) && !has(self.networkTags) : has(self.network) || has(self.subnet)", "give network, subnet and networkTags, or connector"))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Vpc {
+    /// A network's name, or its full name. Defaults to the subnet's network.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub network: Option<String>,
+    /// A subnet's name, or its full name. Defaults to the one with the network's name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subnet: Option<String>,
+    /// Network tags, which firewall rules can name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub network_tags: Vec<String>,
+    /// A Serverless VPC Access connector's name, or its full name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub connector: Option<String>,
+    /// Which traffic goes through the VPC.
+    #[serde(default)]
+    pub egress: Egress,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Egress {
+    #[default]
+    PrivateRangesOnly,
+    AllTraffic,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Generation {
+    Gen1,
+    Gen2,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Billing {
+    RequestBased,
+    InstanceBased,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -205,7 +286,7 @@ pub struct Role {
     /// A secret's id, or projects/PROJECT/secrets/ID.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret: Option<String>,
-    /// A BigQuery dataset, as DATASET or PROJECT.DATASET.
+    /// A BigQuery dataset, as DATASET, PROJECT.DATASET or PROJECT:DATASET.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub dataset: Option<String>,
 }

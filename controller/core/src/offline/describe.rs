@@ -4,7 +4,7 @@ use crate::{
     google::compare::text_or,
     job::{intent::Intent, profile_intent::TaskBounds},
     offline::manifest::{Located, Manifests},
-    service::{Rollout, ServiceIntent, foundations, template},
+    service::{Rollout, ServiceIntent, connections, foundations, template},
 };
 
 /// An object, what it connects to, and what is worth knowing about it.
@@ -103,6 +103,13 @@ fn service(intent: &ServiceIntent) -> Part {
         ),
     ));
     links.extend(template::secrets(workload).map(|used| ("reads", format!("secret {}", used.secret))));
+    let instances = connections::cloud_sql_instances(workload, &intent.id.place);
+    links.extend(instances.iter().map(|instance| ("connects to", format!("Cloud SQL {instance}"))));
+    let route = workload
+        .vpc
+        .as_ref()
+        .and_then(|vpc| [&vpc.connector, &vpc.subnet, &vpc.network].into_iter().flatten().next());
+    links.extend(route.map(|name| ("reaches", format!("VPC {name}"))));
     links.extend(workload.volumes.values().map(|volume| ("mounts", format!("bucket {}", volume.bucket))));
     links.extend(
         template::sidecars(workload)

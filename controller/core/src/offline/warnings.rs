@@ -56,6 +56,7 @@ pub fn of_service(intent: &ServiceIntent) -> Vec<Problem> {
     let mut found = Vec::new();
     found.extend(intent.require_valid_size().err());
     found.extend(intent.require_room_for_canary().err());
+    check_command(&intent.workload.command, &intent.workload.args, "service", &intent.not_secret, &mut found);
     check_settings(&intent.workload.env, "service.env", &intent.not_secret, &mut found);
     for (name, sidecar) in &intent.workload.sidecars {
         let path = child_path("service.sidecars", name);

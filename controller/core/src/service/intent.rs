@@ -62,8 +62,15 @@ impl ServiceIntent {
             found.take(parsed, InvalidServiceName, field)
         };
         let (app, stage) = (part(&spec.app, 40, "app"), part(&spec.stage, 20, "stage"));
-        let name = format!("{}-{}", spec.app, spec.stage);
-        found.require(name.len() <= 49, InvalidServiceName, "app");
+        let name = spec.name.clone().unwrap_or_else(|| format!("{}-{}", spec.app, spec.stage));
+        match spec.name {
+            Some(_) => found.require(
+                name.len() <= 49 && ResourceName::parse(&name).is_some(),
+                InvalidServiceName,
+                "name",
+            ),
+            None => found.require(name.len() <= 49, InvalidServiceName, "app"),
+        }
         let place = validate::place(&spec.project, &spec.region, &mut found);
         let source_revision = source_revision(&spec.source_revision, &mut found);
         workload::check(&spec.service, &spec.not_secret, &mut found);
@@ -127,6 +134,12 @@ impl ServiceIntent {
     /// These are runway's labels, so that the services that it made carry over.
     pub(crate) fn owner_labels(&self) -> BTreeMap<&'static str, &str> {
         [("managed-by", "runway"), ("runway-app", &*self.app), ("runway-stage", &*self.stage)].into()
+    }
+
+    /// The owner's labels, and the declared ones.
+    pub(crate) fn labels(&self) -> BTreeMap<&str, &str> {
+        let declared = self.workload.labels.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+        declared.chain(self.owner_labels()).collect()
     }
 
     pub(crate) fn owns(&self, labels: &BTreeMap<String, String>) -> bool {

@@ -1,6 +1,7 @@
 //! Services and previews: a plan is a pure function of a spec and one recording of reads.
 
 mod changes;
+pub(crate) mod connections;
 pub(crate) mod foundations;
 mod intent;
 pub mod live;

@@ -2,11 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use runwitness_crds::{Collector, HealthCheck, Probe, Scalar, SecretRef, Sidecar, SidecarCheck, Workload};
+use runwitness_crds::{
+    Collector, Generation, HealthCheck, Probe, Scalar, SecretRef, Sidecar, SidecarCheck, Workload,
+    template::ExecutionEnvironment,
+};
 use serde_json::{Value, json};
 
-use super::ServiceIntent;
-use crate::base::{json::without_nulls, names::sha256_hex, units};
+use super::{ServiceIntent, connections};
+use crate::{
+    base::{
+        json::{if_set, without_nulls},
+        names::sha256_hex,
+        units,
+    },
+    google::compare::cloud_sql_mount,
+};
 
 /// Marks a preview's revision, which no traffic may reach.
 pub const PREVIEW_ANNOTATION: &str = "runway.dev/preview";
@@ -83,6 +93,7 @@ pub fn secrets(workload: &Workload) -> impl Iterator<Item = &SecretRef> {
     workload.secrets.values().chain(workload.sidecars.values().flat_map(|sidecar| sidecar.secrets.values()))
 }
 
+/// A revision is named for a hash of this. So a setting that is not declared must add no key.
 pub fn render(intent: &ServiceIntent, versions: &Versions) -> Value {
     let (workload, sidecars) = (&intent.workload, sidecars(&intent.workload));
     let bucket_volumes = workload.volumes.iter().map(|(name, volume)| {
@@ -94,11 +105,12 @@ pub fn render(intent: &ServiceIntent, versions: &Versions) -> Value {
     let file_volumes: BTreeMap<_, _> =
         secrets(workload).filter_map(mounted_file).map(|file| (file.volume_name, file.volume)).collect();
     // Supplying `resources` without this would silently allocate CPU all the time.
-    let cpu_idle = workload.cpu_idle.unwrap_or(sidecars.is_empty());
+    let cpu_idle = workload.declared_cpu_idle().unwrap_or(sidecars.is_empty());
     let resources = |cpu: &Scalar, memory| {
         json!({
             "limits": {"cpu": cpu.to_string(), "memory": memory},
             "cpuIdle": cpu_idle,
+            "startupCpuBoost": if_set(workload.startup_cpu_boost),
         })
     };
 
@@ -106,7 +118,12 @@ pub fn render(intent: &ServiceIntent, versions: &Versions) -> Value {
     if collector(workload).is_some() {
         env.entry(COLLECTOR_ENDPOINT.into()).or_insert("http://localhost:4318".into());
     }
+    let cloud_sql = connections::cloud_sql_volume(workload, &intent.id.place);
     let bucket_mounts = workload.volumes.iter().map(|(name, volume)| (name, &volume.mount_path));
+    let mut main_mounts = mounts(bucket_mounts, &workload.secrets);
+    if cloud_sql.is_some() {
+        main_mounts.push(json!(cloud_sql_mount()));
+    }
     let http_probe = |pick: fn(&HealthCheck) -> &Option<Probe>, defaults| {
         let health = workload.health_check.as_ref()?;
         probe(pick(health), defaults, "httpGet", json!({"path": health.path}))
@@ -118,10 +135,12 @@ pub fn render(intent: &ServiceIntent, versions: &Versions) -> Value {
     let main = json!({
         "name": (!sidecars.is_empty()).then_some(MAIN_CONTAINER),
         "image": workload.image,
+        "command": if_set(&workload.command),
+        "args": if_set(&workload.args),
         "ports": [{"containerPort": workload.port}],
         "resources": resources(&workload.cpu, &workload.memory),
         "env": variables(&env, &workload.secrets, versions),
-        "volumeMounts": mounts(bucket_mounts, &workload.secrets),
+        "volumeMounts": main_mounts,
         "startupProbe": http_probe(|health| &health.startup, STARTUP),
         "livenessProbe": http_probe(|health| &health.liveness, LIVENESS),
         "dependsOn": awaited,
@@ -144,17 +163,28 @@ pub fn render(intent: &ServiceIntent, versions: &Versions) -> Value {
     });
     let below_one_cpu = units::cpu_millis(&workload.cpu.to_string()) < Some(1000);
     without_nulls(json!({
-        "labels": intent.owner_labels(),
+        "labels": intent.labels(),
         "annotations": {SOURCE_ANNOTATION: intent.source_revision},
         "serviceAccount": workload.service_account,
         "timeout": format!("{}s", workload.timeout_seconds),
         "maxInstanceRequestConcurrency": workload.concurrency.unwrap_or(if below_one_cpu { 1 } else { 80 }),
         "scaling": {"minInstanceCount": workload.min_instances, "maxInstanceCount": workload.max_instances},
-        // Only the second generation can mount a bucket.
-        "executionEnvironment": (!workload.volumes.is_empty()).then_some("EXECUTION_ENVIRONMENT_GEN2"),
+        "executionEnvironment": execution_environment(workload),
         "containers": std::iter::once(main).chain(others).collect::<Value>(),
-        "volumes": bucket_volumes.chain(file_volumes.into_values()).collect::<Value>(),
+        "volumes": bucket_volumes.chain(file_volumes.into_values()).chain(cloud_sql.map(|volume| json!(volume))).collect::<Value>(),
+        "vpcAccess": workload.vpc.as_ref().map(|vpc| connections::vpc_access(vpc, &intent.id.place)),
+        "sessionAffinity": if_set(workload.session_affinity),
     }))
+}
+
+fn execution_environment(workload: &Workload) -> Option<ExecutionEnvironment> {
+    match workload.execution_environment {
+        Some(Generation::Gen1) => Some(ExecutionEnvironment::Gen1),
+        Some(Generation::Gen2) => Some(ExecutionEnvironment::Gen2),
+        // Only the second generation can mount a bucket.
+        None if !workload.volumes.is_empty() => Some(ExecutionEnvironment::Gen2),
+        None => None,
+    }
 }
 
 pub fn variables(
@@ -190,7 +220,7 @@ fn mounted_file(used: &SecretRef) -> Option<MountedFile<'_>> {
 fn mounts<'a>(
     buckets: impl Iterator<Item = (&'a String, &'a String)>,
     secrets: &BTreeMap<String, SecretRef>,
-) -> Value {
+) -> Vec<Value> {
     let files = secrets.values().filter_map(mounted_file);
     let files = files.map(|file| json!({"name": file.volume_name, "mountPath": file.folder}));
     buckets.map(|(name, path)| json!({"name": name, "mountPath": path})).chain(files).collect()

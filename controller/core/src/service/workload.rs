@@ -3,11 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use runwitness_crds::{
-    Probe, Scalar, SecretRef, Workload,
+    Billing, Generation, Probe, Scalar, SecretRef, Workload,
     rules::{self, MAX_CONTAINERS},
 };
 
-use super::template::{self, COLLECTOR, COLLECTOR_ENDPOINT, LIVENESS, MAIN_CONTAINER, STARTUP};
+use super::{
+    connections,
+    template::{self, COLLECTOR, COLLECTOR_ENDPOINT, LIVENESS, MAIN_CONTAINER, STARTUP},
+};
 use crate::{
     Diagnostic::*,
     base::{
@@ -61,12 +64,33 @@ pub(super) fn check(workload: &Workload, not_secret: &[String], found: &mut Find
         .map(|(name, it)| (child_path("service.volumes", name) + ".mountPath", &*it.mount_path));
     check_mounts(mounts, &workload.secrets, "service", found);
     check_sidecars(workload, not_secret, found);
+    check_arguments(&workload.command, "service.command", found);
+    check_arguments(&workload.args, "service.args", found);
+    check_labels(&workload.labels, "service.labels", found);
+    check_choices(workload, found);
+    connections::check(workload, found);
     let placeholder = workload.bootstrap.as_ref().and_then(|bootstrap| bootstrap.image.as_ref());
     found.require(
         placeholder.is_none_or(|image| Image::parse(image).is_some()),
         InvalidImage,
         "service.bootstrap.image",
     );
+}
+
+fn check_choices(workload: &Workload, found: &mut Findings) {
+    let billing_agrees = workload
+        .billing
+        .is_none_or(|billing| workload.declared_cpu_idle() == Some(billing == Billing::RequestBased));
+    found.require(billing_agrees, InvalidServiceSetting, "service.billing: it contradicts cpuIdle");
+    let can_mount = workload.volumes.is_empty() || workload.execution_environment != Some(Generation::Gen1);
+    found.require(can_mount, InvalidServiceSetting, "service.executionEnvironment: a bucket needs gen2");
+    for (index, audience) in workload.custom_audiences.iter().enumerate() {
+        found.require(
+            is_match!("^[!-~]+$", audience),
+            InvalidServiceSetting,
+            &format!("service.customAudiences[{index}]"),
+        );
+    }
 }
 
 fn check_sidecars(workload: &Workload, not_secret: &[String], found: &mut Findings) {
@@ -243,4 +267,12 @@ impl<'a> SecretName<'a> {
 pub(super) fn is_secret(name: &str) -> bool {
     let SecretName { project, id } = SecretName::of(name);
     project.is_none_or(|project| ProjectId::parse(project).is_some()) && SecretId::parse(id).is_some()
+}
+
+pub(super) fn check_labels(labels: &BTreeMap<String, String>, field: &str, found: &mut Findings) {
+    for (key, value) in labels {
+        let valid = is_match!("^[a-z][a-z0-9_-]{0,62}$", key) && is_match!("^[a-z0-9_-]{0,63}$", value);
+        let is_owners = is_match!("^(managed-by|runway-app|runway-stage)$", key);
+        found.require(valid && !is_owners, InvalidServiceSetting, &child_path(field, key));
+    }
 }

@@ -33,6 +33,9 @@ impl Inspector<'_> {
         if !workload.volumes.is_empty() || !foundations.buckets.is_empty() {
             apis.push("storage");
         }
+        if !workload.cloud_sql.is_empty() {
+            apis.push("sqladmin");
+        }
         if foundations.repository.is_some() {
             apis.push("artifactregistry");
         }

@@ -67,6 +67,10 @@ impl<'a> Inspector<'a> {
                 if volume.read_only { "roles/storage.objectViewer" } else { "roles/storage.objectUser" };
             to_account(child_path("service.volumes", name), role, Resource::Bucket(&volume.bucket));
         }
+        for instance in &workload.cloud_sql {
+            let project = instance.split_once(':').map_or(&*self.place().project, |(project, _)| project);
+            to_account("service.cloudSql".into(), "roles/cloudsql.client", Resource::Project(project));
+        }
         if template::collector(workload).is_some() {
             for role in COLLECTOR_ROLES {
                 to_account("service.otelCollector".into(), role, Resource::Project(&self.place().project));
@@ -148,7 +152,8 @@ impl<'a> Inspector<'a> {
                 self.bind("google_secret_manager_secret_iam_member", arguments);
             }
             Resource::Dataset(dataset) => {
-                let (project, id) = dataset.split_once('.').unwrap_or((&self.place().project, dataset));
+                let (project, id) =
+                    dataset.split_once(['.', ':']).unwrap_or((&self.place().project, dataset));
                 let has_access = self.has_dataset_access(project, id, role);
                 self.step(Phase::BeforeRevision, field, describe(&format!("dataset {dataset}")), has_access);
                 let email = &self.intent.workload.service_account;

@@ -12,7 +12,7 @@ use crate::{
     },
     service::{
         template,
-        workload::{is_bucket, is_secret},
+        workload::{check_labels, is_bucket, is_secret},
     },
 };
 
@@ -100,7 +100,8 @@ pub fn validate(workload: &Workload, foundations: &Foundations, found: &mut Find
     let of_service = template::secrets(workload).count()
         + workload.volumes.len()
         + identity.roles.len()
-        + workload.tags.len();
+        + workload.tags.len()
+        + workload.cloud_sql.len();
     let count =
         foundations.apis.len() + foundations.tags.len() + foundations.buckets.len() + adders + of_service;
     found.require(
@@ -117,14 +118,6 @@ fn check_tags(tags: &BTreeMap<String, String>, field: &str, found: &mut Findings
     }
 }
 
-fn check_labels(labels: &BTreeMap<String, String>, field: &str, found: &mut Findings) {
-    for (key, value) in labels {
-        let valid = is_match!("^[a-z][a-z0-9_-]{0,62}$", key) && is_match!("^[a-z0-9_-]{0,63}$", value);
-        let is_owners = is_match!("^(managed-by|runway-app|runway-stage)$", key);
-        found.require(valid && !is_owners, InvalidServiceSetting, &child_path(field, key));
-    }
-}
-
 fn check_members(members: &[String], field: &str, found: &mut Findings) {
     for (index, member) in members.iter().enumerate() {
         let valid = is_match!("^(user|group|serviceAccount|domain|principal|principalSet):[!-~]+$", member);
@@ -135,7 +128,7 @@ fn check_members(members: &[String], field: &str, found: &mut Findings) {
 fn check_role(role: &Role, path: &str, found: &mut Findings) {
     let named = is_match!("^((projects|organizations)/[a-z0-9-]+/)?roles/[A-Za-z0-9_.]+$", &role.role);
     found.require(named, InvalidIdentifier, &format!("{path}.role"));
-    let is_dataset = |name: &str| is_match!(r"^([a-z][a-z0-9-]{4,28}[a-z0-9]\.)?[A-Za-z0-9_]+$", name);
+    let is_dataset = |name: &str| is_match!(r"^([a-z][a-z0-9-]{4,28}[a-z0-9][.:])?[A-Za-z0-9_]+$", name);
     let targets = [
         ("project", role.project.as_deref().map(|id| ProjectId::parse(id).is_some())),
         ("bucket", role.bucket.as_deref().map(is_bucket)),
