@@ -18,10 +18,10 @@ spec:
     - name: v1alpha1
       schema:
         openAPIV3Schema:
-          description: One stage of a Cloud Run service, named APP-STAGE. It is planned and verified; the pipeline applies the plan.
+          description: One stage of a Cloud Run service, named APP-STAGE unless it gives a name. It is planned and verified; the pipeline applies the plan.
           properties:
             spec:
-              description: One stage of a Cloud Run service, named APP-STAGE. It is planned and verified; the pipeline applies the plan.
+              description: One stage of a Cloud Run service, named APP-STAGE unless it gives a name. It is planned and verified; the pipeline applies the plan.
               properties:
                 adopt:
                   default: false
@@ -34,6 +34,13 @@ spec:
                   x-kubernetes-validations:
                     - message: "RW202: must be a DNS label of at most 40 characters, without '--'"
                       rule: size(self) <= 40 && !self.contains('--') && self.matches(r'^[a-z]([a-z0-9-]{0,61}[a-z0-9])?$')
+                discard:
+                  description: Paths of live settings that a rollout may remove, as a plan lists them. * is a wildcard.
+                  items:
+                    maxLength: 512
+                    type: string
+                  maxItems: 1000
+                  type: array
                 foundations:
                   description: What must exist around the service. It is rendered as OpenTofu.
                   properties:
@@ -126,6 +133,13 @@ spec:
                   x-kubernetes-validations:
                     - message: "RW109: must be a duration of at least 10s"
                       rule: self.matches(r'^([0-9]*\.?[0-9]+(ns|us|ms|s|m|h))+$') && [duration(self)].all(d, d >= duration('10s'))
+                name:
+                  description: The service's name, in place of APP-STAGE. At most 49 characters.
+                  maxLength: 512
+                  type: string
+                  x-kubernetes-validations:
+                    - message: "RW202: must be a DNS label of at most 49 characters"
+                      rule: size(self) <= 49 && self.matches(r'^[a-z]([a-z0-9-]{0,61}[a-z0-9])?$')
                 notSecret:
                   description: Names in env that look like secrets, and are not.
                   items:
@@ -172,6 +186,17 @@ spec:
                 service:
                   description: What runs, and who may reach it.
                   properties:
+                    args:
+                      description: Arguments, in order. They are stored in the bundle, so they must hold no secret.
+                      items:
+                        type: string
+                      type: array
+                    billing:
+                      description: Another spelling of cpuIdle, which is true for request-based.
+                      enum:
+                        - request-based
+                        - instance-based
+                      type: string
                     bootstrap:
                       description: How the service is first created, until its tags have taken effect.
                       properties:
@@ -187,6 +212,16 @@ spec:
                             - internal-and-cloud-load-balancing
                           type: string
                       type: object
+                    cloudSql:
+                      description: Cloud SQL instances, each PROJECT:REGION:INSTANCE or a bare name. Their sockets are under /cloudsql.
+                      items:
+                        type: string
+                      type: array
+                    command:
+                      description: Replaces the image's entrypoint. Each word is an item.
+                      items:
+                        type: string
+                      type: array
                     concurrency:
                       description: Requests at once in one instance. Unset it is 80, or 1 below one CPU.
                       format: int64
@@ -201,6 +236,11 @@ spec:
                     cpuIdle:
                       description: Whether CPU is allocated only during requests. Unset, it is so unless there is a sidecar or a collector.
                       type: boolean
+                    customAudiences:
+                      description: Audiences that a caller's token may name, besides the service's URL.
+                      items:
+                        type: string
+                      type: array
                     env:
                       additionalProperties:
                         type: string
@@ -212,6 +252,12 @@ spec:
                           rule: self.all(k, k.trim() != '' && size(k) <= 256 && !k.contains('=') && size(self[k]) <= 32768)
                         - message: "ASDEPLOY168: a name is reserved"
                           rule: self.all(k, !k.matches(r'^(CLOUD_RUN_|K_|X_GOOGLE_|PORT$|GOOGLE_APPLICATION_CREDENTIALS$)'))
+                    executionEnvironment:
+                      description: Unset, Cloud Run chooses. A bucket needs gen2.
+                      enum:
+                        - gen1
+                        - gen2
+                      type: string
                     healthCheck:
                       description: HTTP probes. Unset, Cloud Run only checks that the port opens.
                       properties:
@@ -299,7 +345,7 @@ spec:
                                 description: A bucket's name.
                                 type: string
                               dataset:
-                                description: A BigQuery dataset, as DATASET or PROJECT.DATASET.
+                                description: A BigQuery dataset, as DATASET, PROJECT.DATASET or PROJECT:DATASET.
                                 type: string
                               project:
                                 description: A project id.
@@ -330,6 +376,11 @@ spec:
                         - internal
                         - internal-and-cloud-load-balancing
                       type: string
+                    labels:
+                      additionalProperties:
+                        type: string
+                      description: Labels of the service and of its revisions. They may have others.
+                      type: object
                     maxInstances:
                       default: 10
                       description: The most instances of one revision.
@@ -405,6 +456,9 @@ spec:
                       x-kubernetes-validations:
                         - message: "ASDEPLOY142: must be a service account's email"
                           rule: self.matches(r'^([a-z][a-z0-9-]{4,28}[a-z0-9]@[a-z][a-z0-9-]{4,28}[a-z0-9]\.iam|[1-9][0-9]{0,18}-compute@developer)\.gserviceaccount\.com$')
+                    sessionAffinity:
+                      description: Sends a client's requests to the same instance where possible.
+                      type: boolean
                     sidecars:
                       additionalProperties:
                         properties:
@@ -471,7 +525,7 @@ spec:
                             type: object
                           startBeforeApp:
                             default: true
-                            description: Whether the main container waits for it.
+                            description: Whether the main container waits for it. Cloud Run can wait only for a sidecar with a healthCheck.
                             type: boolean
                           volumes:
                             additionalProperties:
@@ -484,6 +538,9 @@ spec:
                       description: Further containers, by name. A service has ten containers at most.
                       maxProperties: 10
                       type: object
+                    startupCpuBoost:
+                      description: Adds CPU while an instance starts.
+                      type: boolean
                     tags:
                       additionalProperties:
                         type: string
@@ -521,6 +578,34 @@ spec:
                         type: object
                       description: Cloud Storage buckets to mount, by volume name.
                       type: object
+                    vpc:
+                      description: How it reaches a VPC network.
+                      properties:
+                        connector:
+                          description: A Serverless VPC Access connector's name, or its full name.
+                          type: string
+                        egress:
+                          default: private-ranges-only
+                          description: Which traffic goes through the VPC.
+                          enum:
+                            - private-ranges-only
+                            - all-traffic
+                          type: string
+                        network:
+                          description: A network's name, or its full name. Defaults to the subnet's network.
+                          type: string
+                        networkTags:
+                          description: Network tags, which firewall rules can name.
+                          items:
+                            type: string
+                          type: array
+                        subnet:
+                          description: A subnet's name, or its full name. Defaults to the one with the network's name.
+                          type: string
+                      type: object
+                      x-kubernetes-validations:
+                        - message: "RW201: give network, subnet and networkTags, or connector"
+                          rule: "has(self.connector) ? !has(self.network) && !has(self.subnet) && !has(self.networkTags) : has(self.network) || has(self.subnet)"
                   required:
                     - image
                     - serviceAccount
@@ -596,7 +681,7 @@ spec:
               type: object
               x-kubernetes-validations:
                 - message: "RW202: APP-STAGE must be at most 49 characters"
-                  rule: size(self.app) + size(self.stage) < 49
+                  rule: has(self.name) || size(self.app) + size(self.stage) < 49
                 - message: "ASDEPLOY115: a name in env looks like a secret; refer to Secret Manager, or list it in notSecret"
                   rule: (!has(self.service.env) || self.service.env.all(k, !k.lowerAscii().findAll('[a-z0-9]+').join('').matches('secret|password|passwd|token|credential|connectionstring|databaseurl|apikey|privatekey|accesskey') || has(self.notSecret) && k in self.notSecret))
                 - message: "ASDEPLOY115: a name in env looks like a secret; refer to Secret Manager, or list it in notSecret"

@@ -61,6 +61,10 @@ pub struct ServiceIntentSpec {
     /// Takes over a service that has no owner's labels.
     #[serde(default)]
     pub adopt: bool,
+    /// Paths of live settings that a rollout may remove, as a plan lists them. * is a wildcard.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 1000), inner(length(max = 512)))]
+    pub discard: Vec<String>,
     /// How often the service is compared. At least 10s.
     #[serde(default = "default_interval")]
     #[schemars(length(max = 64))]

@@ -122,14 +122,31 @@ fn each_command_prints_what_it_printed() {
 }
 
 #[test]
-fn service_bundles_and_revision_names_are_the_same_byte_for_byte() {
+fn service_bundles_keep_their_revision_names_and_all_that_they_held() {
     let current = release::service_bundles();
+    let parse = |file: &Value| serde_json::from_str::<Value>(text(file)).unwrap();
     for released in recorded("service-bundles.json") {
         for (case, files) in released.as_object().unwrap() {
-            for (name, released_text) in files.as_object().unwrap() {
-                assert_eq!(text(&current[case][name]), text(released_text), "{case}: {name}");
+            assert!(
+                files.as_object().unwrap().keys().eq(current[case].as_object().unwrap().keys()),
+                "{case}"
+            );
+            assert_eq!(current[case]["foundations.tf.json"], files["foundations.tf.json"], "{case}");
+            // A plan lists more of its changes, and a request records what was declared.
+            let plan = parse(&files["service.plan.json"]).without("/files/next-request.json");
+            let mut now = parse(&current[case]["service.plan.json"]);
+            let was_listed =
+                |change: &Value| items(&plan["changes"]).iter().any(|it| it["field"] == change["field"]);
+            now["changes"].as_array_mut().unwrap().retain(was_listed);
+            assert_keeps(&plan, &now, case);
+            if let Some(request) = files.get("next-request.json") {
+                let record = "/body/template/annotations/runwitness.dev~1declared";
+                assert_eq!(
+                    parse(&current[case]["next-request.json"]).without(record),
+                    parse(request),
+                    "{case}"
+                );
             }
-            assert_eq!(current[case], *files, "{case}");
         }
     }
 }

@@ -5,6 +5,7 @@
 mod admission;
 mod adoption;
 mod bundles;
+mod certain_first;
 mod commands;
 mod compatibility;
 mod deployments;
@@ -31,7 +32,9 @@ mod recorded;
 mod resolve;
 mod rollouts;
 mod schemas;
+mod service_drift;
 mod service_plans;
+mod service_rules;
 mod slow_cluster;
 mod stacks;
 mod tenancy;

@@ -172,6 +172,8 @@ fn an_unlabelled_service_needs_adopt_and_anothers_is_a_conflict() {
     world.apply(&[service()]);
     assert!(is_stalled(&is_held(&world, STAGE, "RW214")));
     world.edit(STAGE, json!({"adopt": true}));
+    assert!(is_stalled(&is_held(&world, STAGE, "RW226")));
+    world.edit(STAGE, json!({"discard": ["env.OLD"]}));
     assert!(items(&world.reaches(STAGE, "RW211")["driftedFields"]).contains(&json!("env.OLD")));
     applies(&world, STAGE);
     assert_eq!(world.google.resource(SERVICE)["labels"]["team"], "payments");

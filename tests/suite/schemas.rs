@@ -6,10 +6,11 @@ use runwitness_core::{
         compare::{Subject, job_differences},
         evidence::{
             DeployedJob, Execution,
-            fields::V2_REVISION,
+            fields::{V2_REVISION, V2_SERVICE},
             survey::{Reach, Survey},
         },
     },
+    service::settings::ServiceSettings,
 };
 use runwitness_crds::template::RevisionTemplate;
 use runwitness_testbed::simulator::Simulator;
@@ -119,6 +120,10 @@ fn assert_every_field_is_classed(older: &Value, newer: &Value) {
             let (_, survey) = Survey::read_v2::<RevisionTemplate>(&revision, &V2_REVISION, "").unwrap();
             survey
         },
+        {
+            let service = full(newer, "GoogleCloudRunV2Service");
+            Survey::read_v2::<ServiceSettings>(&service, &V2_SERVICE, "").unwrap().1
+        },
     ];
     for survey in surveys {
         assert_eq!(survey.unclassified(&Default::default(), Reach::Everywhere), [""; 0]);
@@ -138,6 +143,7 @@ fn so_is_every_field_of_the_newer_descriptions() {
     assert_every_field_is_classed(&older, &newer);
     assert_every_change_is_a_difference(&newer);
     assert_declared_and_compared(&newer);
+    crate::service_drift::assert_no_change_to_a_service_is_green(&newer);
 }
 
 /// Another value of the same type. An enum becomes unset.

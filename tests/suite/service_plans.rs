@@ -25,16 +25,16 @@ pub fn carry_out(desk: &Desk) {
 }
 
 /// Plans and applies until nothing is left, and gives the number of requests that it took.
-fn converge(desk: &Desk, manifest: &Value) -> usize {
-    let done = (0..3).find(|_| {
+pub fn converge(desk: &Desk, manifest: &Value) -> usize {
+    let done = (0..4).find(|_| {
         let planned = plan(desk, manifest);
         assert_ne!(planned.code, 2, "{planned:?}");
         (planned.code == 1).then(|| carry_out(desk)).is_none()
     });
-    done.expect("two requests are enough")
+    done.expect("three requests are enough")
 }
 
-fn serving_desk() -> (Desk, String) {
+pub fn serving_desk() -> (Desk, String) {
     let desk = Desk::default();
     desk.google.can(ACCOUNT, "{}");
     assert_eq!(converge(&desk, &service()), 1);
@@ -91,7 +91,7 @@ fn each_changed_setting_is_named_and_only_the_templates_make_a_revision() {
         ("timeoutSeconds", json!(60), true),
         ("concurrency", json!(1), true),
         ("minInstances", json!(1), true),
-        ("maxInstances", json!(100), true),
+        ("maxInstances", json!(20), true),
         ("env.MODE", json!("LEAKMARK-other"), true),
         ("env.SCHEMA", json!(null), true),
         ("healthCheck.liveness", json!({"enabled": false}), true),
@@ -136,6 +136,7 @@ fn a_revision_must_have_the_contents_of_its_name_or_a_proven_child_image() {
     let (desk, revision) = serving_desk();
     desk.google.edit(&revision, "/containers/0/args", json!(["LEAKMARK"]));
     plan(&desk, &service()).exits(2, "RW217");
+    desk.google.edit(&revision, "/containers/0/args", Value::Null);
 
     let index = json!({
         "manifests": [{"digest": digest("child"), "platform": {"os": "linux", "architecture": "amd64"}}],
@@ -223,7 +224,7 @@ fn the_recorded_services_are_read_rightly() {
         let read = live::Service::read(&id, &replies).unwrap().unwrap();
         assert_eq!(
             json!([
-                read.reconciling,
+                read.progress == live::Progress::Reconciling,
                 !read.following_latest.is_empty(),
                 read.requested.shares,
                 read.serving.shares
@@ -244,19 +245,25 @@ fn the_recorded_server_defaults_cause_no_drift() {
     };
     let revision = renamed("v2-revision-ready");
     let workload = json!({
-        "image": revision["containers"][0]["image"],
-        "serviceAccount": revision["serviceAccount"],
-        "maxInstances": 100,
+    "image": revision["containers"][0]["image"],
+    "serviceAccount": revision["serviceAccount"],
     });
     desk.google
         .can(&format!("/v1/projects/{PROJECT}/serviceAccounts/{}", text(&revision["serviceAccount"])), "{}");
     desk.google.can(&format!("/v2/{}", text(&revision["name"])), &revision);
-    // In the second, a newer revision failed while this one still serves.
-    for recorded in ["v2-service-ready-defaults", "v2-service-revision-failed"] {
-        let labels = json!({"managed-by": "runway", "runway-app": "orders", "runway-stage": "staging"});
-        desk.google.can(&format!("/v2/{SERVICE}"), renamed(recorded).with("/labels", labels));
-        assert_eq!(fields(&plan(&desk, &service().with("/spec/service", workload.clone())).ok()), [""; 0]);
-    }
+    let labels = json!({"managed-by": "runway", "runway-app": "orders", "runway-stage": "staging"});
+    let planned = |recorded: &str, max_instances: u8| {
+        desk.google.can(&format!("/v2/{SERVICE}"), renamed(recorded).with("/labels", labels.clone()));
+        plan(&desk, &service().with("/spec/service", workload.clone().with("/maxInstances", max_instances)))
+    };
+    // The revision has no limit of its own, and Google has capped the service at 20.
+    assert_eq!(fields(&planned("v2-service-ready-defaults", 20).ok()), [""; 0]);
+    assert_eq!(
+        fields(&planned("v2-service-ready-defaults", 100).exits(1, "RW211")),
+        ["scaling.maxInstanceCount"]
+    );
+    // A newer revision failed, while this one still serves.
+    assert_eq!(fields(&planned("v2-service-revision-failed", 20).exits(2, "RW224")), [""; 0]);
 }
 
 #[test]

@@ -9,7 +9,7 @@ use runwitness_core::{
     base::json::text_of,
     offline::manifest::Located,
     service::{
-        Preview, ServiceIntent,
+        Premises, Preview, ServiceIntent,
         plan::{Change, PLAN_FOLDER, Plan},
     },
 };
@@ -41,11 +41,14 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
     let (manifests, reader) = (args.manifests.load(None, out)?, args.google.reader()?);
     let service = async |Located { origin, value: intent }: &Located<ServiceIntent>| {
         // Only the controller sees observations, so here no required migration is proven.
-        let unproven: Vec<_> = intent.requires.iter().map(ToString::to_string).collect();
+        let unproven = intent.requires.iter().map(ToString::to_string).collect();
+        let previews = manifests.previews.iter().filter(|preview| preview.value.id == intent.id);
+        let declared_tags = previews.filter_map(|preview| preview.value.declared_tag()).collect();
+        let premises = Premises { unproven, declared_tags };
         (
             Kind::ServiceIntent,
             origin.name.clone(),
-            reader.recorded(|recording| intent.plan(&unproven, &reader.google.ignored, recording)).await,
+            reader.recorded(|recording| intent.plan(&premises, &reader.google.ignored, recording)).await,
         )
     };
     let preview = async |Located { origin, value: preview }: &Located<Preview>| {
@@ -88,13 +91,13 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
 
 fn summary(plan: &Plan) -> String {
     let mut text = format!("{}\n", text_of(&json!(plan.action)));
-    for Change { field, before, after } in &plan.changes {
-        text += &match (before, after) {
-            (Value::Null, Value::Null) => format!("  ~ {field}\n"),
-            (Value::Null, _) => format!("  + {field}: {after}\n"),
-            (_, Value::Null) => format!("  - {field}: {before}\n"),
-            _ => format!("  ~ {field}: {before} -> {after}\n"),
+    for Change { field, before, after, mark, .. } in &plan.changes {
+        let values = match (before, after) {
+            (Value::Null, Value::Null) => String::new(),
+            (Value::Null, only) | (only, Value::Null) => format!(": {only}"),
+            _ => format!(": {before} -> {after}"),
         };
+        text += &format!("  {} {field}{values}\n", text_of(&json!(mark)));
     }
     for step in &plan.steps {
         text += &format!("  [{}] {}\n", text_of(&json!(step.state)), step.description.escape_debug());

@@ -5,7 +5,7 @@ use runwitness_core::{
     Problem,
     google::recording::Recording,
     observation::proof::{self, Stored},
-    service::{Preview, ServiceId, ServiceIntent, status as plan_status},
+    service::{Premises, Preview, ServiceId, ServiceIntent, status as plan_status},
     status::{Gate, Report},
 };
 use runwitness_crds::{
@@ -64,11 +64,14 @@ impl Reconcile for ServiceIntentSpec {
         status.plan.bundles.inputs = inputs.used;
 
         let google = pass.context.google.clone();
+        let declared_tags = declared_tags(pass, &intent.id);
+        let tags_that_matter = if intent.discards_any_tag() { declared_tags.clone() } else { Vec::new() };
+        let premises = Premises { unproven, declared_tags: tags_that_matter };
         let planning = Planning {
-            premises: unproven.join(" "),
+            premises: premises.text(),
             interval: intent.interval,
             source_revision: &self.source_revision,
-            plan: move |recording: &Recording| intent.plan(&unproven, &google.ignored, recording),
+            plan: move |recording: &Recording| intent.plan(&premises, &google.ignored, recording),
         };
         let Planned { outcome, standing } =
             planning.run(pass, &status.common, &mut status.plan, memory).await?;
@@ -76,8 +79,7 @@ impl Reconcile for ServiceIntentSpec {
             Standing::Plan(plan) => {
                 status.state = Some(plan_status::service_state(plan.diagnostic()));
                 status.serving = plan_status::serving(&plan.traffic_before);
-                status.undeclared_tags =
-                    plan_status::undeclared_tags(&plan.traffic_before, &declared_tags(pass, &plan.service));
+                status.undeclared_tags = plan_status::undeclared_tags(&plan.traffic_before, &declared_tags);
             }
             Standing::NoPlan(diagnostic) => {
                 forget_traffic(status, plan_status::service_state(Some(diagnostic)))

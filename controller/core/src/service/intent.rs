@@ -19,8 +19,15 @@ use crate::{
         names::{ObjectName, ResourceName, SourceRevision},
         validate::{self, interval, source_revision},
     },
-    google::{access::AccessPolicy, size},
+    google::{
+        access::{AccessPolicy, matches_any},
+        size,
+    },
 };
+
+pub(super) const MANAGED_BY: &str = "managed-by";
+pub(super) const MANAGED_BY_PATH: &str = "labels.managed-by";
+const TAGS: &str = "traffic.tags";
 
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -35,6 +42,7 @@ pub struct ServiceIntent {
     pub(crate) workload: Workload,
     pub(crate) foundations: Foundations,
     pub(crate) adopt: bool,
+    discard: Vec<String>,
     pub(crate) not_secret: Vec<String>,
 }
 
@@ -51,6 +59,19 @@ pub struct SplitShare {
     /// A revision, a tag or `latest`.
     pub target: ResourceName,
     pub percent: u32,
+}
+
+impl SplitShare {
+    /// `latest` stands for the intent's own revision.
+    pub(crate) fn is_for_own_revision(&self) -> bool {
+        &*self.target == "latest"
+    }
+}
+
+/// Whether a path of `discard` names this field, or one that holds it.
+fn names_field(path: &str, field: &str) -> bool {
+    let path = path.strip_prefix("service.").unwrap_or(path);
+    matches_any(&[path.to_owned(), format!("{path}.*")], field)
 }
 
 impl ServiceIntent {
@@ -96,6 +117,7 @@ impl ServiceIntent {
                 workload: spec.service.clone(),
                 foundations,
                 adopt: spec.adopt,
+                discard: spec.discard.clone(),
                 not_secret: spec.not_secret.clone(),
             })
         })
@@ -133,7 +155,7 @@ impl ServiceIntent {
 
     /// These are runway's labels, so that the services that it made carry over.
     pub(crate) fn owner_labels(&self) -> BTreeMap<&'static str, &str> {
-        [("managed-by", "runway"), ("runway-app", &*self.app), ("runway-stage", &*self.stage)].into()
+        [(MANAGED_BY, "runway"), ("runway-app", &*self.app), ("runway-stage", &*self.stage)].into()
     }
 
     /// The owner's labels, and the declared ones.
@@ -146,6 +168,42 @@ impl ServiceIntent {
         self.owner_labels()
             .into_iter()
             .all(|(key, value)| labels.get(key).is_some_and(|label| label == value))
+    }
+
+    pub(crate) fn require_ownership(&self, labels: &BTreeMap<String, String>) -> Result<(), Problem> {
+        // Other tools set `managed-by` too, and `discard` can take the service from one of those.
+        let is_claim =
+            |key: &&str| labels.contains_key(*key) && !(*key == MANAGED_BY && self.discards(MANAGED_BY_PATH));
+        match self.owner_labels().keys().any(is_claim) {
+            _ if self.owns(labels) => Ok(()),
+            true => Err(ForeignService.into()),
+            false if self.adopt => Ok(()),
+            false => Err(ServiceUnmanaged.into()),
+        }
+    }
+
+    pub(crate) fn discards(&self, field: &str) -> bool {
+        self.discard.iter().any(|path| names_field(path, field))
+    }
+
+    /// Only a path that says `traffic.tags` removes a tag, so that a wide pattern takes no preview's URL away.
+    pub(crate) fn discards_tag(&self, tag: &str) -> bool {
+        let field = format!("{TAGS}.{tag}");
+        tag != CANARY_TAG
+            && self.discard.iter().any(|path| path.starts_with(TAGS) && names_field(path, &field))
+    }
+
+    /// Whether its plan depends on which previews exist.
+    pub fn discards_any_tag(&self) -> bool {
+        self.discard.iter().any(|path| path.starts_with(TAGS))
+    }
+
+    /// A rollback must not depend on anything about the release that it retreats from.
+    pub(crate) fn is_rollback(&self) -> bool {
+        match &self.rollout {
+            Rollout::Split(split) => !split.iter().any(SplitShare::is_for_own_revision),
+            Rollout::Full | Rollout::Canary(_) => false,
+        }
     }
 
     pub(crate) fn iap(&self) -> Option<&Iap> {

@@ -22,17 +22,19 @@ use crate::{
     },
     google::{
         evidence::{Malformed, fields, survey::Survey},
-        recording::{Halt, Recording},
+        recording::{Halt, NotRead, Recording},
     },
+    service::{ServiceIntent, settings::ServiceSettings},
 };
 
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Service {
     pub etag: String,
-    pub labels: BTreeMap<String, String>,
-    pub access: Access,
-    pub reconciling: bool,
+    pub settings: ServiceSettings,
+    pub progress: Progress,
+    /// The keys that are not classed, those of the template among them.
+    pub survey: Survey,
     /// Whether it has never been changed since it was created.
     pub is_new: bool,
     /// What the `traffic` field asks for, with LATEST pinned.
@@ -45,21 +47,16 @@ pub struct Service {
     pub tag_urls: BTreeMap<String, String>,
     /// As Google wrote it, so that a preview that builds on it drops no field that this version lacks.
     pub(super) template: Value,
+    /// The revision that was made from that template.
+    pub(super) newest_revision: Option<ResourceName>,
 }
 
-/// The service's own fields that say who can reach it. Changing them makes no revision.
-#[derive(Debug, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Access {
-    pub ingress: String,
-    pub iap_enabled: bool,
-    pub invoker_iam_disabled: bool,
-}
-
-impl Default for Access {
-    fn default() -> Self {
-        Self { ingress: "INGRESS_TRAFFIC_ALL".into(), iap_enabled: false, invoker_iam_disabled: false }
-    }
+/// What came of the last change to the service.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Progress {
+    Reconciling,
+    Failed,
+    Ready,
 }
 
 #[derive(Default, Deserialize)]
@@ -71,8 +68,9 @@ struct ServiceReply {
     observed_generation: String,
     reconciling: bool,
     delete_time: Option<String>,
-    labels: BTreeMap<String, String>,
+    terminal_condition: Value,
     template: Value,
+    latest_created_revision: String,
     latest_ready_revision: String,
     traffic: Vec<TrafficEntry>,
     traffic_statuses: Vec<TrafficEntry>,
@@ -97,6 +95,16 @@ impl TrafficEntry {
 }
 
 impl ServiceReply {
+    fn progress(&self) -> Progress {
+        match text_of(&self.terminal_condition["state"]) {
+            _ if self.reconciling || self.delete_time.is_some() => Progress::Reconciling,
+            // After a failure, `observedGeneration` may stay at the last one that served.
+            "CONDITION_FAILED" => Progress::Failed,
+            "CONDITION_SUCCEEDED" if self.generation == self.observed_generation => Progress::Ready,
+            _ => Progress::Reconciling,
+        }
+    }
+
     /// The revision that LATEST stands for: the one that it is routed to, or else the newest that is ready.
     fn latest_revision(&self) -> &str {
         let routed =
@@ -126,10 +134,15 @@ impl Service {
         let following_latest = reply.traffic.iter().filter(|entry| entry.follows_latest());
         let tag_urls =
             reply.traffic_statuses.iter().filter_map(|entry| Some((entry.tag.clone(), url(&entry.uri)?)));
-        let is_behind = reply.generation != reply.observed_generation;
+        let (settings, mut survey) = Survey::read_v2::<ServiceSettings>(document, &fields::V2_SERVICE, "")
+            .map_err(|Malformed(path)| ServiceReplyMalformed.at(path))?;
+        survey.note_v2_annotations(&settings.annotations, "annotations");
+        survey.note_unknown_in::<RevisionTemplate>(&reply.template, "template");
         Ok(Self {
-            access: typed(document)?,
-            reconciling: reply.reconciling || is_behind || reply.delete_time.is_some(),
+            settings,
+            survey,
+            progress: reply.progress(),
+            newest_revision: short_name(&reply.latest_created_revision),
             is_new: reply.generation == "1",
             requested: pinned(&reply.traffic, reply.latest_revision())?,
             serving: pinned(&reply.traffic_statuses, reply.latest_revision())?,
@@ -137,7 +150,7 @@ impl Service {
             url: url(&reply.uri),
             tag_urls: tag_urls.collect(),
             etag: reply.etag,
-            labels: reply.labels,
+
             template: reply.template,
         })
     }
@@ -147,10 +160,37 @@ impl Service {
         !self.serving.shares.is_empty() && self.serving.shares == self.requested.shares
     }
 
-    /// The traffic to build on. Sending a route that failed again would only fail again.
-    pub fn traffic(&self) -> &Traffic {
-        if self.is_routed() { &self.requested } else { &self.serving }
+    /// The traffic to build on. A route that failed would only fail again, and a tag on a revision that failed
+    /// would fail every later deploy. So both are left out.
+    pub(super) fn sound_traffic(&self, id: &ServiceId, recording: &Recording) -> Result<Traffic, NotRead> {
+        let mut traffic = if self.is_routed() { self.requested.clone() } else { self.serving.clone() };
+        if self.progress != Progress::Failed && self.requested.tags == self.serving.tags {
+            return Ok(traffic);
+        }
+        recording.require_all(traffic.tags.values().map(|name| id.revision_request(name)))?;
+        traffic.tags.retain(|_, name| match Revision::read(id, name, recording) {
+            Ok(found) => found.is_some_and(|revision| !revision.has_failed()),
+            Err(_) => true,
+        });
+        Ok(traffic)
     }
+
+    /// Adds to the newest revision the one setting that Google shows only in the template.
+    pub(super) fn complete(&self, mut revision: Revision) -> Revision {
+        if self.newest_revision.as_ref() == Some(&revision.name) {
+            revision.template.health_check_disabled |= self.template["healthCheckDisabled"] == true;
+        }
+        revision
+    }
+}
+
+fn short_name(revision: &str) -> Option<ResourceName> {
+    ResourceName::parse(revision.rsplit('/').next()?)
+}
+
+/// Whether a label or an annotation only says which tool wrote a revision.
+pub(super) fn is_stamp(key: &str) -> bool {
+    is_match!(r"^(goog-|runwitness\.dev/|[a-z.]+\.(googleapis\.com|knative\.dev)/)", key)
 }
 
 /// A URL goes into status as Google gave it, so it must be nothing but a host.
@@ -167,7 +207,7 @@ fn pinned(entries: &[TrafficEntry], latest: &str) -> Result<Traffic, Problem> {
         if name.is_empty() {
             continue;
         }
-        let revision = name.rsplit('/').next().and_then(ResourceName::parse);
+        let revision = short_name(name);
         let revision = revision.ok_or_else(|| ServiceReplyMalformed.at("traffic.revision"))?;
         if !entry.tag.is_empty() {
             tags.insert(entry.tag.clone(), revision.clone());
@@ -182,7 +222,7 @@ fn pinned(entries: &[TrafficEntry], latest: &str) -> Result<Traffic, Problem> {
 }
 
 /// An immutable revision.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Revision {
     pub name: ResourceName,
@@ -198,11 +238,12 @@ impl Revision {
     /// The revision, or `None` if it does not exist.
     pub fn read(id: &ServiceId, name: &ResourceName, recording: &Recording) -> Result<Option<Self>, Halt> {
         let Some(reply) = recording.resource(id.revision_request(name))? else { return Ok(None) };
-        let (template, survey) = Survey::read_v2::<RevisionTemplate>(&reply, &fields::V2_REVISION, "")
+        let (template, mut survey) = Survey::read_v2::<RevisionTemplate>(&reply, &fields::V2_REVISION, "")
             .map_err(|Malformed(path)| ServiceReplyMalformed.at(path))?;
         if reply["name"] != format!("{}/revisions/{name}", id.full_name()) || template.containers.is_empty() {
             return Err(ServiceReplyMalformed.at("name or containers").into());
         }
+        survey.note_v2_annotations(&template.annotations, "annotations");
         let ready = items(&reply["conditions"]).iter().find(|condition| condition["type"] == "Ready");
         let readiness = match ready.and_then(|ready| ready["state"].as_str()) {
             Some("CONDITION_SUCCEEDED") if reply["deleteTime"].is_null() => Ok(()),
@@ -215,6 +256,20 @@ impl Revision {
 
     pub(super) fn require_ready(&self) -> Result<(), Problem> {
         self.readiness.map_err(|diagnostic| diagnostic.at(&*self.name))
+    }
+
+    pub(super) fn has_failed(&self) -> bool {
+        self.readiness == Err(RevisionFailed)
+    }
+
+    /// Whether this intent, or a preview on it, made the revision. Another tool's inherits the labels and the
+    /// annotations, but it names that tool, and not a hash.
+    pub(super) fn is_made_by(&self, intent: &ServiceIntent) -> bool {
+        let is_marked = self.template.annotations.contains_key(SOURCE_ANNOTATION) || self.is_preview();
+        is_marked
+            && intent.owns(&self.template.labels)
+            && self.template.client.is_empty()
+            && is_match!("-[0-9a-f]{8}$", &self.name)
     }
 
     pub(super) fn is_preview(&self) -> bool {

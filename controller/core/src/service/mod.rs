@@ -2,6 +2,7 @@
 
 mod changes;
 pub(crate) mod connections;
+mod declared;
 pub(crate) mod foundations;
 mod intent;
 pub mod live;
@@ -9,7 +10,9 @@ pub mod plan;
 mod preview;
 mod preview_plan;
 mod preview_template;
+mod record;
 mod rollout;
+pub mod settings;
 pub mod status;
 pub(crate) mod template;
 pub mod traffic;
@@ -17,8 +20,13 @@ mod workload;
 
 pub use intent::{Rollout, ServiceIntent};
 pub use preview::Preview;
+pub use rollout::Premises;
+
+use serde_json::Value;
 
 use crate::{
+    Diagnostic::Internal,
+    Problem,
     base::names::{Place, ResourceName},
     google::{
         permission::{GET_REVISION, GET_SERVICE, GET_SERVICE_POLICY},
@@ -40,6 +48,12 @@ pub struct ServiceId {
 impl ServiceId {
     fn path(&self) -> String {
         format!("services/{}", self.name)
+    }
+
+    /// The name of the revision that is made from these contents.
+    fn revision_named_for(&self, contents: &Value) -> Result<ResourceName, Problem> {
+        Ok(ResourceName::parse(&format!("{}-{}", self.name, template::short_hash(contents)))
+            .ok_or(Internal)?)
     }
 
     fn has_room_for_tag(&self, tag: &str) -> bool {

@@ -1,9 +1,11 @@
 //! A plan for a service or a preview, and the bundle that holds it.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{ServiceId, traffic::Traffic};
+use super::{ServiceId, foundations::Inspection, live::Service, traffic::Traffic};
 use crate::{
     Consequence,
     Diagnostic::{self, *},
@@ -15,11 +17,12 @@ use crate::{
     },
     bundle::{Bundle, Files, GENERATOR_VERSION, folder::FolderKind},
     google::recording::{Halt, NotRead},
+    service::traffic::CANARY_TAG,
     status::schedule::Checked,
 };
 
 pub use super::{
-    changes::Change,
+    changes::{Change, Mark},
     foundations::{Step, StepState},
 };
 
@@ -50,6 +53,7 @@ pub struct Plan {
     pub problem: Option<Problem>,
     pub revision: Option<ResourceName>,
     pub url: Option<String>,
+    pub canary_url: Option<String>,
     pub changes: Vec<Change>,
     pub traffic_before: Traffic,
     /// Where the requests lead in the end. The next one may be a step on the way.
@@ -57,6 +61,10 @@ pub struct Plan {
     pub steps: Vec<Step>,
     pub(super) desired: Value,
     pub(super) foundations: Option<Value>,
+    /// What is known to stand against a match, but holds no request back.
+    pub(super) findings: Vec<Problem>,
+    /// Whether asking again may be enough.
+    is_transient: bool,
     request: Option<Value>,
 }
 
@@ -69,8 +77,10 @@ pub(super) enum NextWrite {
 
 impl Plan {
     /// `decide` fills in what it learns. If it fails, that is kept for review, and there is no request.
+    /// `differs` is the diagnostic for a plan with changes.
     pub(super) fn make(
         service: &ServiceId,
+        differs: Diagnostic,
         decide: impl FnOnce(&mut Self) -> Result<NextWrite, Halt>,
     ) -> Result<Self, NotRead> {
         let mut plan = Self {
@@ -85,10 +95,16 @@ impl Plan {
             steps: Vec::new(),
             desired: Value::Null,
             foundations: None,
+            canary_url: None,
+            findings: Vec::new(),
+            is_transient: false,
             request: None,
         };
         match decide(&mut plan) {
-            Ok(NextWrite::Nothing) => plan.action = Action::NoChange,
+            Ok(NextWrite::Nothing) => match plan.surest_finding() {
+                None => plan.action = Action::NoChange,
+                Some(finding) => plan.stop_at(finding),
+            },
             Ok(NextWrite::Create { body, why }) => {
                 plan.action = Action::Create;
                 plan.request = Some(json!({"method": "POST", "url": create_url(service), "body": body}));
@@ -104,20 +120,55 @@ impl Plan {
                 plan.problem = Some(why);
             }
             Err(halt) => {
-                let problem = halt.into_problem()?;
-                plan.action = match problem.consequence() {
-                    Consequence::Stall => Action::Conflict,
-                    Consequence::Apply | Consequence::Wait => plan.action,
-                    Consequence::Pass
-                    | Consequence::Underway
-                    | Consequence::Retry
-                    | Consequence::Unproven
-                    | Consequence::Warn => Action::Unknown,
-                };
-                plan.problem = Some(problem);
+                let obstacle = halt.into_problem()?;
+                plan.stop_at(obstacle.clone());
+                // A failed read leaves an earlier match standing, so it must not hide what was already seen.
+                if obstacle.consequence() == Consequence::Retry && !plan.changes.is_empty() {
+                    plan.findings.push(plan.because(differs));
+                }
+                if let Some(finding) =
+                    plan.surest_finding().filter(|finding| doubt(finding) < doubt(&obstacle))
+                {
+                    plan.problem = Some(finding);
+                }
             }
         }
         Ok(plan)
+    }
+
+    fn surest_finding(&self) -> Option<Problem> {
+        self.findings.iter().min_by_key(|finding| doubt(finding)).cloned()
+    }
+
+    fn stop_at(&mut self, problem: Problem) {
+        self.action = match problem.consequence() {
+            Consequence::Stall => Action::Conflict,
+            Consequence::Apply | Consequence::Wait => self.action,
+            Consequence::Pass
+            | Consequence::Underway
+            | Consequence::Retry
+            | Consequence::Unproven
+            | Consequence::Warn => Action::Unknown,
+        };
+        self.is_transient = matches!(problem.consequence(), Consequence::Underway | Consequence::Retry);
+        self.problem = Some(problem);
+    }
+
+    pub(super) fn note_service(&mut self, live: &Service) {
+        self.url.clone_from(&live.url);
+        self.canary_url = live.tag_urls.get(CANARY_TAG).cloned();
+        self.traffic_before = live.serving.clone();
+    }
+
+    pub(super) fn note_foundations(&mut self, foundations: &Inspection) {
+        self.steps.clone_from(&foundations.steps);
+        self.findings.extend(foundations.problems());
+    }
+
+    /// A field is listed once, as it was first found.
+    pub(super) fn add_changes(&mut self, changes: impl IntoIterator<Item = Change>) {
+        let listed: BTreeSet<_> = self.changes.iter().map(|change| change.field.clone()).collect();
+        self.changes.extend(changes.into_iter().filter(|change| !listed.contains(&change.field)));
     }
 
     pub(super) fn aim_traffic(&mut self, from: &Traffic, to: &Traffic) {
@@ -142,12 +193,11 @@ impl Plan {
     pub fn document(&self) -> Value {
         let diagnostic = self.problem.as_ref().map(|problem| {
             let diagnostic = problem.diagnostic;
-            let passes = matches!(diagnostic.consequence(), Consequence::Underway | Consequence::Retry);
             json!({
                 "code": diagnostic.code(),
                 "reason": diagnostic.reason(),
                 "message": problem.to_string(),
-                "transient": passes,
+                "transient": self.is_transient,
             })
         });
         without_nulls(json!({
@@ -176,6 +226,27 @@ impl Plan {
         let mut document = self.document();
         document["files"] = hashes_beside_plan(&others);
         Bundle::new(PLAN_FILE, json::pretty(&document), others)
+    }
+}
+
+/// How little a problem says of the cloud, from nothing in doubt to everything.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Doubt {
+    None,
+    Lasting,
+    Passing,
+}
+
+fn doubt(problem: &Problem) -> Doubt {
+    match problem.consequence() {
+        Consequence::Retry => Doubt::Passing,
+        Consequence::Unproven => Doubt::Lasting,
+        Consequence::Pass
+        | Consequence::Underway
+        | Consequence::Wait
+        | Consequence::Apply
+        | Consequence::Stall
+        | Consequence::Warn => Doubt::None,
     }
 }
 

@@ -1,6 +1,6 @@
 //! Validates a `PreviewRevision`, and names its revision.
 
-use runwitness_crds::PreviewRevisionSpec;
+use runwitness_crds::{Ensure, PreviewRevisionSpec};
 use serde_json::json;
 
 use super::{MAX_SERVICE_AND_TAG, ServiceId, template::short_hash, traffic::CANARY_TAG, workload};
@@ -25,6 +25,11 @@ pub struct Preview {
 }
 
 impl Preview {
+    /// Its tag, unless that is to be removed.
+    pub fn declared_tag(&self) -> Option<String> {
+        (self.spec.ensure == Ensure::Present).then(|| self.tag.to_string())
+    }
+
     /// `name` is the object's name, which is the tag unless the spec gives one.
     pub fn validate(name: &str, spec: &PreviewRevisionSpec) -> Result<Self, Problems> {
         let mut found = Findings::default();

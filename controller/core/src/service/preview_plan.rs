@@ -9,7 +9,7 @@ use serde_json::json;
 use super::{
     Preview, ServiceIntent,
     changes::{self, Change},
-    live::{Revision, Service},
+    live::{Progress, Revision, Service},
     plan::{Action, NextWrite, Plan},
 };
 use crate::{
@@ -26,7 +26,7 @@ impl Preview {
         approved: Option<&str>,
         recording: &Recording,
     ) -> Result<Plan, NotRead> {
-        Plan::make(&self.id, |plan| {
+        Plan::make(&self.id, PreviewChanged, |plan| {
             let is_wanted = self.spec.ensure == Ensure::Present;
             plan.revision = Some(self.revision.clone());
             plan.desired = json!({"tag": self.tag, "ensure": self.spec.ensure, "container": self.declared()});
@@ -34,17 +34,23 @@ impl Preview {
                 return if is_wanted { Err(WaitingForService.into()) } else { Ok(NextWrite::Nothing) };
             };
             plan.traffic_before = live.serving.clone();
-            if live.reconciling {
-                return Err(ServiceReconciling.into());
+            match live.progress {
+                Progress::Reconciling => return Err(ServiceReconciling.into()),
+                Progress::Failed => plan.findings.push(ServiceFailed.into()),
+                Progress::Ready => {}
             }
             let is_tagged = live.requested.tags.contains_key(&*self.tag);
             let is_done = if is_wanted { self.is_in_place(plan, &live, recording)? } else { !is_tagged };
             if is_done {
+                if !is_wanted && live.serving.tags.contains_key(&*self.tag) {
+                    return Err(TrafficNotServing.into());
+                }
                 return Ok(NextWrite::Nothing);
             }
 
             plan.action = Action::Update;
-            let wanted = live.requested.tagged(&self.tag, is_wanted.then_some(&self.revision));
+            let traffic = live.sound_traffic(&self.id, recording)?;
+            let wanted = traffic.tagged(&self.tag, is_wanted.then_some(&self.revision));
             plan.aim_traffic(&live.requested, &wanted);
             if !live.is_routed() {
                 return Err(TrafficNotServing.into());
@@ -53,7 +59,7 @@ impl Preview {
                 return Err(TrafficFollowsLatest.at("pinLatest").into());
             }
             let body = if is_wanted && !self.is_made(recording)? {
-                json!({"template": self.template(stage, &live, recording)?, "traffic": live.requested.targets()})
+                json!({"template": self.template(stage, &live, recording)?, "traffic": traffic.targets()})
             } else {
                 json!({"traffic": wanted.targets()})
             };

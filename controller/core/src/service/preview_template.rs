@@ -50,7 +50,7 @@ impl Preview {
         live: &Service,
         recording: &Recording,
     ) -> Result<Value, Halt> {
-        let stage = stage.filter(|stage| stage.id == self.id && stage.owns(&live.labels));
+        let stage = stage.filter(|stage| stage.id == self.id && stage.owns(&live.settings.labels));
         let mut template = match stage {
             Some(stage) => {
                 stage.require_valid_size()?;

@@ -30,7 +30,10 @@ impl Live {
     }
 
     fn plan(&self, intent: &ServiceIntent) -> Plan {
-        decide(|recording| intent.plan(&[], &Default::default(), recording), |request| self.answer(request))
+        decide(
+            |recording| intent.plan(&Default::default(), &Default::default(), recording),
+            |request| self.answer(request),
+        )
     }
 
     fn plan_preview(&self, preview: &Preview) -> Plan {

@@ -385,6 +385,12 @@ diagnostics! {
         "No tag or revision has that name, or traffic would reach a pull request's code", "Name a revision that has served";
     "RW223" TrafficNotServing Unproven HELD: "The service does not route as its traffic field says",
         "Cloud Run accepted a route and then failed to make it", "Read the service's conditions, and send its traffic to a ready revision";
+    "RW224" ServiceFailed Unproven HELD: "Cloud Run reports that the last change to the service failed",
+        "Its newest revision or a route did not become ready, though an earlier revision may still serve", "Read the service's conditions, and deploy a revision that starts";
+    "RW225" UndeclaredSetting Unproven REPORT: "The service has a setting that the intent does not declare",
+        "It can change who reaches the service or how it scales. Plans leave it as it is", "Name it in discard to remove it. To keep it, review it and pass --ignore-evidence-field";
+    "RW226" RemovesUndeclaredSetting Stall HELD: "The plan would remove a setting that this intent never declared",
+        "Another tool or a person set it, and the service may depend on it", "Declare it in the intent, or name it in discard";
     "RW230" TrafficFollowsLatest Stall HELD: "Traffic follows LATEST, so a new revision would take it. Pinning binds it to the revision that serves now, and later deploys then get none by themselves",
         "That changes how the service is deployed, so it is never done unasked",
         "Set pinLatest, or pin it yourself with gcloud run services update-traffic --to-revisions=REVISION=100. To undo either, deploy the production revision again and pass --to-latest";

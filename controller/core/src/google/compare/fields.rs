@@ -155,7 +155,7 @@ impl Compared for RevisionScaling {
     fn list(&self, out: &mut Lister<'_>) {
         let Self { min_instance_count, max_instance_count, cpu_utilization, concurrency_utilization } = self;
         out.shown("minInstanceCount", number_or(*min_instance_count, 0));
-        out.shown("maxInstanceCount", number_or(*max_instance_count, 100));
+        out.shown("maxInstanceCount", number_or(*max_instance_count, DEFAULT_MAX_INSTANCES));
         out.shown("cpuUtilization", cpu_utilization);
         out.shown("concurrencyUtilization", concurrency_utilization);
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use runwitness_crds::template::{Container, FunctionalType, Job, TaskTemplate};
+use runwitness_crds::template::{Container, FunctionalType, Job, TaskTemplate, Volume};
 
 use super::{Difference, FieldPath, Settings, spelling::*};
 use crate::base::names::Place;
@@ -37,7 +37,8 @@ pub fn job_differences(wanted: &Job, live: &Job, subject: Subject, place: &Place
     forget_undeclared_metadata(&mut live, &wanted);
     name_alike(&mut wanted.template.template.containers, &mut live.template.template.containers);
     for job in [&mut wanted, &mut live] {
-        forget_cloud_sql_mount(&mut job.template.template);
+        let task = &mut job.template.template;
+        forget_cloud_sql_mount(&mut task.containers, &task.volumes);
     }
     let mut differences = Settings::of(&wanted, place).differences(&Settings::of(&live, place));
     if are_containers_reordered(&wanted.template.template, &live.template.template) {
@@ -96,15 +97,15 @@ fn name_alike(wanted: &mut [Container], live: &mut [Container]) {
     }
 }
 
-fn has_cloud_sql(task: &TaskTemplate) -> bool {
-    task.volumes.iter().any(|volume| volume.name == CLOUD_SQL_VOLUME && volume.cloud_sql_instance.is_some())
+fn has_cloud_sql(volumes: &[Volume]) -> bool {
+    volumes.iter().any(|volume| volume.name == CLOUD_SQL_VOLUME && volume.cloud_sql_instance.is_some())
 }
 
 /// Mounts Cloud SQL as Google does when no container asks for it.
 pub fn add_cloud_sql_mount(task: &mut TaskTemplate) {
     let mut mounts = task.containers.iter().flat_map(|container| &container.volume_mounts);
     let is_mounted = mounts.any(|mount| mount.name == CLOUD_SQL_VOLUME);
-    if has_cloud_sql(task)
+    if has_cloud_sql(&task.volumes)
         && !is_mounted
         && let Some(first) = task.containers.first_mut()
     {
@@ -113,10 +114,10 @@ pub fn add_cloud_sql_mount(task: &mut TaskTemplate) {
 }
 
 /// The v1 API cannot say which containers mount Cloud SQL. So the volume stands for its usual mount.
-fn forget_cloud_sql_mount(task: &mut TaskTemplate) {
-    if has_cloud_sql(task) {
+pub fn forget_cloud_sql_mount(containers: &mut [Container], volumes: &[Volume]) {
+    if has_cloud_sql(volumes) {
         let usual = cloud_sql_mount();
-        for container in &mut task.containers {
+        for container in containers {
             container.volume_mounts.retain(|mount| *mount != usual);
         }
     }

@@ -8,6 +8,6 @@ mod job;
 mod settings;
 mod spelling;
 
-pub use job::{Subject, add_cloud_sql_mount, job_differences, with_job_defaults};
+pub use job::{Subject, add_cloud_sql_mount, forget_cloud_sql_mount, job_differences, with_job_defaults};
 pub use settings::{Difference, FieldPath, Setting, Settings};
 pub use spelling::*;

@@ -13,6 +13,7 @@ use crate::base::{
 pub const DEFAULT_CPU: &str = "1";
 pub const DEFAULT_MEMORY: &str = "512Mi";
 pub const DEFAULT_PORT: i64 = 8080;
+pub const DEFAULT_MAX_INSTANCES: i64 = 100;
 pub const DEFAULT_PROBE_PERIOD: i64 = 10;
 pub const DEFAULT_PROBE_TIMEOUT: i64 = 1;
 pub const DEFAULT_PROBE_FAILURES: i64 = 3;

@@ -90,6 +90,21 @@ static V2_CONDITION: Shape = Shape {
     ..NOTHING
 };
 
+/// The fields that are not here are the service's own settings, and each of those is compared.
+pub static V2_SERVICE: Shape = Shape {
+    read: &[
+        "name", "etag", "generation", "observedGeneration", "reconciling", "deleteTime", "terminalCondition",
+        "latestCreatedRevision", "latestReadyRevision", "uri",
+    ],
+    harmless: &[
+        "@type", "uid", "description", "client", "clientVersion", "launchStage", "conditions", "createTime",
+        "updateTime", "expireTime", "creator", "lastModifier", "satisfiesPzs", "threatDetectionEnabled", "urls",
+    ],
+    nested: &[("template", Modelled), ("traffic", List(&V2_TRAFFIC)), ("trafficStatuses", List(&V2_TRAFFIC))],
+};
+
+static V2_TRAFFIC: Shape = Shape { read: &["type", "revision", "percent", "tag", "uri"], ..NOTHING };
+
 pub static V2_REVISION: Shape = Shape {
     read: &["name", "conditions", "createTime", "deleteTime"],
     harmless: &[

@@ -23,7 +23,7 @@ const TASK_PATHS: [&str; 4] =
     ["template.template.", "template.", "spec.template.spec.template.spec.", "spec.template.spec."];
 
 /// The paths of a reply's unknown keys, without list indices.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Survey {
     /// In the task or the revision, or among Google's annotations. These could change what runs.
     in_workload: BTreeSet<String>,
@@ -81,8 +81,16 @@ impl Survey {
         }
     }
 
+    /// Notes what a `T` lacks of the object at `path`. If it is no `T` at all, the whole of it is unknown.
+    pub(crate) fn note_unknown_in<T: DeserializeOwned>(&mut self, object: &Value, path: &str) {
+        match json::typed_leniently::<T>(object, path) {
+            Ok(read) => read.unknown_keys.iter().for_each(|key| self.note(&key.path, &format!("{path}."))),
+            Err(_) => self.note(path, ""),
+        }
+    }
+
     /// In v2, Google has no annotation that is configuration. So any but a stamp is new.
-    pub(super) fn note_v2_annotations(&mut self, annotations: &BTreeMap<String, String>, path: &str) {
+    pub(crate) fn note_v2_annotations(&mut self, annotations: &BTreeMap<String, String>, path: &str) {
         for key in annotations.keys() {
             if key.starts_with(GOOGLES_ANNOTATIONS) && !STAMPS.contains(&key.as_str()) {
                 self.in_workload.insert(child_path(path, key));
@@ -163,6 +171,10 @@ impl IgnoredFields {
             }
         }
         Ok(Self(paths.iter().cloned().collect()))
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        self.0.contains(path)
     }
 }
 

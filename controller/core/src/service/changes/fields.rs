@@ -13,8 +13,8 @@ use crate::{
         names::Place,
     },
     google::compare::{
-        DEFAULT_PROBE_FAILURES, DEFAULT_PROBE_PERIOD, DEFAULT_PROBE_TIMEOUT, FieldPath, Setting, Settings,
-        number_or, secret_version_path, text_or,
+        CLOUD_SQL_VOLUME, DEFAULT_PROBE_FAILURES, DEFAULT_PROBE_PERIOD, DEFAULT_PROBE_TIMEOUT, FieldPath,
+        Setting, Settings, number_or, secret_version_path, text_or,
     },
 };
 
@@ -23,6 +23,26 @@ use crate::{
 pub(super) struct Field {
     pub parent: String,
     pub key: String,
+}
+
+const CLOUD_SQL: &str = "cloudSql";
+
+impl Field {
+    /// What the field declares when it has this value. A plan must not lose one of these unasked.
+    pub fn identities(&self, value: &Visibility) -> Vec<String> {
+        let Self { parent, key } = self;
+        match value {
+            Visibility::Shown(Value::Array(instances)) if parent.is_empty() && key == CLOUD_SQL => {
+                instances.iter().map(|instance| format!("{CLOUD_SQL}={instance}")).collect()
+            }
+            _ if parent.is_empty() => vec![key.clone()],
+            // A variable that moves to Secret Manager is still declared.
+            _ => match parent.strip_suffix("secrets") {
+                Some(container) => vec![format!("{container}env.{key}")],
+                None => vec![format!("{parent}.{key}")],
+            },
+        }
+    }
 }
 
 fn field(parent: &str, key: &str) -> Field {
@@ -45,9 +65,7 @@ pub(super) struct Side {
 impl Side {
     pub(super) fn of(template: &RevisionTemplate, place: &Place) -> Self {
         let mut template = template.clone();
-        forget_what_is_not_compared(&mut template);
-        prepare_main_container(&mut template.containers);
-        name_secret_volumes_by_content(&mut template, place);
+        normalise(&mut template, place);
         Self { settings: Settings::of(&template, place), template }
     }
 
@@ -59,7 +77,25 @@ impl Side {
             ["scaling", "minInstanceCount"] => self.setting_as(field("", "minInstances"), path),
             ["scaling", "maxInstanceCount"] => self.setting_as(field("", "maxInstances"), path),
             ["serviceAccount"] => self.setting_as(field("", "serviceAccount"), path),
-            ["annotations", key] => self.setting_as(field("annotations", key), path),
+            [parent @ ("annotations" | "labels" | "scaling"), key] => {
+                self.setting_as(field(parent, key), path)
+            }
+            [key @ ("sessionAffinity" | "executionEnvironment")] => self.setting_as(field("", key), path),
+            ["vpcAccess", key @ ("connector" | "egress")] => self.setting_as(field("vpc", key), path),
+            ["vpcAccess", "networkInterfaces", "0"] => Vec::new(),
+            ["vpcAccess", "networkInterfaces", "0", "network"] => {
+                self.setting_as(field("vpc", "network"), path)
+            }
+            ["vpcAccess", "networkInterfaces", "0", "subnetwork"] => {
+                self.setting_as(field("vpc", "subnet"), path)
+            }
+            ["vpcAccess", "networkInterfaces", "0", "tags"] => {
+                self.setting_as(field("vpc", "networkTags"), path)
+            }
+            ["volumes", CLOUD_SQL_VOLUME, "cloudSqlInstance", "instances"] => {
+                self.setting_as(field("", CLOUD_SQL), path)
+            }
+            ["volumes", CLOUD_SQL_VOLUME] | ["volumes", CLOUD_SQL_VOLUME, "cloudSqlInstance"] => Vec::new(),
             ["volumes", name, ..] => {
                 let mounted =
                     self.template.containers.iter().flat_map(|container| self.mounts(container, name, place));
@@ -70,7 +106,7 @@ impl Side {
                 let named = self.template.containers.iter().filter(|container| container.name == name);
                 named.flat_map(|container| self.container_fields(container, rest, path, place)).collect()
             }
-            // No intent can declare it, so a rollout removes it.
+            // No intent can declare it.
             [other, ..] => self.path_as(field("", other), path),
             [] => Vec::new(),
         }
@@ -108,6 +144,7 @@ impl Side {
                 }
             },
             ["resources", "limits", limit @ ("cpu" | "memory")] => self.setting_as(own(limit), path),
+            ["resources", key @ "startupCpuBoost"] => self.setting_as(own(key), path),
             ["env", name] => {
                 let is_secret = matches!(self.settings.get(path), Some(Setting::Shown(_)));
                 self.setting_as(

@@ -39,12 +39,52 @@ pub struct Change {
     pub before: Value,
     #[serde(skip_serializing_if = "Value::is_null")]
     pub after: Value,
+    pub mark: Mark,
+    /// The identities of the live settings that it takes away, for the rule on removals.
+    #[serde(skip)]
+    pub(super) lost: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub enum Mark {
+    #[serde(rename = "+")]
+    Added,
+    #[serde(rename = "~")]
+    Changed,
+    #[serde(rename = "-")]
+    Removed,
+}
+
+impl Mark {
+    fn of(is_there_before: bool, is_there_after: bool) -> Self {
+        match (is_there_before, is_there_after) {
+            (false, _) => Self::Added,
+            (true, true) => Self::Changed,
+            (true, false) => Self::Removed,
+        }
+    }
 }
 
 impl Change {
     pub(super) fn of(field: &str, before: impl Serialize, after: impl Serialize) -> Option<Self> {
         let (before, after) = (json!(before), json!(after));
-        (before != after).then(|| Self { field: field.into(), before, after })
+        let mark = Mark::of(!before.is_null(), !after.is_null());
+        (before != after).then(|| Self { field: field.into(), before, after, mark, lost: Vec::new() })
+    }
+
+    /// A removal that shows only its path.
+    pub(super) fn removal(field: &str) -> Self {
+        Self {
+            field: field.into(),
+            before: Value::Null,
+            after: Value::Null,
+            mark: Mark::Removed,
+            lost: Vec::new(),
+        }
+    }
+
+    pub(super) fn losing(self, lost: impl IntoIterator<Item = String>) -> Self {
+        Self { lost: lost.into_iter().collect(), ..self }
     }
 
     /// The declared image and the digest that is shown, if only the digest differs.
@@ -83,8 +123,44 @@ pub(super) fn changes(
     place: &Place,
     recording: &Recording,
 ) -> Result<Vec<Change>, Halt> {
+    let (mut changes, mut doubts) = (Vec::new(), Vec::new());
+    for (field, values) in differing_fields(live, wanted, place) {
+        let change = values.into_change(&field);
+        match change.is_child_image(place, recording) {
+            Ok(true) => {}
+            Ok(false) => changes.push(change),
+            Err(halt) => {
+                doubts.push(halt.into_problem()?);
+                changes.push(change);
+            }
+        }
+    }
+    // An image that could not be looked up matters only if nothing else differs.
+    if doubts.len() == changes.len()
+        && let Some(doubt) = doubts.pop()
+    {
+        return Err(doubt.into());
+    }
+    Ok(changes)
+}
+
+/// The identity of every setting of a template.
+pub(super) fn identities(template: &RevisionTemplate, place: &Place) -> Vec<String> {
+    let mut identities = Vec::new();
+    for (field, values) in differing_fields(None, template, place) {
+        identities.extend(values.after.iter().flat_map(|value| field.identities(value)));
+    }
+    identities
+}
+
+fn differing_fields(
+    live: Option<&RevisionTemplate>,
+    wanted: &RevisionTemplate,
+    place: &Place,
+) -> BTreeMap<Field, BeforeAndAfter> {
     let live = live.map_or_else(Side::default, |live| Side::of(live, place));
     let wanted = Side::of(wanted, place);
+
     let mut fields: BTreeMap<Field, BeforeAndAfter> = BTreeMap::new();
     for Difference { path, .. } in wanted.settings.differences(&live.settings) {
         for (field, value) in live.fields_at(&path, place) {
@@ -94,14 +170,7 @@ pub(super) fn changes(
             fields.entry(field).or_default().after = Some(value);
         }
     }
-    let mut changes = Vec::new();
-    for (field, values) in fields {
-        let change = values.into_change(&field);
-        if !change.is_child_image(place, recording)? {
-            changes.push(change);
-        }
-    }
-    Ok(changes)
+    fields
 }
 
 #[derive(Default)]
@@ -111,8 +180,12 @@ struct BeforeAndAfter {
 }
 
 impl BeforeAndAfter {
-    fn into_change(self, Field { parent, key }: &Field) -> Change {
+    fn into_change(self, field: &Field) -> Change {
         use Visibility::{Hidden, Shown};
+        let mark = Mark::of(self.before.is_some(), self.after.is_some());
+        let [mut lost, kept] = [&self.before, &self.after]
+            .map(|side| side.as_ref().map(|value| field.identities(value)).unwrap_or_default());
+        lost.retain(|identity| !kept.contains(identity));
 
         let (before, after) = match (self.before, self.after) {
             (Some(Shown(before)), Some(Shown(after))) if before != after => (before, after),
@@ -121,6 +194,6 @@ impl BeforeAndAfter {
             // What differs is hidden, or is a detail that the field's value leaves out.
             (Some(Hidden | Shown(_)), _) | (None, Some(Hidden) | None) => (Value::Null, Value::Null),
         };
-        Change { field: child_path(parent, key), before, after }
+        Change { field: child_path(&field.parent, &field.key), before, after, mark, lost }
     }
 }

@@ -6,7 +6,7 @@ use runwitness_crds::template::*;
 
 use crate::{
     base::names::Place,
-    google::compare::{number_or, port_of, secret_version_path},
+    google::compare::{forget_cloud_sql_mount, number_or, port_of, secret_version_path},
     service::template::PREVIEW_ANNOTATION,
 };
 
@@ -21,29 +21,42 @@ pub(in crate::service) fn main_container(containers: &[Container]) -> usize {
     containers.iter().position(|container| !container.ports.is_empty()).unwrap_or(0)
 }
 
-/// Google or gcloud may choose these by themselves, and an intent cannot declare them. Comparing them would
-/// make a new revision only to remove them.
-pub(super) fn forget_what_is_not_compared(template: &mut RevisionTemplate) {
-    template.labels.clear();
+pub(super) fn normalise(template: &mut RevisionTemplate, place: &Place) {
+    // Other annotations cannot change what runs.
     template.annotations.retain(|key, _| key.starts_with(PREVIEW_ANNOTATION));
-    template.execution_environment = ExecutionEnvironment::Unspecified;
-    template.scaling.cpu_utilization = None;
-    template.scaling.concurrency_utilization = None;
-    for resources in template.containers.iter_mut().flat_map(|container| &mut container.resources) {
-        resources.startup_cpu_boost = false;
+    if template.volumes.iter().any(|volume| volume.gcs.is_some())
+        && template.execution_environment == ExecutionEnvironment::Unspecified
+    {
+        template.execution_environment = ExecutionEnvironment::Gen2;
     }
+    forget_cloud_sql_mount(&mut template.containers, &template.volumes);
+    prepare_main_container(&mut template.containers);
+    name_secret_volumes_by_content(template, place);
+}
+
+/// The probe of the port that Cloud Run adds by itself.
+fn is_default_probe(probe: &Probe, own_port: i64) -> bool {
+    probe.tcp_socket.as_ref().is_some_and(|action| number_or(action.port, own_port) == own_port)
+        && number_or(probe.initial_delay_seconds, 0) == 0
+        && [probe.period_seconds, probe.timeout_seconds, probe.failure_threshold]
+            == [Some(240), Some(240), Some(1)]
+        && probe.http_get.is_none()
+        && probe.grpc.is_none()
 }
 
 /// Writes in what Cloud Run gives the container that takes requests.
-pub(super) fn prepare_main_container(containers: &mut [Container]) {
+fn prepare_main_container(containers: &mut [Container]) {
     let main = main_container(containers);
+    let is_boosted =
+        containers.iter().flat_map(|container| &container.resources).any(|it| it.startup_cpu_boost);
     for (index, container) in containers.iter_mut().enumerate() {
         if index != main {
             if container.name.is_empty() {
                 container.name = index.to_string();
             }
-            // CPU is allocated to the instance as a whole, as the main container says.
-            container.resources.get_or_insert_default().cpu_idle = false;
+            // CPU is allocated to the instance as a whole, so both settings count as the main container's.
+            let resources = container.resources.get_or_insert_default();
+            (resources.cpu_idle, resources.startup_cpu_boost) = (false, false);
             continue;
         }
         container.name = MAIN.into();
@@ -51,10 +64,11 @@ pub(super) fn prepare_main_container(containers: &mut [Container]) {
             container.ports.push(ContainerPort::default());
         }
         // `cpuIdle` is true by default only where `resources` is absent altogether.
-        container.resources.get_or_insert_with(|| Resources { cpu_idle: true, ..Resources::default() });
-        // Cloud Run adds a probe of the port by itself.
-        container.startup_probe.take_if(|probe| probe.tcp_socket.is_some());
+        let resources =
+            container.resources.get_or_insert_with(|| Resources { cpu_idle: true, ..Resources::default() });
+        resources.startup_cpu_boost = is_boosted;
         let own_port = port_of(container);
+        container.startup_probe.take_if(|probe| is_default_probe(probe, own_port));
         let probes = container.startup_probe.iter_mut().chain(&mut container.liveness_probe);
         for action in probes.flat_map(|probe| &mut probe.http_get) {
             // A probe that follows the container's port does not change when the port does.
@@ -66,7 +80,7 @@ pub(super) fn prepare_main_container(containers: &mut [Container]) {
 }
 
 /// Each tool makes up its own names for these volumes, and a container never sees them.
-pub(super) fn name_secret_volumes_by_content(template: &mut RevisionTemplate, place: &Place) {
+fn name_secret_volumes_by_content(template: &mut RevisionTemplate, place: &Place) {
     let mut new_names = BTreeMap::new();
     for volume in &mut template.volumes {
         let Some(source) = volume.secret.as_ref().filter(|source| !source.items.is_empty()) else { continue };

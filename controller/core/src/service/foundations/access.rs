@@ -68,7 +68,7 @@ impl Inspector<'_> {
         }
     }
 
-    fn private(&mut self) {
+    pub(super) fn private(&mut self) {
         let Place { project, region, .. } = self.place();
         let name = &self.intent.id.name;
         let policy = self.policy();

@@ -32,6 +32,7 @@ use crate::{
     google::{
         permission::Permission,
         recording::{Halt, NotRead, Recording},
+        reply::ReadError,
         request::{Host, Request},
     },
     service::foundations::reading::{number_in, project_request},
@@ -58,7 +59,7 @@ pub(crate) enum Phase {
 }
 
 impl Phase {
-    pub const ALL: [Self; 4] = [Self::BeforeRevision, Self::SecretValues, Self::ServiceTags, Self::Access];
+    const ALL: [Self; 4] = [Self::BeforeRevision, Self::SecretValues, Self::ServiceTags, Self::Access];
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -110,6 +111,16 @@ pub(crate) fn inspect(
     Ok(inspector.found)
 }
 
+/// Only whether a service that should be private is so.
+pub(crate) fn inspect_privacy(intent: &ServiceIntent, recording: &Recording) -> Result<Inspection, NotRead> {
+    let mut inspector = Inspector::new(intent, true, recording);
+    if !intent.workload.public {
+        inspector.private();
+    }
+    recording.require_all(inspector.unread)?;
+    Ok(inspector.found)
+}
+
 /// What would be checked for a service that exists, in order.
 pub(crate) fn step_descriptions(intent: &ServiceIntent) -> Vec<String> {
     let steps = Inspector::run(intent, true, &Recording::default()).found.steps;
@@ -142,15 +153,24 @@ impl Inspection {
         self.steps_of(phase).find_map(|step| step.error.clone()).map_or(Ok(()), Err)
     }
 
+    /// What is pending, and then what could not be read.
+    pub fn problems(&self) -> Vec<Problem> {
+        let pending = Phase::ALL.into_iter().filter_map(|phase| self.require_not_pending(phase).err());
+        pending.chain(self.steps.iter().filter_map(|step| step.error.clone())).collect()
+    }
+
     fn steps_of(&self, phase: Phase) -> impl Iterator<Item = &Step> {
         self.steps.iter().filter(move |step| step.phase == phase)
     }
 }
 
 impl<'a> Inspector<'a> {
+    fn new(intent: &'a ServiceIntent, service_exists: bool, recording: &'a Recording) -> Self {
+        Self { intent, recording, service_exists, found: Inspection::default(), unread: Vec::new() }
+    }
+
     fn run(intent: &'a ServiceIntent, service_exists: bool, recording: &'a Recording) -> Self {
-        let mut inspector =
-            Self { intent, recording, service_exists, found: Inspection::default(), unread: Vec::new() };
+        let mut inspector = Self::new(intent, service_exists, recording);
         inspector.apis();
         inspector.project_tags();
         inspector.buckets();
@@ -204,8 +224,12 @@ impl<'a> Inspector<'a> {
 
     /// `None` while the API that gives it is still to be enabled.
     fn project_number(&self) -> Result<Option<Number>, Halt> {
-        let project = read(self.intent, project_request(self.place()), self.recording)?;
-        project.as_ref().map(number_in).transpose()
+        let request = project_request(self.place());
+        let is_disabled = matches!(self.recording.error(&request), Some(ReadError::ApiDisabled(_)));
+        match read(self.intent, request, self.recording)? {
+            None if is_disabled => Ok(None),
+            project => number_in(&project.unwrap_or_default()).map(Some),
+        }
     }
 
     /// The declared labels, and then the owner's.
