@@ -199,6 +199,12 @@ pub struct ServiceIntentStatus {
     /// The revisions that serve, and their shares.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub serving: Vec<Share>,
+    /// The last ten revisions that served and no longer do, newest first, each with the share that it last had.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub served_before: Vec<Share>,
+    /// The URL of the tag canary, exactly as Cloud Run gave it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub canary_url: Option<String>,
     /// The service's tags that no PreviewRevision declares.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub undeclared_tags: Vec<String>,

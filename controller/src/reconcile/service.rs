@@ -78,8 +78,7 @@ impl Reconcile for ServiceIntentSpec {
         match standing {
             Standing::Plan(plan) => {
                 status.state = Some(plan_status::service_state(plan.diagnostic()));
-                status.serving = plan_status::serving(&plan.traffic_before);
-                status.undeclared_tags = plan_status::undeclared_tags(&plan.traffic_before, &declared_tags);
+                plan_status::note_traffic(status, Some(plan), &declared_tags);
             }
             Standing::NoPlan(diagnostic) => {
                 forget_traffic(status, plan_status::service_state(Some(diagnostic)))
@@ -105,8 +104,7 @@ impl Reconcile for ServiceIntentSpec {
 
 fn forget_traffic(status: &mut Status, state: ServiceState) {
     status.state = Some(state);
-    status.serving.clear();
-    status.undeclared_tags.clear();
+    plan_status::note_traffic(status, None, &[]);
 }
 
 fn unplanned(status: &mut Status, state: ServiceState, gate: Gate, problem: &Problem) -> Report {

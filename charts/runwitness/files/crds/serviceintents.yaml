@@ -727,6 +727,9 @@ spec:
                     - configMapName
                     - digest
                   type: object
+                canaryUrl:
+                  description: The URL of the tag canary, exactly as Cloud Run gave it.
+                  type: string
                 conditions:
                   description: Ready is always present. Reconciling and Stalled are present only while true.
                   items:
@@ -834,6 +837,22 @@ spec:
                 revision:
                   description: The revision that has, or will have, the declared configuration.
                   type: string
+                servedBefore:
+                  description: The last ten revisions that served and no longer do, newest first, each with the share that it last had.
+                  items:
+                    properties:
+                      percent:
+                        description: Its share.
+                        format: int64
+                        type: integer
+                      revision:
+                        description: The revision's name.
+                        type: string
+                    required:
+                      - percent
+                      - revision
+                    type: object
+                  type: array
                 serving:
                   description: The revisions that serve, and their shares.
                   items:

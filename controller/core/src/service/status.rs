@@ -1,17 +1,24 @@
 //! The status of a service or a preview.
 
 use jiff::Timestamp;
-use runwitness_crds::{CommonStatus, ConditionStatus, PlanStatus, PreviewState, ServiceState, Share};
+use runwitness_crds::{
+    CommonStatus, ConditionStatus, PlanStatus, PreviewState, ServiceIntentStatus, ServiceState, Share,
+};
 
 use crate::{
     Consequence,
     Diagnostic::{self, *},
     Problem,
-    base::{diagnostic::shown, json::text_of, names::Digest, units},
+    base::{
+        diagnostic::shown,
+        json::text_of,
+        names::{Digest, ResourceName},
+        units,
+    },
     google::iam::AUTHORIZATION,
     service::{
         plan::{Action, Plan},
-        traffic::{CANARY_TAG, Traffic},
+        traffic::CANARY_TAG,
     },
     status::{Cause, Gate, Note, READY, RENDERED, Report},
 };
@@ -109,15 +116,26 @@ pub fn preview_state(diagnostic: Option<Diagnostic>) -> PreviewState {
     }
 }
 
-pub fn serving(traffic: &Traffic) -> Vec<Share> {
-    traffic
-        .by_share()
-        .into_iter()
-        .map(|revision| Share { revision: revision.to_string(), percent: traffic.share(revision).into() })
-        .collect()
-}
+/// Writes what a plan saw of the traffic. With no plan, nothing is known to serve.
+pub fn note_traffic(status: &mut ServiceIntentStatus, plan: Option<&Plan>, declared_tags: &[String]) {
+    const EARLIER_REVISIONS_KEPT: usize = 10;
+    let traffic = plan.map(|plan| plan.traffic_before.clone()).unwrap_or_default();
+    let share = |revision: &ResourceName| Share {
+        revision: revision.to_string(),
+        percent: traffic.share(revision).into(),
+    };
+    let serving: Vec<_> = traffic.by_share().into_iter().map(share).collect();
 
-pub fn undeclared_tags(traffic: &Traffic, declared: &[String]) -> Vec<String> {
-    let undeclared = traffic.tags.keys().filter(|tag| *tag != CANARY_TAG && !declared.contains(tag));
-    undeclared.map(|tag| shown(tag).to_owned()).collect()
+    let mut earlier = std::mem::replace(&mut status.serving, serving);
+    earlier.append(&mut status.served_before);
+    earlier.retain(|share| status.serving.iter().all(|serving| serving.revision != share.revision));
+    // While nothing is known to serve, the list also holds the revisions that may still.
+    if !status.serving.is_empty() {
+        earlier.truncate(EARLIER_REVISIONS_KEPT);
+    }
+    status.served_before = earlier;
+
+    status.canary_url = plan.and_then(|plan| plan.canary_url.clone());
+    let undeclared = traffic.tags.keys().filter(|tag| *tag != CANARY_TAG && !declared_tags.contains(tag));
+    status.undeclared_tags = undeclared.map(|tag| shown(tag).to_owned()).collect();
 }
