@@ -32,6 +32,7 @@ mod recorded;
 mod resolve;
 mod rollouts;
 mod schemas;
+mod service_adoption;
 mod service_drift;
 mod service_plans;
 mod service_rules;

@@ -1,4 +1,4 @@
-//! `adopt`: the manifests that match an existing Job.
+//! `adopt`: the manifests that match an existing Job or service.
 
 use std::path::PathBuf;
 
@@ -7,7 +7,7 @@ use runwitness_core::{
     Diagnostic::{InvalidOption, NotExpressible},
     Problem, Problems,
     base::{names::ProjectId, yaml},
-    google::{evidence::survey::Reach, request::Request},
+    google::{evidence::survey::Reach, recording::Recording, reply::admit_saved, request::Request},
     job::{
         adopt::{self, Options},
         declared::locate,
@@ -15,12 +15,13 @@ use runwitness_core::{
         parity,
         wanted::project_number_in,
     },
+    service::{ServiceId, adopt as service, adopt::Existing},
 };
 use serde_json::{Value, json};
 
 use super::{
-    Exit, Failure, Outcome, Output,
-    jobs::{JobFileArgs, pin_tags},
+    Exit, Failure, Outcome, Output, adopt_service,
+    jobs::{JobFileArgs, pin_tags, read_job_file},
     options::{self, GoogleArgs},
 };
 use crate::google::Reader;
@@ -37,10 +38,10 @@ enum Form {
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// projects/PROJECT/locations/REGION/jobs/JOB
-    #[arg(value_name = "JOB_RESOURCE", required_unless_present_any = ["evidence", "job_file"], conflicts_with_all = ["evidence", "job_file"])]
+    /// projects/PROJECT/locations/REGION/jobs/JOB, or the same with services/SERVICE
+    #[arg(value_name = "RESOURCE", required_unless_present_any = ["evidence", "job_file"], conflicts_with_all = ["evidence", "job_file"])]
     resource: Option<String>,
-    /// Another name for --job-file
+    /// gcloud's description of a service, or any file that --job-file takes
     #[arg(long, value_name = "FILE", conflicts_with = "job_file")]
     evidence: Option<PathBuf>,
     #[command(flatten)]
@@ -54,7 +55,7 @@ pub struct Args {
     /// Vouch that this variable, or the value at this path, is no credential and may be printed
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     not_secret: Vec<String>,
-    /// The environment [default: the Job's label, or in the profile form production]
+    /// The environment, or a service's stage [default: the Job's label, or in the profile form production]
     #[arg(long, value_name = "NAME")]
     environment: Option<String>,
     /// In the profile form, which secret's variable holds the database connection
@@ -67,14 +68,24 @@ pub struct Args {
 pub async fn run(args: &Args, out: &Output) -> Outcome {
     let source_revision = options::source_revision(&args.source_revision)?;
     let (reader, mut given) = (args.google.reader()?, args.file.given()?);
-    let mut kept = match args.file.job_file.as_ref().or(args.evidence.as_ref()) {
-        Some(path) => args.file.read(path, &reader.google.ignored, out)?,
-        None => fetch(&reader, args.resource.as_deref().unwrap_or_default(), &mut given).await?,
+    let file = args.file.job_file.as_deref().or(args.evidence.as_deref()).map(read_job_file).transpose()?;
+    let resource = args.resource.as_deref().unwrap_or_default();
+    if let Some(existing) = existing_service(resource, file.as_deref(), &given, &reader).await? {
+        let options = service::Options {
+            source_revision,
+            stage: args.environment.clone(),
+            not_secret: args.not_secret.clone(),
+        };
+        return adopt_service::run(existing, &options, &args.file, &reader, out).await;
+    }
+    let mut kept = match file {
+        Some(bytes) => args.file.parse(&bytes, &reader.google.ignored, out)?,
+        None => fetch(&reader, resource, &mut given).await?,
     };
     if given.project.is_none()
         && ProjectId::parse(&kept.described.name.project).is_none()
         && kept.sensitive.is_empty()
-        && let Some(guess) = adopt::guess_project(&kept.described)
+        && let Some(guess) = adopt::guess_project(&kept.described.configuration.task().service_account)
     {
         out.note(format_args!(
             "The project is taken to be the service account's, {guess}. If not, pass --project."
@@ -94,6 +105,24 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
     let manifests = manifests(args.form, &kept, &options, &reader, out).await?;
     out.result(manifests.each_ref().map(yaml::write).join("---\n"), json!({"manifests": manifests}))?;
     Ok(Exit::Yes)
+}
+
+/// The service that the command names, if it names one and not a Job.
+async fn existing_service(
+    resource: &str,
+    file: Option<&[u8]>,
+    given: &Given,
+    reader: &Reader,
+) -> Result<Option<Existing>, Problem> {
+    if let Some(id) = ServiceId::parse(resource) {
+        let read = |recording: &Recording| match Existing::read(&id, recording) {
+            Ok(existing) => Ok(Ok(Some(existing))),
+            Err(halt) => halt.into_problem().map(Err),
+        };
+        return reader.recorded(read).await;
+    }
+    let description = file.and_then(|bytes| admit_saved(bytes).ok()).filter(service::is_description);
+    description.map(|document| Existing::of_description(&document, given)).transpose()
 }
 
 async fn manifests(
@@ -132,8 +161,9 @@ async fn manifests(
 
 /// Reads the deployed Job, and adds the project's number to `given`.
 async fn fetch(reader: &Reader, resource: &str, given: &mut Given) -> Result<KeptJob, Problem> {
-    let (mut place, name) = locate(resource)
-        .ok_or_else(|| InvalidOption.at("JOB_RESOURCE: expected projects/ID/locations/R/jobs/J"))?;
+    let (mut place, name) = locate(resource).ok_or_else(|| {
+        InvalidOption.at("RESOURCE: expected projects/ID/locations/R/jobs/J, or …/services/S")
+    })?;
     let (v2, v1) = (Request::job(&place, &name), Request::job_v1(&place, &name));
     let (v2, v1) = tokio::join!(reader.get(&v2), reader.get(&v1));
     // Only v1 gives the project's number, and the manifests are of use without it.

@@ -54,10 +54,8 @@ impl JobFileArgs {
         })
     }
 
-    pub fn read(&self, path: &Path, ignored: &IgnoredFields, out: &Output) -> Result<KeptJob, Problem> {
-        let bytes = disk::read(path, MAX_JOB_FILE_BYTES)
-            .map_err(|error| InvalidJobFile.at(error.kind().to_string()))?;
-        let kept = KeptJob::read(&bytes, &self.given()?, ignored)?;
+    pub fn parse(&self, bytes: &[u8], ignored: &IgnoredFields, out: &Output) -> Result<KeptJob, Problem> {
+        let kept = KeptJob::read(bytes, &self.given()?, ignored)?;
         for key in &kept.moved_annotations {
             out.note(format_args!("note: {key} is on the Job, and is read as its template's. Google expects it in spec.template.metadata."));
         }
@@ -73,6 +71,10 @@ impl JobFileArgs {
         )?;
         Ok(job)
     }
+}
+
+pub fn read_job_file(path: &Path) -> Result<Vec<u8>, Problem> {
+    disk::read(path, MAX_JOB_FILE_BYTES).map_err(|error| InvalidJobFile.at(error.kind().to_string()))
 }
 
 /// Looks each tag up, and says so. `is_sensitive` keeps the digests out of the notes.
@@ -147,7 +149,7 @@ impl JobSource {
             Source::Bundle(folder) => Ok(disk::load_bundle(folder, self.root.get())?.jobs()),
             Source::Manifests(paths) => Ok(validate::load(paths, None, out)?.jobs()?),
             Source::JobFile(path) => {
-                let kept = self.file.read(path, &reader.google.ignored, out)?;
+                let kept = self.file.parse(&read_job_file(path)?, &reader.google.ignored, out)?;
                 let (place, name) = kept.locate(&self.file.given()?)?;
                 let job = self.file.with_given_images(kept.job())?;
                 let job = pin_tags(&job, &place, !kept.sensitive.is_empty(), reader, out).await?;

@@ -1,6 +1,7 @@
 //! The command line: a module for each command.
 
 mod adopt;
+mod adopt_service;
 mod bind;
 mod describe;
 mod doctor;
@@ -59,7 +60,7 @@ enum Command {
     /// Follow an object until it is Ready or Stalled
     #[command(after_help = VERDICT_EXITS)]
     Wait(wait::Args),
-    /// Print the manifests that match an existing Job
+    /// Print the manifests that match an existing Job or service
     Adopt(adopt::Args),
     /// Print one stage of a runway.yaml as a ServiceIntent
     Resolve(resolve::Args),

@@ -23,9 +23,13 @@ pub fn doubtful_values(job: &Job) -> Vec<Doubtful> {
     let mut execution = job.template.clone();
     let task = std::mem::take(&mut execution.template);
     let outer = Job { template: execution, ..job.clone() };
+    [json!(outer), json!(task)].iter().flat_map(doubtful_values_in).collect()
+}
+
+/// The same for any part of the model.
+pub fn doubtful_values_in(configuration: &Value) -> Vec<Doubtful> {
     let mut found = Vec::new();
-    look_at(&json!(outer), "", &mut found);
-    look_at(&json!(task), "", &mut found);
+    look_at(configuration, "", &mut found);
     found
 }
 

@@ -120,13 +120,13 @@ fn typed<T: DeserializeOwned>(document: &Value) -> Result<T, Problem> {
 impl Service {
     /// The service, or `None` if it does not exist.
     pub fn read(id: &ServiceId, recording: &Recording) -> Result<Option<Self>, Halt> {
-        recording.resource(id.request())?.map(|document| Self::of(id, &document)).transpose()
+        Ok(recording.resource(id.request())?.map(|document| Self::of(id, &document)).transpose()?)
     }
 
-    pub(super) fn of(id: &ServiceId, document: &Value) -> Result<Self, Halt> {
+    pub(super) fn of(id: &ServiceId, document: &Value) -> Result<Self, Problem> {
         let mut reply: ServiceReply = typed(document)?;
         if reply.name != id.full_name() || reply.etag.is_empty() || reply.generation.is_empty() {
-            return Err(ServiceReplyMalformed.at("name, etag or generation").into());
+            return Err(ServiceReplyMalformed.at("name, etag or generation"));
         }
         if reply.traffic.is_empty() {
             reply.traffic.push(TrafficEntry { percent: 100, ..TrafficEntry::default() });

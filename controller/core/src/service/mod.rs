@@ -1,5 +1,6 @@
 //! Services and previews: a plan is a pure function of a spec and one recording of reads.
 
+pub mod adopt;
 mod changes;
 pub(crate) mod connections;
 mod declared;
@@ -27,7 +28,7 @@ use serde_json::Value;
 use crate::{
     Diagnostic::Internal,
     Problem,
-    base::names::{Place, ResourceName},
+    base::names::{Place, ProjectId, Region, ResourceName},
     google::{
         permission::{GET_REVISION, GET_SERVICE, GET_SERVICE_POLICY},
         request::{GET_POLICY, Request},
@@ -46,6 +47,18 @@ pub struct ServiceId {
 }
 
 impl ServiceId {
+    /// Reads `projects/ID/locations/REGION/services/NAME`.
+    pub fn parse(full_name: &str) -> Option<Self> {
+        let ["projects", project, "locations", region, "services", name] =
+            full_name.split('/').collect::<Vec<_>>()[..]
+        else {
+            return None;
+        };
+        let place =
+            Place { project: ProjectId::parse(project)?, number: None, region: Region::parse(region)? };
+        Some(Self { place, name: ResourceName::parse(name)? })
+    }
+
     fn path(&self) -> String {
         format!("services/{}", self.name)
     }

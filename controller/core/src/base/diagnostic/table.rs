@@ -286,6 +286,8 @@ diagnostics! {
         "One was not updated for this release", "Give them the same sourceRevision and profileRef";
     "RW111" NotExpressible Stall REPORT: "The Job has settings that the profile form cannot express",
         "It uses an image tag, a plain secret, no secret, or a feature outside that form", "Adopt it with --form job";
+    "RW111" ServiceNotExpressible Stall UNPRINTED: "The service has settings that a ServiceIntent cannot declare",
+        "A rollout would change or remove them", "Take them off the service first. Or write the intent by hand, and name them in discard";
     "RW111" DoubtfulValue Stall UNPRINTED: "A value may be a credential",
         "Its name or its shape suggests one, and the manifest would copy it into Git",
         "Move it to Secret Manager. If it is harmless, pass --not-secret with the variable's name, or else with this path";

@@ -40,7 +40,7 @@ struct Owner {
 
 impl Metadata {
     /// Reads the `metadata` of the object at `path`.
-    fn of(object: &Value, path: &str) -> Result<Self, Malformed> {
+    pub fn of(object: &Value, path: &str) -> Result<Self, Malformed> {
         let metadata: Option<Self> = json::typed(&object["metadata"], &child_path(path, "metadata"))?;
         Ok(metadata.unwrap_or_default())
     }

@@ -24,7 +24,7 @@ pub fn job_form(job: &Job, options: &Options) -> Result<[Value; 2], Problems> {
         "sourceRevision": source_revision,
         "environment": options.environment.as_ref().or(job.labels.get(ENVIRONMENT_LABEL)),
         "projectNumber": place.number,
-        "notSecret": if_set(names_to_vouch_for(job, &options.not_secret)),
+        "notSecret": if_set(names_to_vouch_for(&job.template.template.containers, &options.not_secret)),
         "parity": "Shadow",
         "job": Job { name: place.resource(&format!("jobs/{name}")), ..without_what_tools_add(job) },
     }));

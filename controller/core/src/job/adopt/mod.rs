@@ -5,18 +5,21 @@ mod profile_form;
 
 use std::collections::BTreeSet;
 
-pub use job_form::job_form;
-pub use profile_form::profile_form;
-use runwitness_crds::{API_VERSION, Kind, template::Job};
+use runwitness_crds::{
+    API_VERSION, Kind,
+    template::{Container, Job},
+};
 use serde_json::{Value, json};
 
 use crate::{
     Diagnostic::{DoubtfulValue, SensitiveValue},
     Problem,
     base::names::*,
-    google::evidence::DeployedJob,
     job::doubtful::doubtful_values,
 };
+
+pub use job_form::job_form;
+pub use profile_form::profile_form;
 
 pub struct Options {
     pub source_revision: SourceRevision,
@@ -30,8 +33,8 @@ pub struct Options {
 }
 
 /// The v1 API names a project only by number, so the service account's project is the best guess at its id.
-pub fn guess_project(job: &DeployedJob) -> Option<ProjectId> {
-    let (_, domain) = job.configuration.task().service_account.split_once('@')?;
+pub fn guess_project(service_account: &str) -> Option<ProjectId> {
+    let (_, domain) = service_account.split_once('@')?;
     ProjectId::parse(domain.strip_suffix(".iam.gserviceaccount.com")?)
 }
 
@@ -44,12 +47,12 @@ pub fn unprintable(job: &Job, sensitive: &[String], not_secret: &[String]) -> Ve
 }
 
 /// The plain variables that admission or `validate` would question, once they have been found printable.
-fn names_to_vouch_for(job: &Job, not_secret: &[String]) -> BTreeSet<String> {
-    let variables = job.template.template.containers.iter().flat_map(|container| &container.env);
+pub(crate) fn names_to_vouch_for(containers: &[Container], not_secret: &[String]) -> BTreeSet<String> {
+    let variables = containers.iter().flat_map(|container| &container.env);
     let plain = variables.filter(|variable| variable.value_source.is_none()).map(|variable| &variable.name);
     plain.filter(|name| is_secret_shaped(name) || not_secret.contains(name)).cloned().collect()
 }
 
-fn manifest(kind: Kind, name: &str, spec: Value) -> Value {
+pub(crate) fn manifest(kind: Kind, name: &str, spec: Value) -> Value {
     json!({"apiVersion": API_VERSION, "kind": kind.name(), "metadata": {"name": name}, "spec": spec})
 }

@@ -93,7 +93,7 @@ pub fn profile_form(
         "database": {"id": id, "requireUnixSocket": cloud_sql.is_empty().then_some(false)},
         "requirePrivateNetwork": network.is_none().then_some(false),
         "serviceIdentity": id,
-        "notSecret": if_set(names_to_vouch_for(&live.job, &options.not_secret)),
+        "notSecret": if_set(names_to_vouch_for(&live.job.template.template.containers, &options.not_secret)),
         "parity": "Shadow",
     }));
 

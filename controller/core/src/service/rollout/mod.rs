@@ -88,8 +88,8 @@ impl ServiceIntent {
     /// A service that cannot be read can still be seen to have become public.
     fn read_service(&self, plan: &mut Plan, recording: &Recording) -> Result<Option<Service>, Halt> {
         let document = foundations::read(self, self.id.request(), recording);
-        let live =
-            document.and_then(|found| found.map(|document| Service::of(&self.id, &document)).transpose());
+        let live = document
+            .and_then(|found| Ok(found.map(|document| Service::of(&self.id, &document)).transpose()?));
         if matches!(live, Err(Halt::Problem(_))) {
             plan.note_foundations(&foundations::inspect_privacy(self, recording)?);
         }
