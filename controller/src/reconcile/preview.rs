@@ -8,7 +8,7 @@ use runwitness_core::{
     service::{Preview, ServiceId, ServiceIntent, status as plan_status},
     status::{Gate, Report},
 };
-use runwitness_crds::{Input, Kind, PreviewRevisionSpec, PreviewRevisionStatus as Status, PreviewState};
+use runwitness_crds::{Input, PreviewRevisionSpec, PreviewRevisionStatus as Status, PreviewState};
 use serde_json::json;
 
 use super::{
@@ -81,9 +81,8 @@ struct DeclaringStage {
 }
 
 fn stage_of(pass: &Pass<'_>, service: &ServiceId) -> Option<DeclaringStage> {
-    let entries = pass.context.cache.all(Kind::ServiceIntent, Some(&pass.object.key.namespace));
-    entries.iter().find_map(|entry| {
-        let intent = ServiceIntent::validate(&entry.object.spec().ok()?).ok()?;
-        (intent.id == *service).then(|| DeclaringStage { input: entry.object.as_input(), intent })
+    pass.context.cache.intents_of(&pass.object.key, service).iter().find_map(|object| {
+        let intent = ServiceIntent::validate(&object.spec().ok()?).ok()?;
+        Some(DeclaringStage { input: object.as_input(), intent })
     })
 }

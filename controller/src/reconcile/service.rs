@@ -5,12 +5,12 @@ use runwitness_core::{
     Problem,
     google::recording::Recording,
     observation::proof::{self, Stored},
-    service::{Premises, Preview, ServiceId, ServiceIntent, status as plan_status},
+    service::{Premises, ServiceIntent, status as plan_status},
     status::{Gate, Report},
 };
 use runwitness_crds::{
-    Ensure, ExecutionObservationSpec, Kind, MigrationJobIntentSpec, PreviewRevisionSpec, ServiceIntentSpec,
-    ServiceIntentStatus as Status, ServiceState,
+    ExecutionObservationSpec, Kind, MigrationJobIntentSpec, ServiceIntentSpec, ServiceIntentStatus as Status,
+    ServiceState,
 };
 
 use super::{
@@ -64,7 +64,7 @@ impl Reconcile for ServiceIntentSpec {
         status.plan.bundles.inputs = inputs.used;
 
         let google = pass.context.google.clone();
-        let declared_tags = declared_tags(pass, &intent.id);
+        let declared_tags = pass.context.cache.declared_tags(&pass.object.key, &intent.id);
         let tags_that_matter = if intent.discards_any_tag() { declared_tags.clone() } else { Vec::new() };
         let premises = Premises { unproven, declared_tags: tags_that_matter };
         let planning = Planning {
@@ -135,16 +135,4 @@ async fn is_proven(
     let observation = Stored { status: observation.status(), generation: observation.generation };
     let intent = Stored { status: intent.status(), generation: intent.generation };
     Ok(proof::is_proven(revision, &observation, &intent, &inputs.used))
-}
-
-fn declared_tags(pass: &Pass<'_>, service: &ServiceId) -> Vec<String> {
-    let mut tags = Vec::new();
-    for entry in pass.context.cache.all(Kind::PreviewRevision, Some(&pass.object.key.namespace)) {
-        let Ok(spec) = entry.object.spec::<PreviewRevisionSpec>() else { continue };
-        let Ok(preview) = Preview::validate(&entry.object.key.name, &spec) else { continue };
-        if spec.ensure == Ensure::Present && preview.id == *service {
-            tags.push(preview.tag.to_string());
-        }
-    }
-    tags
 }

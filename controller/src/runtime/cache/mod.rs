@@ -5,6 +5,7 @@
 mod bundles;
 mod objects;
 mod references;
+mod services;
 mod shard;
 
 pub use bundles::BundleLedger;
@@ -13,9 +14,15 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
+use runwitness_core::service::ServiceId;
 use runwitness_crds::Kind;
 
-use self::{objects::Objects, references::References, shard::Shard};
+use self::{
+    objects::Objects,
+    references::References,
+    services::{ServiceKey, Services},
+    shard::Shard,
+};
 use super::{
     queue::{Priority, Queue},
     rechecks::Rechecks,
@@ -25,6 +32,7 @@ use crate::cluster::{Key, Object};
 pub struct Cache {
     objects: Mutex<Objects>,
     references: Mutex<References>,
+    services: Mutex<Services>,
     pub bundles: BundleLedger,
     pub shard: Shard,
     pub rechecks: Rechecks,
@@ -45,6 +53,7 @@ impl Cache {
         Self {
             objects: Mutex::default(),
             references: Mutex::default(),
+            services: Mutex::default(),
             bundles: BundleLedger::new(queue.clone()),
             shard: Shard::new(queue.clone(), is_sharded),
             rechecks: Rechecks::default(),
@@ -69,6 +78,21 @@ impl Cache {
             .filter(|referrer| referrer.kind == kind)
             .filter_map(|referrer| self.get(referrer))
             .collect()
+    }
+
+    /// The intents beside `key` that name this service.
+    pub fn intents_of(&self, key: &Key, service: &ServiceId) -> Vec<Arc<Object>> {
+        let services = self.services.lock();
+        services
+            .intents(&ServiceKey::new(key, service))
+            .iter()
+            .filter_map(|intent| self.get(intent))
+            .collect()
+    }
+
+    /// The tags that the previews beside `key` declare on this service.
+    pub fn declared_tags(&self, key: &Key, service: &ServiceId) -> Vec<String> {
+        self.services.lock().declared_tags(&ServiceKey::new(key, service))
     }
 
     pub fn note_check(&self, key: &Key, at: Timestamp) {
@@ -120,7 +144,7 @@ impl Cache {
         }
         if is_edited {
             references.relink(key, old.as_deref(), new.as_deref());
-            concerned.extend(self.neighbours(key));
+            concerned.extend(self.services.lock().relink(key, old.as_deref(), new.as_deref()));
         }
         // Nothing depends on a profile's status.
         if is_edited || key.kind != Kind::BindingProfile {
@@ -129,15 +153,5 @@ impl Cache {
         for key in &concerned {
             self.queue.wake(key, Priority::Routine);
         }
-    }
-
-    /// A preview builds on its service's intent, which reports the tags that no preview declares.
-    fn neighbours(&self, key: &Key) -> Vec<Key> {
-        let kind = match key.kind {
-            Kind::ServiceIntent => Kind::PreviewRevision,
-            Kind::PreviewRevision => Kind::ServiceIntent,
-            _ => return Vec::new(),
-        };
-        self.objects.lock().all(kind, Some(&key.namespace)).map(|entry| entry.object.key.clone()).collect()
     }
 }
