@@ -32,7 +32,7 @@ spec:
                   type: boolean
                 ensure:
                   default: Present
-                  description: Absent plans to remove the tag. Deleting this object plans nothing.
+                  description: Absent plans to remove the tag. For a deleted object, the ServiceIntent's discard can.
                   enum:
                     - Present
                     - Absent
@@ -49,7 +49,7 @@ spec:
                     - message: "ASDEPLOY168: a name is reserved"
                       rule: self.all(k, !k.matches(r'^(CLOUD_RUN_|K_|X_GOOGLE_|PORT$|GOOGLE_APPLICATION_CREDENTIALS$)'))
                 image:
-                  description: The image, as registry/repository@sha256:DIGEST.
+                  description: "The image, as registry/repository@sha256:DIGEST. It is not needed with ensure: Absent."
                   maxLength: 1024
                   type: string
                   x-kubernetes-validations:
@@ -116,7 +116,6 @@ spec:
                     - message: "RW202: must be a DNS label of at least 3 characters, and neither canary nor latest"
                       rule: size(self) >= 3 && !(self in ['canary', 'latest']) && self.matches(r'^[a-z]([a-z0-9-]{0,61}[a-z0-9])?$')
               required:
-                - image
                 - project
                 - region
                 - service
@@ -124,6 +123,8 @@ spec:
               x-kubernetes-validations:
                 - message: "RW202: service and tag must be at most 46 characters together"
                   rule: "!has(self.tag) || size(self.service) + size(self.tag) <= 46"
+                - message: "ASDEPLOY102: image is required unless ensure is Absent"
+                  rule: has(self.image) || self.ensure == 'Absent'
                 - message: "ASDEPLOY115: a name in env looks like a secret; refer to Secret Manager, or list it in notSecret"
                   rule: (!has(self.env) || self.env.all(k, !k.lowerAscii().findAll('[a-z0-9]+').join('').matches('secret|password|passwd|token|credential|connectionstring|databaseurl|apikey|privatekey|accesskey') || has(self.notSecret) && k in self.notSecret))
             status:

@@ -13,6 +13,7 @@ use crate::{CommonStatus, PlanStatus, SecretRef, kind::impl_spec, rules::*};
 #[kube(group = "runwitness.dev", version = "v1alpha1", kind = "PreviewRevision", namespaced)]
 #[kube(status = "PreviewRevisionStatus")]
 #[x_kube(validation = rule("RW202", "!has(self.tag) || size(self.service) + size(self.tag) <= 46", "service and tag must be at most 46 characters together"))]
+#[x_kube(validation = rule("ASDEPLOY102", "has(self.image) || self.ensure == 'Absent'", "image is required unless ensure is Absent"))]
 #[x_kube(validation = no_secret_shaped(has_no_secret_shaped_name("self.env")))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct PreviewRevisionSpec {
@@ -28,10 +29,11 @@ pub struct PreviewRevisionSpec {
     #[schemars(length(max = 512))]
     #[x_kube(validation = matches("RW202", RESOURCE_NAME, "must be a service's name"))]
     pub service: String,
-    /// The image, as registry/repository@sha256:DIGEST.
+    /// The image, as registry/repository@sha256:DIGEST. It is not needed with ensure: Absent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 1024))]
     #[x_kube(validation = image())]
-    pub image: String,
+    pub image: Option<String>,
     /// Settings that are added to the template's, or replace them.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(extend("maxProperties" = 4096))]
@@ -61,7 +63,7 @@ pub struct PreviewRevisionSpec {
     /// Renders a request only once the annotation runwitness.dev/approved names the revision.
     #[serde(default)]
     pub production: bool,
-    /// Absent plans to remove the tag. Deleting this object plans nothing.
+    /// Absent plans to remove the tag. For a deleted object, the ServiceIntent's discard can.
     #[serde(default)]
     pub ensure: Ensure,
 }

@@ -152,3 +152,78 @@ fn a_preview_is_approved_drifts_returns_and_is_removed() {
             && is_ready(&world.check(STAGE))
     );
 }
+
+#[test]
+fn the_tag_of_a_deleted_preview_is_removed_once_discard_names_it() {
+    let (world, _controller) = service_world();
+    world.apply(&[service().with("/spec/discard/-", "traffic.tags.pr-*"), preview("pr-1"), preview("pr-2")]);
+    for object in [STAGE, PREVIEW, "prv/pr-2", STAGE] {
+        applies(&world, object);
+    }
+    let traffic = world.google.resource(SERVICE)["traffic"].take();
+    let foreign = traffic[0].clone().without("/percent").with("/tag", "blue");
+    world.google.put_service(SERVICE, json!({"traffic": traffic.with("/-", foreign)}));
+
+    // A preview that is only invalid still holds its tag.
+    world.edit("prv/pr-2", json!({"container": "Not A Name"}));
+    world.delete(PREVIEW);
+    assert_eq!(world.reaches(STAGE, "RW211")["driftedFields"], json!(["traffic.tags.pr-1"]));
+    applies(&world, STAGE);
+    assert_eq!(["pr-1", "pr-2", "blue"].map(|tag| tagged(&world, tag).is_object()), [false, true, true]);
+}
+
+#[test]
+fn a_tag_is_removed_with_no_image_and_with_no_object_at_all() {
+    let (world, _controller) = service_world();
+    world.apply(&[service(), preview("pr-1"), preview("pr-2")]);
+    for object in [STAGE, PREVIEW, "prv/pr-2"] {
+        applies(&world, object);
+    }
+    world.write_manifests("imageless.yaml", &[preview("pr-3").without("/spec/image")]);
+    world.run("kubectl apply -f imageless.yaml").exits(1, "ASDEPLOY102");
+    world.run("runwitness validate -f imageless.yaml").exits(2, "ASDEPLOY102");
+    world.edit(PREVIEW, json!({"ensure": "Absent", "image": null}));
+    applies(&world, PREVIEW);
+
+    let remove = format!("runwitness plan --service {SERVICE} --remove-tag pr-2 --out plan");
+    world.run(&remove).exits(1, "- traffic.tags.pr-2");
+    crate::service_plans::carry_out(&world);
+    world.run(&remove).exits(0, "no_change");
+    assert!(tagged(&world, "pr-1").is_null() && tagged(&world, "pr-2").is_null());
+}
+
+#[test]
+fn an_edit_reconciles_only_the_objects_of_its_own_service() {
+    let (world, controller) = service_world();
+    for index in 0..12 {
+        let name = format!("app{index}-staging");
+        world.apply(&[
+            service().with("/metadata/name", &*name).with("/spec/app", format!("app{index}")),
+            preview(&format!("pr-{index}")).with("/spec/service", &*name),
+        ]);
+        world.reaches(&format!("svi/{name}"), "Missing");
+        world.reaches(&format!("prv/pr-{index}"), "RW237");
+    }
+    // A suspended service is due for no check, so only an edit can reconcile it.
+    for index in 0..12 {
+        world.edit(&format!("svi/app{index}-staging"), json!({"suspend": true}));
+        world.reaches(&format!("svi/app{index}-staging"), "Suspended");
+    }
+    pause(0.5);
+    let reconciles = || controller.metric(&["reconcile_total", "ServiceIntent"]);
+    let before = reconciles();
+    world.edit(PREVIEW, json!({"image": image("edited")}));
+    world.reaches(PREVIEW, "RW237");
+    pause(0.5);
+    assert_eq!(reconciles() - before, 1.0);
+}
+
+#[test]
+fn not_secret_vouches_for_a_name_in_the_live_template() {
+    let desk = Desk::default();
+    let variable = json!({"name": "TOKEN_URL", "value": "https://login.example"});
+    desk.google.put_service(SERVICE, unmanaged_service().with("/template/containers/0/env/-", variable));
+    let manifest = preview("pr-1").with("/spec/pinLatest", true).with("/spec/copyLiveTemplate", true);
+    crate::service_plans::plan(&desk, &manifest).exits(2, "RW232");
+    crate::service_plans::plan(&desk, &manifest.with("/spec/notSecret/-", "TOKEN_URL")).exits(1, "RW234");
+}

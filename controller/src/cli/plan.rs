@@ -1,15 +1,15 @@
 //! `plan`: the controller's plan for each service and preview, without a cluster.
 
-use std::path::PathBuf;
+use std::{collections::HashMap, path::PathBuf};
 
 use futures::future::{join, join_all};
 use runwitness_core::{
     Consequence,
     Diagnostic::InvalidOption,
     base::json::text_of,
-    offline::manifest::Located,
+    offline::manifest::{Located, Manifests},
     service::{
-        Premises, Preview, ServiceIntent,
+        Premises, Preview, ServiceId, ServiceIntent,
         plan::{Change, PLAN_FOLDER, Plan},
     },
 };
@@ -21,13 +21,20 @@ use super::{
     options::{GoogleArgs, TrustedRoot},
     validate,
 };
-use crate::disk;
+use crate::{disk, google::Reader};
 
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Args {
-    #[command(flatten)]
-    manifests: validate::Args,
+    /// Manifest files, folders of them, or - for standard input
+    #[arg(long, short, value_name = "PATH", required_unless_present = "remove_tag", num_args = 1..)]
+    filename: Vec<PathBuf>,
+    /// Plan to remove this tag of --service, for a preview whose manifest is gone
+    #[arg(long, value_name = "TAG", requires = "service")]
+    remove_tag: Option<String>,
+    /// projects/PROJECT/locations/REGION/services/SERVICE
+    #[arg(long, value_name = "RESOURCE")]
+    service: Option<String>,
     /// Write the bundle to this folder. With several objects, each gets a folder inside it
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -37,38 +44,33 @@ pub struct Args {
     google: GoogleArgs,
 }
 
+/// A plan, and the object that it is for.
+struct Planned {
+    kind: Kind,
+    name: String,
+    plan: Plan,
+}
+
 pub async fn run(args: &Args, out: &Output) -> Outcome {
-    let (manifests, reader) = (args.manifests.load(None, out)?, args.google.reader()?);
-    let service = async |Located { origin, value: intent }: &Located<ServiceIntent>| {
-        // Only the controller sees observations, so here no required migration is proven.
-        let unproven = intent.requires.iter().map(ToString::to_string).collect();
-        let previews = manifests.previews.iter().filter(|preview| preview.value.id == intent.id);
-        let declared_tags = previews.filter_map(|preview| preview.value.declared_tag()).collect();
-        let premises = Premises { unproven, declared_tags };
-        (
-            Kind::ServiceIntent,
-            origin.name.clone(),
-            reader.recorded(|recording| intent.plan(&premises, &reader.google.ignored, recording)).await,
-        )
-    };
-    let preview = async |Located { origin, value: preview }: &Located<Preview>| {
-        let stage = manifests.services.iter().map(|it| &it.value).find(|stage| stage.id == preview.id);
-        let plan =
-            reader.recorded(|recording| preview.plan(stage, origin.approved.as_deref(), recording)).await;
-        (Kind::PreviewRevision, origin.name.clone(), plan)
-    };
-    let (mut plans, previews) = join(
-        join_all(manifests.services.iter().map(service)),
-        join_all(manifests.previews.iter().map(preview)),
-    )
-    .await;
-    plans.extend(previews);
+    let reader = args.google.reader()?;
+    let mut plans = Vec::new();
+    if !args.filename.is_empty() {
+        plans = plan_each(&validate::load(&args.filename, None, out)?, &reader).await;
+    }
+    if let Some(tag) = &args.remove_tag {
+        let service = args.service.as_deref().and_then(ServiceId::parse);
+        let service = service
+            .ok_or_else(|| InvalidOption.at("--service: expected projects/ID/locations/R/services/S"))?;
+        let removal = Preview::removing(&service, tag)?;
+        let plan = reader.recorded(|recording| removal.plan(None, None, recording)).await;
+        plans.push(Planned { kind: Kind::PreviewRevision, name: tag.clone(), plan });
+    }
     if plans.is_empty() {
         return Err(InvalidOption.at("-f: there is no ServiceIntent or PreviewRevision").into());
     }
 
     let (mut text, mut documents, mut exit) = (String::new(), Vec::new(), Exit::Yes);
-    for (kind, name, plan) in &plans {
+    for Planned { kind, name, plan } in &plans {
         if let Some(folder) = &args.out {
             let folder = if plans.len() == 1 {
                 folder.clone()
@@ -87,6 +89,34 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
     }
     out.result(text, json!({"plans": documents}))?;
     Ok(exit)
+}
+
+async fn plan_each(manifests: &Manifests, reader: &Reader) -> Vec<Planned> {
+    let stages: HashMap<_, _> =
+        manifests.services.iter().map(|it| (it.value.id.full_name(), &it.value)).collect();
+    let mut tags: HashMap<_, Vec<_>> = HashMap::new();
+    for Located { value: preview, .. } in manifests.previews.iter() {
+        tags.entry(preview.id.full_name()).or_default().extend(preview.declared_tag());
+    }
+    let service = async |Located { origin, value: intent }: &Located<ServiceIntent>| {
+        let premises = Premises {
+            // Only the controller sees observations, so here no required migration is proven.
+            unproven: intent.requires.iter().map(ToString::to_string).collect(),
+            declared_tags: tags.get(&intent.id.full_name()).cloned().unwrap_or_default(),
+        };
+        let plan =
+            reader.recorded(|recording| intent.plan(&premises, &reader.google.ignored, recording)).await;
+        Planned { kind: Kind::ServiceIntent, name: origin.name.clone(), plan }
+    };
+    let preview = async |Located { origin, value: preview }: &Located<Preview>| {
+        let stage = stages.get(&preview.id.full_name()).copied();
+        let plan =
+            reader.recorded(|recording| preview.plan(stage, origin.approved.as_deref(), recording)).await;
+        Planned { kind: Kind::PreviewRevision, name: origin.name.clone(), plan }
+    };
+    let services = join_all(manifests.services.iter().map(service));
+    let (services, previews) = join(services, join_all(manifests.previews.iter().map(preview))).await;
+    services.into_iter().chain(previews).collect()
 }
 
 fn summary(plan: &Plan) -> String {

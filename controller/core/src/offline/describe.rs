@@ -4,7 +4,7 @@ use crate::{
     google::compare::text_or,
     job::{intent::Intent, profile_intent::TaskBounds},
     offline::manifest::{Located, Manifests},
-    service::{Rollout, ServiceIntent, connections, foundations, template},
+    service::{Preview, Rollout, ServiceIntent, connections, foundations, template},
 };
 
 /// An object, what it connects to, and what is worth knowing about it.
@@ -32,14 +32,7 @@ pub fn parts(manifests: &Manifests) -> Vec<Part> {
             value.source_revision
         )],
     });
-    let previews = manifests.previews.iter().map(|Located { value: preview, .. }| Part {
-        title: title("preview", &preview.revision),
-        links: vec![
-            ("is a revision of", title("service", &preview.id.name)),
-            ("runs", title("image", &preview.spec.image)),
-        ],
-        notes: vec![format!("It has its own URL under the tag {}, and no traffic.", preview.tag)],
-    });
+    let previews = manifests.previews.iter().map(|located| preview(&located.value));
     let services = manifests.services.iter().map(|located| service(&located.value));
     jobs.chain(deployments).chain(observations).chain(services).chain(previews).collect()
 }
@@ -87,6 +80,16 @@ fn job(manifests: &Manifests, intent: &Located<Intent>) -> Part {
         (job.template.task_count.unwrap_or_default(), task.max_retries.unwrap_or_default());
     let note = format!("Tasks: {tasks}, each with {retries} retries and {} an attempt.", task.timeout);
     Part { title, links, notes: vec![note] }
+}
+
+fn preview(preview: &Preview) -> Part {
+    let mut links = vec![("is a revision of", format!("service {}", preview.id.name))];
+    links.extend(preview.spec.image.iter().map(|image| ("runs", format!("image {image}"))));
+    let note = match preview.declared_tag() {
+        Some(tag) => format!("It has its own URL under the tag {tag}, and no traffic."),
+        None => format!("Its tag {} is to be removed.", preview.tag),
+    };
+    Part { title: format!("preview {}", preview.revision), links, notes: vec![note] }
 }
 
 fn service(intent: &ServiceIntent) -> Part {

@@ -9,8 +9,8 @@ use crate::{
     Problems,
     base::{
         diagnostic::{Findings, child_path},
-        json::without_nulls,
-        names::{Image, ResourceName},
+        json::{self, without_nulls},
+        names::{Image, Place, ResourceName},
         validate,
     },
 };
@@ -25,6 +25,14 @@ pub struct Preview {
 }
 
 impl Preview {
+    /// A preview that only takes this tag away.
+    pub fn removing(service: &ServiceId, tag: &str) -> Result<Self, Problems> {
+        let Place { project, region, .. } = &service.place;
+        let spec =
+            json!({"project": project, "region": region, "service": service.name, "ensure": Ensure::Absent});
+        Self::validate(tag, &json::typed(&spec, "").map_err(|_| Internal)?)
+    }
+
     /// Its tag, unless that is to be removed.
     pub fn declared_tag(&self) -> Option<String> {
         (self.spec.ensure == Ensure::Present).then(|| self.tag.to_string())
@@ -41,7 +49,9 @@ impl Preview {
         let is_reserved = [CANARY_TAG, "latest"].contains(&tag);
         let parsed = if fits && !is_reserved { ResourceName::parse(tag) } else { None };
         let tag = found.take(parsed, InvalidServiceName, "tag");
-        found.require(Image::parse(&spec.image).is_some(), InvalidImage, "image");
+        let has_image =
+            spec.image.as_ref().map_or(spec.ensure == Ensure::Absent, |image| Image::parse(image).is_some());
+        found.require(has_image, InvalidImage, "image");
         workload::check_variables(&spec.env, &spec.secrets, "", &spec.not_secret, &mut found);
         for (variable, used) in &spec.secrets {
             found.require(

@@ -28,7 +28,9 @@ impl Preview {
     ) -> Result<Plan, NotRead> {
         Plan::make(&self.id, PreviewChanged, |plan| {
             let is_wanted = self.spec.ensure == Ensure::Present;
-            plan.revision = Some(self.revision.clone());
+            // An approval names the revision, even for a removal.
+            plan.revision =
+                (self.spec.image.is_some() || self.spec.production).then(|| self.revision.clone());
             plan.desired = json!({"tag": self.tag, "ensure": self.spec.ensure, "container": self.declared()});
             let Some(live) = Service::read(&self.id, recording)? else {
                 return if is_wanted { Err(WaitingForService.into()) } else { Ok(NextWrite::Nothing) };

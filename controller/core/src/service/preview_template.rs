@@ -106,7 +106,7 @@ impl Preview {
                 .map(|header| ("httpHeaders", &header.name));
             let plain = container.env.iter().filter(|variable| variable.value_source.is_none());
             for (parent, name) in headers.chain(plain.map(|variable| ("env", &variable.name))) {
-                if is_secret_shaped(name) {
+                if is_secret_shaped(name) && !self.spec.not_secret.contains(name) {
                     secrets.push(child_path(parent, name));
                 } else {
                     values.push(child_path(parent, name));

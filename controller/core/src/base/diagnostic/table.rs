@@ -399,7 +399,7 @@ diagnostics! {
     "RW231" LiveTemplateHasValues Stall HELD: "The live template has plain variables or arguments",
         "Building on it copies them into a ConfigMap", "Set copyLiveTemplate, or declare the service with a ServiceIntent";
     "RW232" LiveTemplateHasSecret Stall HELD: "The live template has a plain variable that looks like a secret",
-        "Building on it would copy that into a ConfigMap", "Move it to Secret Manager, or override it under secrets";
+        "Building on it would copy that into a ConfigMap", "Move it to Secret Manager, override it under secrets, or list it in notSecret if it is harmless";
     "RW233" AwaitingApproval Wait HELD: "The production preview is not approved",
         "production is true", "Set the annotation runwitness.dev/approved to this revision's name";
     "RW234" PreviewMissing Apply REPORT: "The preview's tag does not exist",
