@@ -81,12 +81,29 @@ impl Desk {
         for name in ["CLOUD_RUN", "REGISTRY", "GOOGLE_API"] {
             command.env(format!("RUNWITNESS_{name}_ENDPOINT"), &url);
         }
+        for (api, version) in [
+            ("ARTIFACT_REGISTRY", "v1"),
+            ("BIG_QUERY", "bigquery/v2"),
+            ("CLOUD_BILLING", "v1"),
+            ("CLOUD_RUN_V2", "v2"),
+            ("IAM", "v1"),
+            ("IAM_BETA", "v1"),
+            ("IAP", "v1"),
+            ("RESOURCE_MANAGER", "v1"),
+            ("RESOURCE_MANAGER_V3", "v3"),
+            ("SECRET_MANAGER", "v1"),
+            ("SERVICE_USAGE", "v1"),
+            ("STORAGE", "storage/v1"),
+            ("TAGS", "v3"),
+            ("TAGS_LOCATION", "v3"),
+        ] {
+            command.env(format!("GOOGLE_{api}_CUSTOM_ENDPOINT"), format!("{url}/{version}/"));
+        }
         command.args(words).envs([
             ("NO_PROXY", "127.0.0.1"),
             ("no_proxy", "127.0.0.1"),
             ("GCE_METADATA_HOST", &self.google.address.to_string()),
             ("GOOGLE_OAUTH_ACCESS_TOKEN", PIPELINE_TOKEN),
-            ("GOOGLE_CLOUD_RUN_V2_CUSTOM_ENDPOINT", &format!("{url}/v2/")),
             // gcloud puts the region before the host's name, so it reaches the simulator as its proxy.
             ("CLOUDSDK_API_ENDPOINT_OVERRIDES_RUN", "http://run.localhost/"),
             ("CLOUDSDK_API_ENDPOINT_OVERRIDES_SERVICEUSAGE", &format!("{url}/")),
@@ -137,7 +154,11 @@ impl Desk {
     }
 
     pub fn tofu(&self, args: &str) -> Ran {
-        Ran::of(self.command(&format!("tofu -chdir=root {args}")).env("TF_CLI_ARGS", "-no-color"))
+        self.tofu_in("root", args)
+    }
+
+    pub fn tofu_in(&self, root: &str, args: &str) -> Ran {
+        Ran::of(self.command(&format!("tofu -chdir={root} {args}")).env("TF_CLI_ARGS", "-no-color"))
     }
 
     #[track_caller]

@@ -1,5 +1,6 @@
 //! A stand-in for Google that answers as the public recordings do. It shares no code with the product.
 
+mod foundations;
 mod jobs;
 mod service_rules;
 mod services;
@@ -38,6 +39,7 @@ pub struct State {
     /// Fixed bodies by path, for recordings, the registry and a service's foundations. A later page of a list
     /// is at `PATH#TOKEN`.
     pub canned: HashMap<String, String>,
+    pub foundations: foundations::Foundations,
     pub calls: Vec<Call>,
     pub latency: Duration,
     /// Reads a minute for each project. Unset, it is Google's 3,000.
@@ -175,12 +177,7 @@ impl State {
             ["apis", "run.googleapis.com", "v1", "namespaces", project, ref rest @ ..] => {
                 self.v1(call, project, rest, verb, &body)
             }
-            // gcloud looks these up before it writes a Job.
-            ["v1", "projects", project] => {
-                Ok(json!({"projectId": project, "projectNumber": crate::fixtures::PROJECT_NUMBER}))
-            }
-            ["v1", "projects", _, "services", api] if !api.is_empty() => Ok(json!({"state": "ENABLED"})),
-            _ => Err(404),
+            _ => self.foundations.serve(call, path, verb, body),
         };
         match result {
             Ok(body) => (200, body.to_string()),
@@ -203,6 +200,10 @@ impl State {
             ("GET", ["jobs", _], "getIamPolicy") if !self.resources.contains_key(&name) => Err(404),
             ("GET", _, "getIamPolicy") => {
                 Ok(self.policies.get(&name).cloned().unwrap_or(json!({"etag": "ACAB"})))
+            }
+            ("POST", _, "setIamPolicy") => {
+                self.policies.insert(name, body["policy"].clone());
+                Ok(body["policy"].clone())
             }
             ("GET", ["operations", id], "") => self.service_operation(&segments[..4].join("/"), id),
             ("GET", _, "") => self.read(call, &name).ok_or(404),
