@@ -158,3 +158,114 @@ fn each_error_names_its_exact_path_in_the_file() {
         assert!(items(&report["problems"]).iter().any(names_it), "{to}: {report}");
     }
 }
+
+/// A small synthetic file. Each argument is more lines for that block.
+fn small_file(top: &str, provider: &str, service: &str) -> String {
+    format!(
+        "version: 1\napp: shop\n{top}\nprovider: {{project: demo-project, region: us-central1, {provider}}}\n\
+         service: {{image: '{IMAGE}', service_account: orders@demo-project.iam.gserviceaccount.com, {service}}}\n\
+         stages: {{dev: {{}}}}\n"
+    )
+}
+
+#[test]
+fn the_new_keys_are_read_and_references_work_in_them() {
+    let service = format!(
+        "cloud_sql: ['db-${{stage}}'], vpc: {{network: main, network_tags: [db]}}, command: [serve], args: [1.10], \
+         labels: {{stage: '${{stage}}'}}, session_affinity: true, startup_cpu_boost: true, billing: instance-based, \
+         custom_audiences: [a], execution_environment: gen2, sandbox: false, env: {{TOKEN_URL: x}}, \
+         sidecars: {{helper: {{image: '{IMAGE}', args: ['${{stage}}.conf']}}}}"
+    );
+    let file = small_file("name: web-${stage}\ndiscard: [env.OLD]", "", &service);
+    let manifest = resolve(&Desk::default(), &file, "--stage dev --not-secret TOKEN_URL --json").ok().json()
+        ["manifests"][0]
+        .take();
+    for (pointer, value) in [
+        ("/metadata/name", "web-dev"),
+        ("/spec/discard/0", "env.OLD"),
+        ("/spec/notSecret/0", "TOKEN_URL"),
+        ("/spec/service/cloudSql/0", "db-dev"),
+        ("/spec/service/vpc/networkTags/0", "db"),
+        ("/spec/service/args/0", "1.10"),
+        ("/spec/service/labels/stage", "dev"),
+        ("/spec/service/billing", "instance-based"),
+        ("/spec/service/sidecars/helper/args/0", "dev.conf"),
+    ] {
+        assert_eq!(manifest.pointer(pointer), Some(&json!(value)), "{pointer}");
+    }
+}
+
+#[test]
+fn what_is_not_supported_is_refused_as_such_and_what_runway_refuses_is_a_warning() {
+    let desk = Desk::default();
+    let helper = |settings: &str| format!("sidecars: {{helper: {{image: '{IMAGE}', {settings}}}}}");
+    for (top, service, exit, said) in [
+        (
+            "jobs: {migrate: {}}",
+            String::new(),
+            2,
+            "RW208: runwitness does not support this key of runway's (jobs)",
+        ),
+        ("", "domains: [shop.example]".into(), 2, "of runway's (service.domains)"),
+        ("", "sandbox: true".into(), 2, "of runway's (service.sandbox)"),
+        (
+            "",
+            "env: {LOG-LEVEL: info}".into(),
+            0,
+            "RW126: runway itself would refuse this (service.env.LOG-LEVEL",
+        ),
+        (
+            "",
+            helper("secrets: {KEY: {secret: key, path: /keys/key}}"),
+            0,
+            "(service.sidecars.helper.secrets.KEY.path",
+        ),
+        ("", helper("health_check: {port: 8080}"), 0, "RW127"),
+    ] {
+        resolve(&desk, &small_file(top, "", &service), "--stage dev").exits(exit, said);
+    }
+}
+
+#[test]
+fn the_default_repository_is_runway_and_the_earlier_default_is_not_destroyed() {
+    let desk = Desk::default();
+    let apply = |provider: &str| {
+        let file = small_file("", &format!("create_build_resources: true, {provider}"), "");
+        let manifest = resolve(&desk, &file, "--stage dev --json").ok().json()["manifests"][0].take();
+        let planned = crate::service_plans::plan(&desk, &manifest);
+        desk.tofu_init("plan/foundations.tf.json");
+        desk.tofu("apply -auto-approve").exits(0, " 0 destroyed");
+        planned
+    };
+    apply("artifact_repository: shop");
+    apply("").exits(1, "repository shop, the earlier default, is kept");
+    assert_eq!(
+        desk.google.state().foundations.names_under(&format!("/v1/{PLACE}/repositories/")),
+        ["runway", "shop"]
+    );
+}
+
+/// The results are model-labelled, from runway's own tests and manual.
+#[test]
+#[ignore = "needs REFERENCE_DIR"]
+fn the_outside_cases_get_runways_results() {
+    let cases = [
+        ("misread-sidecar-args", "", 0, "--config=/etc/dev.conf"),
+        ("misread-default-repository", "", 0, "name: runway"),
+        ("refused-cloud-sql-vpc", "", 0, "subnet: main"),
+        ("refused-dataset-colon", "", 0, "demo-project:sales"),
+        ("refused-hub-digest", "", 0, "nginx@sha256:"),
+        ("refused-service-keys", "", 2, "of runway's (service.domains)"),
+        ("refused-token-name", "--not-secret TOKEN_URL", 0, "TOKEN_URL"),
+        ("refused-jobs-block", "", 2, "of runway's (jobs)"),
+        ("accepted-hyphen-variable", "", 0, "warning: RW126"),
+        ("accepted-sidecar-on-app-port", "", 0, "warning: RW127"),
+        ("accepted-sidecar-secret-file", "", 0, "warning: RW126"),
+    ];
+    assert_eq!(std::fs::read_dir(reference("cases/runway")).unwrap().count(), cases.len());
+    for (name, flags, exit, said) in cases {
+        let file = read(reference(&format!("cases/runway/{name}.yaml")));
+        let ran = resolve(&Desk::default(), &file, &format!("--stage dev {flags}")).exits(exit, said);
+        assert!(!ran.stderr.contains("ASDEPLOY140"), "{name}: {}", ran.stderr);
+    }
+}

@@ -9,7 +9,7 @@ use runwitness_core::{
     Diagnostic::{InvalidSourceRevision, InvalidStageFile},
     Problem,
     base::{json::MAX_FILE_BYTES, names::SourceRevision, yaml},
-    offline::runway::Stage,
+    offline::runway::{Resolved, Stage},
 };
 use serde_json::json;
 
@@ -32,6 +32,9 @@ pub struct Args {
     /// The commit of this release [default: HEAD of the Git checkout that holds the file]
     #[arg(long, value_name = "SHA")]
     source_revision: Option<String>,
+    /// Vouch that this variable, whose name looks like a secret's, is harmless
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    not_secret: Vec<String>,
     #[command(flatten)]
     google: GoogleArgs,
 }
@@ -41,11 +44,16 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
         .map_err(|error| InvalidStageFile.at(error.kind().to_string()))?;
     let revision =
         args.source_revision.as_deref().map_or_else(|| head(&args.file), options::source_revision)?;
-    let stage = Stage::read(&bytes, &args.stage, args.image.as_deref(), &revision)?;
+    let mut stage = Stage::read(&bytes, &args.stage, args.image.as_deref(), &revision)?;
+    stage.vouch_for(&args.not_secret);
     for path in &stage.unused {
         out.note(format_args!("{path} has no effect: building and applying are the pipeline's"));
     }
-    let manifest = args.google.reader()?.recorded(|recording| stage.manifest(recording)).await?;
+    let Resolved { manifest, warnings } =
+        args.google.reader()?.recorded(|recording| stage.manifest(recording)).await?;
+    for warning in &warnings {
+        out.note(format_args!("warning: {warning}"));
+    }
     out.result(yaml::write(&manifest), json!({"manifests": [manifest]}))?;
     Ok(Exit::Yes)
 }

@@ -60,6 +60,9 @@ pub fn of_service(intent: &ServiceIntent) -> Vec<Problem> {
     check_settings(&intent.workload.env, "service.env", &intent.not_secret, &mut found);
     for (name, sidecar) in &intent.workload.sidecars {
         let path = child_path("service.sidecars", name);
+        if sidecar.health_check.as_ref().is_some_and(|check| check.port == intent.workload.port) {
+            found.push(SidecarOnAppPort.at(format!("{path}.healthCheck.port")));
+        }
         check_command(&sidecar.command, &sidecar.args, &path, &intent.not_secret, &mut found);
         check_settings(&sidecar.env, &child_path(&path, "env"), &intent.not_secret, &mut found);
     }

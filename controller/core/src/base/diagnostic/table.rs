@@ -325,6 +325,10 @@ diagnostics! {
         "A Job needs 1 CPU and 512Mi, 4 CPUs need 2Gi, and 6 or 8 need 4Gi", "Raise the limit that is too low";
     "RW125" JobFileNamesProject Warn ADVICE: "A job.yaml has metadata.namespace",
         "It makes gcloud run jobs replace call Resource Manager, which the pipeline may not be allowed to do", "Remove it, and pass --project to gcloud";
+    "RW126" RunwayWouldRefuse Warn ADVICE: "runway itself would refuse this",
+        "Cloud Run accepts it, so it matters only if runway reads the same file", "Change it if runway does";
+    "RW127" SidecarOnAppPort Warn ADVICE: "A sidecar is probed on the app's own port",
+        "Containers share their ports, so one of the two will fail to start", "Give the sidecar a port of its own";
     "RW130" Superseded Wait RETRY: "The bound execution does not prove the intent's newest bundle for this revision",
         "The intent changed under the same sourceRevision. The earlier verdict is in status.previous",
         "Apply the new bundle, start the Job, and bind that execution";
@@ -356,6 +360,8 @@ diagnostics! {
         "The tag does not exist, or the image is not in Artifact Registry, gcr.io or Google's mirror of Docker Hub", "Push it, or write the image by digest";
     "RW207" CloudRunWouldRefuse Stall HELD: "Cloud Run would refuse the request",
         "The service breaks one of Google's rules for CPU, memory or tags, which the message names", "Change the spec to keep that rule";
+    "RW208" UnsupportedKey Stall EDIT: "runwitness does not support this key of runway's",
+        "One stage resolves to one service, with no jobs, schedules or domains", "Take it out, and manage that part another way. A migration Job is a MigrationJobIntent";
     "RW210" ServiceAbsent Apply REPORT: "The service does not exist",
         "The plan was not applied, or the service was deleted", "Apply the plan";
     "RW211" ServiceDiffers Apply REPORT: "The service differs from the intent",

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::schema::Node;
 use crate::{
-    Diagnostic::{InvalidStageFile, UnknownProperty, UnknownVariable},
+    Diagnostic::{InvalidStageFile, UnknownProperty, UnknownVariable, UnsupportedKey},
     base::{
         diagnostic::{Findings, child_path},
         names::camel_case,
@@ -31,7 +31,11 @@ impl Converter {
     pub fn convert(&mut self, value: &Value, node: &Node, from: &str, to: &str) -> Value {
         self.origins.insert(to.into(), from.into());
         let expected = match (node, value) {
-            (_, Value::Null) => return Value::Null,
+            (_, Value::Null) | (Node::Unsupported, Value::Bool(false)) => return Value::Null,
+            (Node::Unsupported, _) => {
+                self.found.add(UnsupportedKey, from);
+                return Value::Null;
+            }
             (Node::Template, Value::String(text)) => return self.interpolate(text, from).into(),
             (Node::Text | Node::Amount, Value::String(_)) | (Node::Flag, Value::Bool(_)) => {
                 return value.clone();

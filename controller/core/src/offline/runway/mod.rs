@@ -6,27 +6,28 @@ mod schema;
 
 use std::collections::BTreeMap;
 
-use runwitness_crds::{API_VERSION, Kind};
+use runwitness_crds::{API_VERSION, Kind, Workload};
 use serde_json::{Value, json};
 
 use self::{
     convert::{Converter, Scope, Verbatim, overlay},
     schema::{BUILD_KEYS, MERGED_KEYS, Node},
 };
+use super::warnings;
 use crate::{
     Diagnostic::*,
-    Problems,
+    Problem, Problems,
     base::{
         diagnostic::{Findings, child_path, shown},
         json::{self, MAX_FILE_BYTES, text_of, without_nulls},
-        names::SourceRevision,
+        names::{SourceRevision, Variable},
         validate, yaml,
     },
     google::{
         image_index,
         recording::{NotRead, Recording},
     },
-    service::ServiceIntent,
+    service::{ServiceIntent, foundations::DEFAULT_REPOSITORY},
 };
 
 const COLLECTOR_REPOSITORY: &str =
@@ -40,6 +41,11 @@ pub struct Stage {
     origins: BTreeMap<String, String>,
     /// The paths of the keys that have no effect here.
     pub unused: Vec<String>,
+}
+
+pub struct Resolved {
+    pub manifest: Value,
+    pub warnings: Vec<Problem>,
 }
 
 /// The top level of the file and then the stage, each with its path.
@@ -99,7 +105,7 @@ impl Stage {
             }
         }
         let repository = json!({
-            "name": provider.get("artifactRepository").unwrap_or(&file["app"]),
+            "name": provider["artifactRepository"].as_str().unwrap_or(DEFAULT_REPOSITORY),
             "location": provider["artifactLocation"],
         });
         let foundations = without_nulls(json!({
@@ -110,12 +116,18 @@ impl Stage {
             "secrets": secrets,
             "repository": (provider["createBuildResources"] == true).then_some(repository),
         }));
+        let [service_name, discard] = ["name", "discard"].map(|key| {
+            let (layer, path) = layers.iter().rfind(|(layer, _)| !layer[key].is_null())?;
+            Some(converter.member(&schema::FILE, key, &layer[key], path, "")?.1)
+        });
         let spec = without_nulls(json!({
+            "name": service_name,
             "app": file["app"],
             "stage": name,
             "project": provider["project"],
             "region": provider["region"],
             "sourceRevision": revision,
+            "discard": discard,
             "service": service,
             "foundations": (foundations != json!({})).then_some(foundations),
         }));
@@ -139,8 +151,12 @@ impl Stage {
         found.finish(|| Some(Self { spec, origins, unused }))
     }
 
+    pub fn vouch_for(&mut self, not_secret: &[String]) {
+        json::put(&mut self.spec, "notSecret", json::if_set(not_secret));
+    }
+
     /// The manifest, with each tag replaced by the digest that the registry gives for it.
-    pub fn manifest(&self, recording: &Recording) -> Result<Result<Value, Problems>, NotRead> {
+    pub fn manifest(&self, recording: &Recording) -> Result<Result<Resolved, Problems>, NotRead> {
         let (mut spec, mut found) = (self.spec.clone(), Findings::default());
         // Without a valid place there is no registry to ask. Validation then says what is wrong with it.
         if let Some(place) =
@@ -165,17 +181,22 @@ impl Stage {
         own.into_iter().map(String::from).chain(of_sidecars).collect()
     }
 
-    fn validated(&self, spec: Value) -> Result<Value, Problems> {
+    fn validated(&self, spec: Value) -> Result<Resolved, Problems> {
         let typed =
             json::typed(&spec, "").map_err(|misfit| InvalidStageFile.at(self.origin(&misfit.to_string())))?;
         let intent = ServiceIntent::validate(&typed)
             .map_err(|problems| problems.map_fields(|field| self.origin(field)))?;
-        Ok(json!({
+        let mut warnings = [warnings::of_service(&intent), refused_by_runway(&intent.workload)].concat();
+        for field in warnings.iter_mut().flat_map(|warning| &mut warning.fields) {
+            *field = self.origin(field);
+        }
+        let manifest = json!({
             "apiVersion": API_VERSION,
             "kind": Kind::ServiceIntent.name(),
             "metadata": {"name": intent.id.name},
             "spec": spec,
-        }))
+        });
+        Ok(Resolved { manifest, warnings })
     }
 
     /// Rewrites a path in the manifest, and whatever follows it, as the path in the file.
@@ -187,6 +208,27 @@ impl Stage {
         };
         self.origins.iter().rev().find_map(below).unwrap_or_else(|| field.into())
     }
+}
+
+/// Cloud Run accepts these, so they only matter to a team that also runs runway on the file.
+fn refused_by_runway(workload: &Workload) -> Vec<Problem> {
+    let odd_names = |parent: &str, env: &BTreeMap<String, String>| {
+        let odd = env.keys().filter(|name| Variable::parse(name).is_none());
+        odd.map(|name| {
+            child_path(&format!("{parent}.env"), name) + ": a name of other than letters, digits and _"
+        })
+        .collect::<Vec<_>>()
+    };
+    let mut refused = odd_names("service", &workload.env);
+    for (name, sidecar) in &workload.sidecars {
+        let parent = child_path("service.sidecars", name);
+        refused.extend(odd_names(&parent, &sidecar.env));
+        let files = sidecar.secrets.iter().filter(|(_, used)| used.path.is_some());
+        refused.extend(files.map(|(name, _)| {
+            child_path(&format!("{parent}.secrets"), name) + ".path: a secret file in a sidecar"
+        }));
+    }
+    refused.into_iter().map(|field| RunwayWouldRefuse.at(field)).collect()
 }
 
 /// The file, with every stage checked for unknown keys and wrong types.

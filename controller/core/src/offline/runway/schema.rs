@@ -15,6 +15,8 @@ pub enum Node {
     Object(&'static [(&'static str, Node)]),
     /// An object, or a flag that stands for its `enabled`.
     Switch(&'static Node),
+    /// A key of runway's that has no counterpart here. `false` asks for nothing, and is accepted.
+    Unsupported,
 }
 
 impl Node {
@@ -28,6 +30,7 @@ impl Node {
 use Node::*;
 
 const TEXTS: Node = List(&Text);
+const TEMPLATES: Node = List(&Template);
 const ENV: Node = Map(&Template);
 const SECRETS: Node = Map(&Object(&[("secret", Template), ("version", Amount), ("path", Text)]));
 const PROBE: Node = Switch(&Object(&[
@@ -45,6 +48,20 @@ pub const SERVICE: Node = Object(&[
     ("service_account", Template), ("port", Integer), ("cpu", Amount), ("memory", Text), ("cpu_idle", Flag),
     ("timeout_seconds", Integer), ("concurrency", Integer), ("min_instances", Integer), ("max_instances", Integer),
     ("public", Flag), ("ingress", Text), ("env", ENV), ("secrets", SECRETS), ("tags", Map(&Text)),
+    ("command", TEMPLATES),
+    ("args", TEMPLATES),
+    ("cloud_sql", TEMPLATES),
+    ("vpc", Object(&[
+        ("network", Template), ("subnet", Template), ("network_tags", TEMPLATES), ("connector", Template), ("egress", Text),
+    ])),
+    ("labels", Map(&Template)),
+    ("session_affinity", Flag),
+    ("startup_cpu_boost", Flag),
+    ("custom_audiences", TEMPLATES),
+    ("execution_environment", Text),
+    ("billing", Text),
+    ("domains", Unsupported),
+    ("sandbox", Unsupported),
     ("health_check", Object(&[("path", Text), ("startup", PROBE), ("liveness", PROBE)])),
     ("volumes", Map(&Object(&[("bucket", Template), ("mount_path", Text), ("read_only", Flag), ("mount_options", TEXTS)]))),
     ("identity", Object(&[
@@ -55,7 +72,7 @@ pub const SERVICE: Node = Object(&[
     ])),
     ("iap", Switch(&Object(&[("enabled", Flag), ("members", List(&Template))]))),
     ("sidecars", Map(&Object(&[
-        ("image", Template), ("command", TEXTS), ("args", TEXTS), ("cpu", Amount), ("memory", Text), ("env", ENV),
+        ("image", Template), ("command", TEMPLATES), ("args", TEMPLATES), ("cpu", Amount), ("memory", Text), ("env", ENV),
         ("secrets", SECRETS), ("volumes", Map(&Text)), ("health_check", Object(&[("port", Integer), ("path", Text)])),
         ("start_before_app", Flag),
     ]))),
@@ -83,5 +100,17 @@ pub const FILE: Node = Object(&[
     ("version", Integer), ("app", Text), ("vars", ENV), ("provider", PROVIDER), ("buckets", BUCKETS),
     ("secrets", MANAGED_SECRETS), ("service", SERVICE),
     ("retry", Object(&[("attempts", Integer), ("delay", Amount), ("max_delay", Amount)])),
-    ("stages", Map(&Object(&[("vars", ENV), ("provider", PROVIDER), ("service", SERVICE)]))),
+    ("name", Template),
+    ("discard", TEXTS),
+    ("defaults", Unsupported), ("jobs", Unsupported), ("services", Unsupported), ("schedules", Unsupported), ("domains", Unsupported),
+    ("stages", Map(&STAGE)),
+]);
+
+const STAGE: Node = Object(&[
+    ("vars", ENV),
+    ("provider", PROVIDER),
+    ("service", SERVICE),
+    ("name", Template),
+    ("discard", TEXTS),
+    ("defaults", Unsupported), ("jobs", Unsupported), ("services", Unsupported), ("schedules", Unsupported), ("domains", Unsupported),
 ]);

@@ -13,6 +13,7 @@ mod terraform;
 mod validate;
 
 pub(super) use reading::read;
+pub(crate) use repository::DEFAULT_REPOSITORY;
 pub(crate) use validate::validate;
 
 use std::collections::BTreeMap;

@@ -2,17 +2,23 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{Inspector, Phase, existing};
+use super::{Inspector, Phase, existing, terraform::Existing};
 use crate::google::permission::GET_REPOSITORY;
+
+/// The repository of a `runway.yaml` that names none.
+pub const DEFAULT_REPOSITORY: &str = "runway";
+const RESOURCE_TYPE: &str = "google_artifact_registry_repository";
 
 impl Inspector<'_> {
     pub(super) fn repository(&mut self) {
         let Some(repository) = &self.intent.foundations.repository else { return };
         let (place, name) = (self.place(), &repository.name);
         let location = repository.location.as_deref().unwrap_or(&place.region);
-        let path = format!("projects/{}/locations/{location}/repositories/{name}", place.project);
+        let path_of =
+            |name: &str| format!("projects/{}/locations/{location}/repositories/{name}", place.project);
+        let path = path_of(name);
         let lookup = self.get("artifactregistry", format!("/v1/{path}"), GET_REPOSITORY);
         let existing = existing(&lookup, |found| self.has_our_labels(found), path.clone());
         let in_place = lookup.map(|found| found.is_some_and(|repository| repository["format"] == "DOCKER"));
@@ -25,6 +31,16 @@ impl Inspector<'_> {
             "format": "DOCKER",
             "labels": self.labels(&BTreeMap::new()),
         });
-        self.found.root.add_lasting("google_artifact_registry_repository", &path, existing, arguments);
+        self.found.root.add_lasting(RESOURCE_TYPE, &path, existing, arguments);
+
+        // Release 0.1.0 named the default repository after the app. Leaving that one out would destroy it.
+        let app = &self.intent.app;
+        if name == DEFAULT_REPOSITORY && **app != *name {
+            self.found.root.add_lasting(RESOURCE_TYPE, &path_of(app), Existing::Another, Value::Null);
+            let note = format!(
+                "any repository {app}, the earlier default, is kept: OpenTofu forgets it, and does not destroy it"
+            );
+            self.step(Phase::BeforeRevision, "foundations.repository", note, Ok(true));
+        }
     }
 }
