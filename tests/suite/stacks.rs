@@ -138,12 +138,12 @@ fn opentofu_validates_every_foundation_and_keeps_text_as_text() {
         types.extend(
             desk.read_json("plan/foundations.tf.json")["resource"].as_object().unwrap().keys().cloned(),
         );
-        // The second round finds them in place, so it imports ours and leaves the repository, which is not.
+        // The second round finds them in place, so it imports ours, and leaves out the repository and two bindings.
         lay_foundations(&desk);
     }
     assert_eq!(types.len(), 13, "{types:?}");
     let second = desk.read_json("plan/foundations.tf.json");
-    assert_eq!([&second["import"], &second["removed"]].map(|blocks| items(blocks).len()), [4, 1]);
+    assert_eq!([&second["import"], &second["removed"]].map(|blocks| items(blocks).len()), [4, 3]);
 
     // Nothing exists, so OpenTofu can plan without a read.
     let desk = Desk::default();
@@ -187,4 +187,36 @@ fn describe_draws_jobs_and_services_and_keeps_text_as_text() {
     assert_eq!(chart.lines().filter(|line| !line.contains(" -->|")).count(), labels.len() + 1);
     checks::no_leak("the drawings", &(tree + &chart));
     assert!(desk.google.reads("").is_empty());
+}
+
+#[test]
+fn opentofu_applies_the_foundations_of_both_stages_and_then_plans_nothing() {
+    let desk = Desk::default();
+    desk.google.state().foundations.starts_with_apis_disabled = true;
+    desk.google.state().foundations.add_dataset("analytics");
+    for stage in ["staging", "production"] {
+        let (manifest, name) = (example(&desk, stage), format!("{PLACE}/services/orders-{stage}"));
+        let apply = || {
+            plan(&desk, &manifest);
+            desk.write(&format!("{stage}/main.tf.json"), desk.read("plan/foundations.tf.json"));
+            desk.tofu_in(stage, "init").ok();
+            desk.tofu_in(stage, "apply -auto-approve -parallelism=40").exits(0, " 0 destroyed");
+            desk.tofu_in(stage, "plan -detailed-exitcode").exits(0, "No changes");
+        };
+        let send_requests = || {
+            while plan(&desk, &manifest).code == 1 && desk.path("plan/next-request.json").exists() {
+                desk.google.put_service(&name, desk.read_json("plan/next-request.json")["body"].take());
+            }
+        };
+        apply();
+        for secret in [&format!("orders-connection-{stage}"), "certificate"] {
+            let versions = format!("/v1/projects/{PROJECT}/secrets/{secret}/versions");
+            desk.google.can(&versions, json!({"versions": [{"name": "s/versions/1"}]}));
+        }
+        send_requests();
+        // Only now is there a service to bind to.
+        apply();
+        send_requests();
+        plan(&desk, &manifest).exits(0, "no_change");
+    }
 }

@@ -155,17 +155,27 @@ impl<'a> Inspector<'a> {
                 let (project, id) =
                     dataset.split_once(['.', ':']).unwrap_or((&self.place().project, dataset));
                 let has_access = self.has_dataset_access(project, id, role);
-                self.step(Phase::BeforeRevision, field, describe(&format!("dataset {dataset}")), has_access);
+
                 let email = &self.intent.workload.service_account;
                 let arguments =
                     json!({"project": project, "dataset_id": id, "user_by_email": email, "role": role});
-                self.bind("google_bigquery_dataset_access", arguments);
+                self.bind_once("google_bigquery_dataset_access", arguments, &has_access);
+                self.step(Phase::BeforeRevision, field, describe(&format!("dataset {dataset}")), has_access);
             }
         }
     }
 
     pub(super) fn bind(&mut self, resource_type: &'static str, arguments: Value) -> &mut Value {
         self.found.root.add(Tier::Binding, resource_type, arguments)
+    }
+
+    /// For a binding that Google refuses to make twice.
+    pub(super) fn bind_once(&mut self, resource_type: &'static str, arguments: Value, in_place: &InPlace) {
+        if matches!(in_place, Ok(true)) {
+            self.found.root.leave_out(resource_type, arguments);
+        } else {
+            self.bind(resource_type, arguments);
+        }
     }
 
     fn has_dataset_access(&self, project: &str, id: &str, role: &str) -> InPlace {

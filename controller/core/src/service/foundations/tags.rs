@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{InPlace, Inspector, Phase, terraform::Tier};
+use super::{InPlace, Inspector, Phase, StepState, terraform::Tier};
 use crate::{
     base::{diagnostic::child_path, json::items},
     google::permission::{LIST_PROJECT_TAGS, LIST_SERVICE_TAGS, Permission},
@@ -24,12 +24,16 @@ impl Inspector<'_> {
                 )
             });
             let field = child_path("foundations.tags", key);
-            self.step(Phase::BeforeRevision, &field, format!("project tag {tag}"), bound);
+            let step = self.step(Phase::BeforeRevision, &field, format!("project tag {tag}"), bound);
 
-            let number = self.found.root.project_number(&self.intent.id.place.project);
-            let binding =
-                self.found.root.add(Tier::Thing, "google_tags_tag_binding", json!({"tag_value": tag}));
-            binding["parent"] = format!("{PROJECTS}/{number}").into();
+            let (type_, arguments) = ("google_tags_tag_binding", json!({"tag_value": tag}));
+            if step.state == StepState::InSync {
+                self.found.root.leave_out(type_, arguments);
+            } else {
+                let number = self.found.root.project_number(&self.intent.id.place.project);
+                self.found.root.add(Tier::Thing, type_, arguments)["parent"] =
+                    format!("{PROJECTS}/{number}").into();
+            }
         }
     }
 
@@ -43,7 +47,7 @@ impl Inspector<'_> {
                 bound =
                     self.has_tag(&format!("{region}-cloudresourcemanager"), &parent, &tag, LIST_SERVICE_TAGS);
                 let arguments = json!({"parent": parent, "location": region, "tag_value": tag});
-                self.found.root.add(Tier::Binding, "google_tags_location_tag_binding", arguments);
+                self.bind_once("google_tags_location_tag_binding", arguments, &bound);
             }
             self.step(
                 Phase::ServiceTags,

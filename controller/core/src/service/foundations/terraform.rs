@@ -36,14 +36,22 @@ impl Root {
     /// Adds a resource that is nothing but its arguments. Every text in them stays text.
     pub fn add(&mut self, tier: Tier, type_: &'static str, arguments: Value) -> &mut Value {
         let arguments = without_nulls(arguments);
-        // Named for its contents, so that reordering a list moves nothing in the state.
-        let key = (type_, format!("runwitness_{}", short_hash(&arguments)));
+        let key = (type_, name_for(&arguments));
         &mut self.resources.entry(key).or_insert((tier, escaped(&arguments))).1
+    }
+
+    /// Leaves out a resource that exists. Creating it again would fail and it cannot be imported, and nothing
+    /// says which root made it. A root that did make it forgets it, and does not destroy it.
+    pub fn leave_out(&mut self, type_: &'static str, arguments: Value) {
+        let address = format!("{type_}.{}", name_for(&without_nulls(arguments)));
+        if !self.forgotten.contains(&address) {
+            self.forgotten.push(address);
+        }
     }
 
     /// Adds a resource that keeps its identity when its arguments change, and that no plan may destroy.
     pub fn add_lasting(&mut self, type_: &'static str, identity: &str, existing: Existing, arguments: Value) {
-        let name = format!("runwitness_{}", short_hash(&identity.into()));
+        let name = name_for(&identity.into());
         match existing {
             // Leaving it out would destroy it, if it had once been in the state.
             Existing::Another => return self.forgotten.push(format!("{type_}.{name}")),
@@ -78,6 +86,11 @@ impl Root {
             "removed": listed(self.forgotten.iter().map(|from| json!({"from": from, "lifecycle": {"destroy": false}})).collect()),
         }))
     }
+}
+
+/// A resource is named for its contents, so that reordering a list moves nothing in the state.
+fn name_for(contents: &Value) -> String {
+    format!("runwitness_{}", short_hash(contents))
 }
 
 fn escaped(value: &Value) -> Value {
