@@ -110,15 +110,24 @@ impl Daemon {
         self.child.id()
     }
 
-    pub fn log(&self) -> String {
-        read(&self.log)
-    }
-
     /// `VmRSS` or `VmHWM`, in MiB. It is 0 once the program has ended.
     pub fn memory(&self, field: &str) -> f64 {
         let status = read(format!("/proc/{}/status", self.id()));
         let Some(line) = status.lines().find(|line| line.starts_with(field)) else { return 0.0 };
         line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
+    }
+
+    /// The time that its threads have spent on a CPU.
+    pub fn cpu_seconds(&self) -> f64 {
+        let nanoseconds = |thread: std::fs::DirEntry| {
+            read(thread.path().join("schedstat")).split(' ').next().unwrap().parse::<f64>().unwrap()
+        };
+        let threads = std::fs::read_dir(format!("/proc/{}/task", self.id())).unwrap();
+        threads.map(|thread| nanoseconds(thread.unwrap())).sum::<f64>() / 1e9
+    }
+
+    pub fn log(&self) -> String {
+        read(&self.log)
     }
 
     pub fn signal(&self, signal: Signal) {

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use runwitness_testbed::{fixtures::*, simulator::Outcome, *};
 
-use crate::{fleet_bench, manifest_bench};
+use crate::{fleet_bench, manifest_bench, service_bench};
 
 /// Prints each figure beside its target, and remembers a miss.
 #[derive(Default)]
@@ -21,7 +21,7 @@ impl Report {
 
 pub fn run(only: Option<&str>) -> bool {
     type Benchmark = fn(&mut Report);
-    let all: [(&str, Benchmark); 11] = [
+    let all: [(&str, Benchmark); 12] = [
         ("verify", verify),
         ("observe", observe),
         ("manifests", manifest_bench::manifests),
@@ -31,6 +31,7 @@ pub fn run(only: Option<&str>) -> bool {
         ("job-form", fleet_bench::job_form),
         ("ten-thousand", fleet_bench::ten_thousand),
         ("observations", fleet_bench::observations),
+        ("services", service_bench::services),
         ("failover", fleet_bench::failover),
         ("churn", fleet_bench::churn),
     ];

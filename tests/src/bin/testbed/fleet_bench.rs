@@ -10,9 +10,9 @@ use runwitness_testbed::{fixtures::*, simulator::*, *};
 use crate::bench::{Report, seconds};
 
 const IN_FLIGHT: usize = 16;
-const UNLIMITED: &str = "--reads-per-minute 0";
+pub const UNLIMITED: &str = "--reads-per-minute 0";
 
-fn world() -> World {
+pub fn world() -> World {
     let world = World::on(ControlPlane::with_chart(), "fleet");
     world.google.state().quota = Some(usize::MAX);
     // A half-updated status would add one of Google's own delays to ours.
@@ -21,7 +21,7 @@ fn world() -> World {
 }
 
 /// A controller as the chart runs it, but for the Lease: over TLS, on all namespaces, logging at info.
-fn start(world: &World, server: &str, flags: &str) -> Controller {
+pub fn start(world: &World, server: &str, flags: &str) -> Controller {
     let mut command = world.controller_command(server, flags);
     world.start(command.env_remove("RUNWITNESS_WATCH_NAMESPACE").env_remove("RUNWITNESS_LOG_LEVEL"))
 }
@@ -32,7 +32,7 @@ async fn write(world: &World, method: Method, object: &str, media: &str, body: V
     assert!(status / 100 == 2, "{status} {reply}");
 }
 
-fn create(world: &World, objects: impl IntoIterator<Item = Value>) {
+pub fn create(world: &World, objects: impl IntoIterator<Item = Value>) {
     runtime().block_on(stream::iter(objects).for_each_concurrent(IN_FLIGHT, async |object| {
         write(world, Method::POST, text(&object["kind"]), "application/json", object.clone()).await;
     }));
