@@ -28,7 +28,8 @@ runwitness wait "$object" --for Rendered "${at[@]}" >/dev/null
 deadline=$((SECONDS + ${TIMEOUT_SECONDS:-900}))
 while ((SECONDS < deadline)); do
   # export waits for the answer to this request, so every plan rests on a fresh read.
-  kubectl annotate --overwrite "$object" "runwitness.dev/requestedAt=$$-$RANDOM-$SECONDS" >/dev/null
+  # Flux undoes what any other field manager of kubectl's writes.
+  kubectl annotate --overwrite --field-manager flux-client-side-apply "$object" "runwitness.dev/requestedAt=$$-$RANDOM-$SECONDS" >/dev/null
   runwitness export "$object" "${at[@]}" --out "$plan" >/dev/null
 
   if [[ -f $plan/next-request.json ]]; then
