@@ -1,6 +1,6 @@
 //! The sequences of reads behind each decision. The controller and the commands share them.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use futures::future::join_all;
 use jiff::Timestamp;
@@ -15,6 +15,10 @@ use runwitness_core::{
     },
     observation::{Reading, Target},
 };
+use tokio::time::timeout;
+
+/// The tasks only explain a failure, so its verdict does not wait long for them.
+const TASKS_PATIENCE: Duration = Duration::from_secs(3);
 
 pub struct Google {
     pub client: Client,
@@ -78,7 +82,13 @@ impl Reader {
         let Answer { reply, sent_at } = self.ask(&target.request()).await;
         let judge =
             |recording: &Recording| Reading::of_reply(target, &reply, &self.google.ignored, recording);
-        TimedReading { reading: self.recorded_within(limits, judge).await, sent_at }
+        let mut reading = self.recorded_within(limits, judge).await;
+        if reading.lacks_tasks()
+            && let Ok(Ok(page)) = timeout(TASKS_PATIENCE, self.get(&target.tasks_request())).await
+        {
+            reading.add_tasks(&page);
+        }
+        TimedReading { reading, sent_at }
     }
 }
 

@@ -49,10 +49,10 @@ fn printer_columns(kind: Kind) -> Value {
     let column =
         |name: &str, path: &str| json!({"name": name, "type": "string", "jsonPath": path, "priority": 0});
     let (state, url) = (column("State", ".status.state"), column("URL", ".status.url"));
-    // Only `kubectl get -o wide` shows it.
-    let mut bundle = column("Bundle", ".status.bundle.configMapName");
-    bundle["priority"] = 1.into();
-
+    // Only `kubectl get -o wide` shows these.
+    let wide =
+        |name: &str, path: &str| json!({"name": name, "type": "string", "jsonPath": path, "priority": 1});
+    let bundle = wide("Bundle", ".status.bundle.configMapName");
     let mut columns = match kind {
         Kind::BindingProfile => vec![
             column("Environment", ".spec.environment"),
@@ -60,7 +60,13 @@ fn printer_columns(kind: Kind) -> Value {
             column("Region", ".spec.region"),
         ],
         Kind::MigrationJobIntent | Kind::DeploymentIntent => vec![state, bundle],
-        Kind::ExecutionObservation => vec![state, column("Intent", ".spec.intentRef.name")],
+        Kind::ExecutionObservation => vec![
+            state,
+            column("Intent", ".spec.intentRef.name"),
+            column("Revision", ".spec.sourceRevision"),
+            wide("Execution", ".status.executionResourceName"),
+            wide("Ended", ".status.completedAt"),
+        ],
         Kind::ServiceIntent => vec![state, column("Action", ".status.action"), url, bundle],
         Kind::PreviewRevision => vec![state, url, bundle],
     };

@@ -128,9 +128,58 @@ pub struct ExecutionObservationStatus {
     /// What the run itself did, even on a mismatch. It informs and never gates.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub provider_outcome: Option<ExecutionState>,
+    #[serde(flatten)]
+    pub run: RunFacts,
     /// The last ten verdicts before this one, and executions that were replaced before theirs, newest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub previous: Vec<PreviousVerdict>,
+}
+
+/// What the execution says of itself. It informs and never gates.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RunFacts {
+    /// When the execution was created.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub created_at: Option<String>,
+    /// When it began to run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub started_at: Option<String>,
+    /// When it ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub completed_at: Option<String>,
+    /// Who started it, if Google gives a well-formed email address.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub started_by: Option<String>,
+    /// Why it failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Failure>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Failure {
+    /// A fixed word.
+    pub cause: FailureCause,
+    /// The index of the first task that failed. This and the next two are absent if the tasks could not be read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task: Option<i64>,
+    /// That task's exit code, unless it is 0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i64>,
+    /// The signal that ended that task.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signal: Option<i64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum FailureCause {
+    NonZeroExit,
+    OutOfMemory,
+    TimedOut,
+    Signal,
+    Internal,
+    Unknown,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

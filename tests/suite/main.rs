@@ -10,6 +10,7 @@ mod commands;
 mod compatibility;
 mod deployments;
 mod failover;
+mod failures;
 mod faults;
 mod folders;
 mod generated_jobs;

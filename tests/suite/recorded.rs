@@ -92,6 +92,26 @@ fn every_recorded_execution_gets_its_result_under_both_policies() {
 
 #[test]
 #[ignore = "needs REFERENCE_DIR"]
+fn every_recorded_failure_gets_its_cause() {
+    let desk = deployed_desk();
+    for (name, cause) in [
+        ("v1-execution-failed-exit-01", "(NonZeroExit)"),
+        ("v2-execution-failed-exit-01", "(NonZeroExit)"),
+        ("v1-execution-failed-oom-01", "(OutOfMemory)"),
+        ("v1-execution-failed-internal-01", "(Internal)"),
+        ("v1-execution-failed-internal-during-cancel-01", "(Internal)"),
+    ] {
+        let (execution, reply) = grafted(name, &desk.google);
+        desk.write("reply.json", reply.to_string());
+        desk.run(&format!(
+            "runwitness observe-execution --bundle-dir bundle --execution {execution} --evidence reply.json"
+        ))
+        .exits(1, cause);
+    }
+}
+
+#[test]
+#[ignore = "needs REFERENCE_DIR"]
 fn the_finished_ones_get_it_through_the_controller_too() {
     let world = deployed_world();
     // The recordings are older than any verdict of this test.

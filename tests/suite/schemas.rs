@@ -62,6 +62,15 @@ fn the_simulator_answers_within_googles_schemas() {
         conforms(&newer, &newer["GoogleCloudRunV2Execution"], &execution, "execution");
         conforms(&older, &older["Execution"], &v1::execution(&execution), "execution");
     }
+    for outcome in [Outcome::Failed, Outcome::OutOfMemory, Outcome::Killed] {
+        let execution = google.executed(JOB, outcome);
+        conforms(
+            &newer,
+            &newer["GoogleCloudRunV2ListTasksResponse"],
+            &google.state().tasks[&execution],
+            "tasks",
+        );
+    }
 }
 
 /// Which fields a generated document has.

@@ -72,6 +72,7 @@ pub struct Args {
 struct Known {
     job: Option<LogicalId>,
     execution: Option<ExecutionName>,
+    log_url: Option<String>,
     verdict: Verdict,
 }
 
@@ -79,6 +80,7 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
     let mut known = Known {
         job: args.jobs.file.job.as_deref().and_then(LogicalId::parse),
         execution: ExecutionName::parse(&args.execution),
+        log_url: None,
         verdict: Verdict::unknown(ExecutionReadFailed),
     };
     match block_on(interruptible(observe_in_time(args, &mut known, out))) {
@@ -91,10 +93,10 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
             known.verdict = Verdict::unknown(InvalidRequest.at("-f"));
         }
     }
-    let Known { job, execution, verdict } = known;
+    let Known { job, execution, log_url, verdict } = known;
     let (state, diagnostic) = (verdict.state(), verdict.problem.diagnostic);
     if diagnostic != Succeeded {
-        out.note(&verdict.problem);
+        out.explain_verdict(&verdict.problem, log_url.as_deref().filter(|_| verdict.run.is_some()));
     }
     out.result(
         format_args!("{state:?} {}\n", diagnostic.code()),
@@ -131,6 +133,7 @@ async fn observe(
 ) -> Result<(), Failure> {
     let reader = args.google.reader()?;
     let target = target(args, &reader, known, out).await?;
+    known.log_url = Some(target.log_url());
     let mut limits = Limits::default();
     for path in &args.image_index {
         limits.saved_manifests.push(saved(path, InvalidRequest, "--image-index")?);

@@ -92,6 +92,14 @@ impl Output {
         let _ = writeln!(io::stderr(), "{text}");
     }
 
+    /// Says why an execution, or another object, has not passed.
+    pub fn explain_verdict(&self, message: impl Display, log_url: Option<&str>) {
+        self.note(message);
+        if let Some(url) = log_url {
+            self.note(format_args!("Logs: {url}"));
+        }
+    }
+
     /// Rewrites one line, on a terminal only, so that logs stay free of it.
     pub fn progress(&self, state: impl Display) {
         if self.terminal {

@@ -68,7 +68,7 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
     if exit != Exit::Yes
         && let Some(ready) = ready
     {
-        out.note(&ready.message);
+        out.explain_verdict(&ready.message, status.log_url.as_deref());
     }
     out.result(
         format_args!("{}/{name}: {}\n", kind.name(), status.state.as_deref().unwrap_or_default()),
@@ -80,6 +80,8 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
             "reason": ready.map(|ready| &ready.reason),
             "diagnosticCode": status.common.diagnostic_code,
             "url": status.url,
+        "failure": status.failure,
+        "logUrl": status.log_url,
         }),
     )?;
     Ok(exit)

@@ -14,8 +14,30 @@ use crate::{
 #[derive(Clone, Copy, Debug)]
 pub enum Outcome {
     Succeeded,
+    /// With exit code 3.
     Failed,
+    OutOfMemory,
+    TimedOut,
+    InternalError,
+    /// By signal 9.
+    Killed,
     Cancelled,
+}
+
+impl Outcome {
+    /// A task's `lastAttemptResult`. The messages are those of recorded executions, but for the signal's.
+    fn attempt(self) -> Value {
+        let ended = |code: u8, message: &str| json!({"status": {"code": code, "message": format!("{message} LEAKMARK")}});
+        match self {
+            Self::Succeeded => json!({"status": {}}),
+            Self::Failed => ended(2, "The container exited with an error.").with("/exitCode", 3),
+            Self::OutOfMemory => ended(8, "The configured memory limit was reached."),
+            Self::TimedOut => ended(4, "The configured timeout was reached."),
+            Self::InternalError => ended(13, "Internal error running task."),
+            Self::Killed => ended(2, "The container was terminated.").with("/termSignal", 9),
+            Self::Cancelled => ended(1, "Cancelled."),
+        }
+    }
 }
 
 impl Simulator {
@@ -131,7 +153,17 @@ impl State {
             Outcome::Succeeded => ("succeededCount", condition("Completed", "SUCCEEDED")),
             Outcome::Failed => ("failedCount", failed("NON_ZERO_EXIT_CODE")),
             Outcome::Cancelled => ("cancelledCount", failed("CANCELLED")),
+            // These come with no reason, and with exit code 0 in the message.
+            Outcome::OutOfMemory | Outcome::TimedOut | Outcome::InternalError | Outcome::Killed => {
+                let message = format!(
+                    "Task failed with exit code: 0 and message: {}",
+                    text(&outcome.attempt()["status"]["message"])
+                );
+                ("failedCount", condition("Completed", "FAILED").with("/message", message))
+            }
         };
+        let task = json!({"name": format!("{name}/tasks/{}-task0", short(name)), "lastAttemptResult": outcome.attempt()});
+        self.tasks.insert(name.into(), json!({"tasks": [task]}));
         let execution = self.resources.get_mut(name).expect("the execution exists");
         // Users report each of these two ahead of the rest of the status.
         let half_updated = match self.serial % 2 {

@@ -65,6 +65,8 @@ pub struct State {
     pub settles_at_once: bool,
     /// What the next read by runwitness of each execution shows in place of its settled state.
     unsettled: HashMap<String, Value>,
+    /// The page of tasks of each execution that has ended.
+    pub tasks: HashMap<String, Value>,
     faults: Vec<(String, Fault, usize)>,
     reads: HashMap<String, (Instant, usize)>,
     endings: Vec<(Instant, String, Outcome)>,
@@ -206,6 +208,9 @@ impl State {
                 Ok(body["policy"].clone())
             }
             ("GET", ["operations", id], "") => self.service_operation(&segments[..4].join("/"), id),
+            ("GET", [.., "tasks"], "") => {
+                Ok(self.tasks.get(name.trim_end_matches("/tasks")).cloned().unwrap_or(json!({})))
+            }
             ("GET", _, "") => self.read(call, &name).ok_or(404),
             ("POST", ["jobs"], "") if self.resources.contains_key(&created("jobId")) => Err(409),
             ("POST", ["jobs"], "") => Ok(operation(self.deploy(&created("jobId"), body))),

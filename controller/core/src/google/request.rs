@@ -95,6 +95,12 @@ impl Request {
         )
     }
 
+    /// Each task repeats the whole template, so a larger page could pass the limit of a reply.
+    pub(crate) fn tasks(place: &Place, name: &ExecutionName) -> Self {
+        let path = format!("jobs/{}/executions/{}/tasks?pageSize=100", name.job(), name.short());
+        Self::v2(place, &path, "tasks", LIST_TASKS)
+    }
+
     pub(crate) fn execution_v1(place: &Place, name: &ExecutionName) -> Self {
         Self::v1(place, &format!("executions/{}", name.short()), "execution", GET_EXECUTION)
     }

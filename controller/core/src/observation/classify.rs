@@ -52,7 +52,7 @@ pub fn classify(run: &Run, tasks: Option<i64>, strict: bool) -> Result<RunOutcom
         return Err(EvidenceMalformed.at("reconciling"));
     }
 
-    let cancelled_before_start = reason == Reason::Cancelled && !run.started && !strict;
+    let cancelled_before_start = reason == Reason::Cancelled && run.start_time.is_none() && !strict;
     let ended_at = run.completion_time.as_deref().and_then(units::timestamp);
     let time_agrees = match &run.completion_time {
         Some(_) => outcome != Running && ended_at.is_some(),

@@ -1,12 +1,13 @@
 //! What one read of an execution proves.
 
 use jiff::Timestamp;
-use runwitness_crds::{EvidencePolicy, ExecutionState};
+use runwitness_crds::{EvidencePolicy, ExecutionState, Failure, RunFacts};
 use serde_json::Value;
 
 use super::{
     Target,
     classify::{RunOutcome, classify, has_ended_for_unknown_reason},
+    run_facts,
 };
 use crate::{
     Consequence,
@@ -36,6 +37,8 @@ pub struct Verdict {
     /// What the run did, whatever it ran.
     pub provider_outcome: Option<ExecutionState>,
     pub completed_at: Option<Timestamp>,
+    /// Known once a reply is about the right execution.
+    pub run: Option<Box<RunFacts>>,
     /// The reply may be half-updated, cut short or garbled, so the next one may say something else.
     pub(super) is_unsettled: bool,
 }
@@ -48,6 +51,7 @@ impl Verdict {
             configuration_matched: false,
             provider_outcome: None,
             completed_at: None,
+            run: None,
             is_unsettled: false,
         }
     }
@@ -55,11 +59,28 @@ impl Verdict {
     /// What a run comes to if it had the declared configuration.
     fn of_run(problem: Problem, completed_at: Option<Timestamp>) -> Self {
         let provider_outcome = Some(state_of(problem.diagnostic));
-        Self { problem, configuration_matched: true, provider_outcome, completed_at, is_unsettled: false }
+        Self {
+            problem,
+            configuration_matched: true,
+            provider_outcome,
+            completed_at,
+            run: None,
+            is_unsettled: false,
+        }
     }
 
     pub fn state(&self) -> ExecutionState {
         state_of(self.problem.diagnostic)
+    }
+
+    pub fn failure(&self) -> Option<&Failure> {
+        self.run.as_ref()?.failure.as_ref()
+    }
+
+    fn name_the_cause(&mut self) {
+        if self.problem.diagnostic == Failed {
+            self.problem.fields = self.failure().map(run_facts::describe).unwrap_or_default();
+        }
     }
 
     /// Whether a later read could still say more.
@@ -134,11 +155,27 @@ impl Reading {
             Ok(execution) => execution,
             Err(problem) => return Ok(Self { verdict: unusable(problem), uid: None }),
         };
-        let verdict = match check_current(&execution) {
+        let mut verdict = match check_current(&execution) {
             Ok(()) => judge(target, &execution, recording)?,
             Err(problem) => unusable(problem),
         };
+        let has_failed = verdict.provider_outcome == Some(ExecutionState::Failed);
+        verdict.run = Some(Box::new(run_facts::of(&execution, has_failed)));
+        verdict.name_the_cause();
         Ok(Self { verdict, uid: Some(execution.uid) })
+    }
+
+    /// Whether the run has failed, so that its tasks are worth a read.
+    pub fn lacks_tasks(&self) -> bool {
+        self.verdict.failure().is_some()
+    }
+
+    /// `page` is the first page of the execution's tasks.
+    pub fn add_tasks(&mut self, page: &[u8]) {
+        if let Some(failure) = self.verdict.run.as_mut().and_then(|run| run.failure.as_mut()) {
+            run_facts::add_task(failure, page);
+        }
+        self.verdict.name_the_cause();
     }
 
     /// The verdict of this reading alone.

@@ -6,6 +6,7 @@ pub mod lifecycle;
 pub mod proof;
 mod request;
 mod rules;
+pub mod run_facts;
 pub mod status;
 mod step;
 

@@ -181,6 +181,10 @@ impl Target {
         }
     }
 
+    pub fn tasks_request(&self) -> Request {
+        Request::tasks(&self.job.place, &self.execution)
+    }
+
     /// Every part is a validated name, so none needs escaping.
     pub fn log_url(&self) -> String {
         let Place { project, region, .. } = &self.job.place;

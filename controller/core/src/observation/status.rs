@@ -5,7 +5,7 @@ use runwitness_crds::{
     ExecutionObservationSpec, ExecutionObservationStatus as Status, ExecutionState, PreviousVerdict,
 };
 
-use super::{Next, Observation, Target, Verdict};
+use super::{Next, Observation, Target, Verdict, run_facts};
 use crate::{
     Diagnostic::*,
     Problem,
@@ -148,7 +148,9 @@ fn finished_verdict(status: &Status) -> Option<PreviousVerdict> {
 pub(super) fn standing(status: &Status) -> Report {
     let note = match status.state {
         Some(ExecutionState::Succeeded) => Succeeded.into(),
-        Some(ExecutionState::Failed) => Failed.into(),
+        Some(ExecutionState::Failed) => {
+            Note::from(&Failed.at_each(status.run.failure.iter().flat_map(run_facts::describe)))
+        }
         Some(ExecutionState::Cancelled) => Cancelled.into(),
         Some(ExecutionState::Running | ExecutionState::Unknown) | None => {
             Note::read(&status.common, READY).unwrap_or_else(|| CheckPending.into())
@@ -200,6 +202,9 @@ pub(super) fn record(status: &mut Status, verdict: &Verdict, next: Next, now: Ti
     status.mismatched_fields =
         if verdict.is_mismatch() { verdict.problem.fields.clone() } else { Vec::new() };
     status.provider_outcome = verdict.provider_outcome;
+    if let Some(run) = &verdict.run {
+        status.run.clone_from(run);
+    }
     status.finished_at = (next == Next::Finished).then(|| units::status_time(now));
     if next == Next::Finished {
         // `previous` takes the code from here, and may do so before the conditions are derived.

@@ -1,14 +1,17 @@
 //! What the statuses of all kinds have in common, for the commands, the Events and the metrics.
 
-use runwitness_crds::{BundleStatus, CommonStatus, Condition, ConditionStatus};
+use runwitness_crds::{BundleStatus, CommonStatus, Condition, ConditionStatus, Failure};
 use serde::Deserialize;
 
 use super::{Cause, Note, PARITY_MATCHED, READY, STALLED};
 
 #[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Summary {
     pub state: Option<String>,
     pub url: Option<String>,
+    pub log_url: Option<String>,
+    pub failure: Option<Failure>,
     #[serde(flatten)]
     pub common: CommonStatus,
     #[serde(flatten)]

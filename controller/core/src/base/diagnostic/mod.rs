@@ -66,6 +66,11 @@ impl Diagnostic {
         Problem { diagnostic: self, fields: vec![field.into()] }
     }
 
+    /// The fields stay as they are given.
+    pub fn at_each(self, fields: impl IntoIterator<Item = String>) -> Problem {
+        Problem { diagnostic: self, fields: fields.into_iter().collect() }
+    }
+
     pub fn at_all(self, fields: impl IntoIterator<Item = String>) -> Problem {
         let mut fields: Vec<_> = fields.into_iter().collect();
         fields.sort();

@@ -4,13 +4,15 @@ use runwitness_crds::Scalar;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::google::evidence::Malformed;
+use crate::{base::json::text_of, google::evidence::Malformed};
 
 #[derive(Debug, PartialEq)]
 pub struct Run {
     pub completed: Option<Completed>,
     pub reconciling: bool,
-    pub started: bool,
+    /// The `Completed` condition's message. It can quote anything, so it is never shown.
+    pub message: String,
+    pub start_time: Option<String>,
     pub completion_time: Option<String>,
     pub running: u64,
     pub succeeded: u64,
@@ -86,7 +88,8 @@ impl StatusFields {
         Ok(Run {
             completed: first.map(read_completed),
             reconciling: self.reconciling.unwrap_or(false),
-            started: self.start_time.is_some(),
+            message: first.map_or("", |condition| text_of(&condition["message"])).to_owned(),
+            start_time: self.start_time.clone(),
             completion_time: self.completion_time.clone(),
             running: count(self.running_count).unwrap_or(0),
             succeeded: count(self.succeeded_count).unwrap_or(0),
