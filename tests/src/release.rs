@@ -237,6 +237,8 @@ pub fn service_bundles() -> Value {
         Value::from_iter(files)
     };
     desk.google.can(ACCOUNT, "{}");
+    // The first release was recorded with no project number to be had.
+    desk.google.can("/v3/projects/demo-project", "{}");
     desk.write("runway.yaml", read(repository("tests/fixtures/runway.yaml")));
     let resolve =
         format!("runwitness resolve runway.yaml --stage staging --source-revision {REVISION} --json");

@@ -116,8 +116,11 @@ fn bad_inputs() -> Vec<(Value, Rows)> {
             ("/spec/timeout", json!("4294967295ms"), "ASDEPLOY170"),
             ("/spec/timeout", json!("999ms"), "ASDEPLOY170"),
             ("/spec/pollInterval", json!("0s"), "ASDEPLOY170"),
+            ("/spec/receiptsKept", json!(1001), "ASDEPLOY170"),
         ]),
         (service(), vec![
+            ("/spec/name", json!("Not-A-Name"), "RW202"),
+            ("/spec/service/vpc", json!({"egress": "all-traffic"}), "RW201"),
             ("/spec/app", json!("or--ders"), "RW202"),
             ("/spec/stage", json!("s".repeat(21)), "RW202"),
             ("/spec", service()["spec"].take().with("/app", "a".repeat(40)).with("/stage", "s".repeat(9)), "RW202"),
@@ -143,6 +146,7 @@ fn bad_inputs() -> Vec<(Value, Rows)> {
             ("/spec/traffic", json!({"canary": {"percent": 1}, "split": [{"target": "latest", "percent": 100}]}), "RW203"),
         ]),
         (preview("pr-1"), vec![
+            ("/spec/image", json!(null), "ASDEPLOY102"),
             ("/spec/project", json!("1"), "ASDEPLOY141"),
             ("/spec/region", json!("a/b"), "ASDEPLOY141"),
             ("/spec/service", json!("a/b"), "RW202"),
