@@ -5,6 +5,7 @@ dependencies:
   - argocd-cli=3.4.3
   - bubblewrap
   - cargo-deny
+  - cosign=3.0.4
   - curl
   - etcd=3.4.16
   # For the descriptions of Google's APIs that it ships.
@@ -15,6 +16,7 @@ dependencies:
   - kubernetes-helm=4.2.0
   - kubernetes-server=1.34.3
   - kustomize=5.8.1
+  - openssl
   - opentofu=1.11.5
   - prometheus=2.34.0
   - redis-server

@@ -39,6 +39,12 @@ google:
     # Optional: the Google service account to act as.
     serviceAccount: ""
 
+signingKey:
+  # A Secret in the release's namespace with a P-256 private key. The receipt of each success is then signed.
+  secretName: ""
+  # The key of that Secret which holds the PEM.
+  key: key.pem
+
 rbac:
   # ClusterRoles for people and pipelines: view, edit, profile-edit and pipeline.
   userRoles: true

@@ -1,8 +1,9 @@
 //! Files: bounded reads, and bundle folders that are replaced whole or not at all.
 
 use std::{
-    fs::{self, File},
+    fs::{self, File, Permissions},
     io::{self, Read, Write},
+    os::unix::fs::PermissionsExt,
     path::{Component, Path, PathBuf},
 };
 
@@ -24,6 +25,7 @@ use rustix::{
     fs::{CWD, RenameFlags, renameat_with},
     io::Errno,
 };
+use tempfile::NamedTempFile;
 
 /// Reads a file, or standard input for `-`. It stops one byte past the limit, for core to refuse.
 pub fn read(path: &Path, max_bytes: usize) -> io::Result<Vec<u8>> {
@@ -31,6 +33,26 @@ pub fn read(path: &Path, max_bytes: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     source.take(max_bytes as u64 + 1).read_to_end(&mut bytes)?;
     Ok(bytes)
+}
+
+/// Replaces a file whole or not at all. It keeps its permissions, and a link to it stays a link.
+pub fn write_file(path: &Path, text: &str) -> Result<(), Problem> {
+    let write = || {
+        let (path, existing) =
+            (path.canonicalize().unwrap_or_else(|_| path.to_owned()), fs::metadata(path).ok());
+        // A pipe or a device cannot be replaced.
+        if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
+            return fs::write(path, text);
+        }
+        let permissions = existing.map_or(Permissions::from_mode(0o644), |existing| existing.permissions());
+        let mut staged =
+            NamedTempFile::new_in(std::path::absolute(&path)?.parent().unwrap_or(Path::new("/")))?;
+        staged.write_all(text.as_bytes())?;
+        staged.as_file().set_permissions(permissions)?;
+        staged.as_file().sync_all()?;
+        staged.persist(path).map(drop).map_err(|failed| failed.error)
+    };
+    write().map_err(|error| OutputFailed.at(format!("{}: {}", path.display(), error.kind())))
 }
 
 /// The absolute path, if no part of it below `trusted_root` is a symbolic link or leads out of it.

@@ -6,6 +6,7 @@ mod disk;
 mod google;
 mod reconcile;
 mod runtime;
+mod signing;
 mod telemetry;
 
 fn main() -> std::process::ExitCode {

@@ -4,7 +4,7 @@ use kube::{CustomResource, KubeSchema, core::Rule};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{CommonStatus, LocalRef, kind::impl_spec, rules::*};
+use crate::{CommonStatus, LocalRef, kind::impl_spec, rules::*, workload::number};
 
 /// Follows one Cloud Run execution. It is Ready only if that execution ran the reviewed bundle and succeeded.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, CustomResource, KubeSchema)]
@@ -53,6 +53,10 @@ pub struct ExecutionObservationSpec {
     /// What the execution must be, besides a successful run of the bundle.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rules: Option<ObservationRules>,
+    /// How many receipts to keep, one for each finish. From 0 to 1000.
+    #[serde(default = "number::<100>")]
+    #[x_kube(validation = rule("ASDEPLOY170", "self >= 0 && self <= 1000", "must be from 0 to 1000"))]
+    pub receipts_kept: i64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -133,6 +137,9 @@ pub struct ExecutionObservationStatus {
     /// The last ten verdicts before this one, and executions that were replaced before theirs, newest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub previous: Vec<PreviousVerdict>,
+    /// The digests of the receipts that are kept, newest first. `runwitness history` reads them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub receipts: Vec<String>,
 }
 
 /// What the execution says of itself. It informs and never gates.

@@ -139,6 +139,13 @@ impl Desk {
         self.path(&format!("{name}-{}.log", self.logs.fetch_add(1, Ordering::Relaxed)))
     }
 
+    /// Makes `NAME.pem` and `NAME.pub` as the manual does.
+    pub fn make_keys(&self, name: &str) {
+        self.run(&format!("openssl genpkey -algorithm EC -pkeyopt ec_paramgen_curve:P-256 -out {name}.pem"))
+            .ok();
+        self.run(&format!("openssl pkey -in {name}.pem -pubout -out {name}.pub")).ok();
+    }
+
     /// Renders manifests into the folder `bundle`.
     #[track_caller]
     pub fn render(&self, manifests: &[Value]) {

@@ -97,7 +97,7 @@ fn helm_installs_upgrades_and_uninstalls_and_the_crds_stay() {
         .iter()
         .for_each(|kind| drop(plane.admin.apply("", &open_definition("monitoring.coreos.com", "v1", kind))));
     plane.await_definitions();
-    let everything = "metrics.serviceMonitor=true,metrics.rules=true,metrics.dashboard=true,networkPolicy.enabled=true,\
+    let everything = "signingKey.secretName=receipts,metrics.serviceMonitor=true,metrics.rules=true,metrics.dashboard=true,networkPolicy.enabled=true,\
         google.workloadIdentity.serviceAccount=witness@demo-project.iam.gserviceaccount.com,\
         google.federation.provider=projects/1/locations/global/workloadIdentityPools/pool/providers/cluster";
     plane.helm("upgrade", &["--set", everything]).ok();
@@ -114,6 +114,8 @@ fn helm_installs_upgrades_and_uninstalls_and_the_crds_stay() {
     world
         .run(&format!("kubectl get -n {SYSTEM_NAMESPACE} sa/runwitness -o yaml"))
         .exits(0, "iam.gke.io/gcp-service-account");
+    let pod = world.run(&format!("kubectl get -n {SYSTEM_NAMESPACE} deploy/runwitness -o yaml"));
+    pod.exits(0, "--signing-key=/var/run/signing/key.pem").exits(0, "secretName: receipts");
     plane.helm("upgrade", &["--set", "replica=3"]).exits(1, "replica");
 
     plane.run("helm", &["uninstall", "runwitness", "--namespace", SYSTEM_NAMESPACE]).ok();

@@ -29,6 +29,7 @@ mod parity;
 mod pipelines;
 mod previews;
 mod public_jobs;
+mod receipts;
 mod recorded;
 mod resolve;
 mod rollouts;

@@ -1,6 +1,7 @@
 {{- $name := include "runwitness.name" . }}
 {{- $files := include "runwitness.files" . | fromJson }}
 {{- $provider := .Values.google.federation.provider }}
+{{- $signing := .Values.signingKey | default dict }}
 {{- with $files }}
 apiVersion: v1
 kind: ConfigMap
@@ -64,6 +65,9 @@ spec:
             {{- if hasKey $files "access-policy.yaml" }}
             - --access-policy=/etc/runwitness/access-policy.yaml
             {{- end }}
+            {{- if $signing.secretName }}
+            - --signing-key=/var/run/signing/key.pem
+            {{- end }}
             {{- with .Values.google.oauthScope }}
             - {{ printf "--oauth-scope=%s" . | quote }}
             {{- end }}
@@ -99,14 +103,27 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
-          {{- if $files }}
+          {{- if or $files $signing.secretName }}
           volumeMounts:
+            {{- if $files }}
             - {name: files, mountPath: /etc/runwitness, readOnly: true}
+            {{- end }}
+            {{- if $signing.secretName }}
+            - {name: signing, mountPath: /var/run/signing, readOnly: true}
+            {{- end }}
             {{- if $provider }}
             - {name: federation, mountPath: /var/run/federation, readOnly: true}
             {{- end }}
       volumes:
+        {{- if $files }}
         - {name: files, configMap: {name: {{ $name }}}}
+        {{- end }}
+        {{- with $signing.secretName }}
+        - name: signing
+          secret:
+            secretName: {{ quote . }}
+            items: [{key: {{ quote $signing.key }}, path: key.pem}]
+        {{- end }}
         {{- with $provider }}
         - name: federation
           projected:

@@ -9,8 +9,7 @@ use serde_json::json;
 
 use super::{
     Exit, Outcome, Output,
-    follow::{FollowArgs, Look, Named, current_status, kind_and_name},
-    options::object_name,
+    follow::{FollowArgs, Look, Named, current_status, observation_name},
 };
 use crate::cluster::{ApiError, Cluster, Object};
 
@@ -21,20 +20,13 @@ const KIND: Kind = Kind::ExecutionObservation;
 #[derive(clap::Args)]
 pub struct Args {
     /// The observation's name
-    #[arg(value_name = "OBSERVATION", value_parser = observation)]
+    #[arg(value_name = "OBSERVATION", value_parser = observation_name)]
     name: String,
     /// The execution's name as gcloud prints it, or its full name
     #[arg(long, value_name = "NAME")]
     execution: String,
     #[command(flatten)]
     follow: FollowArgs,
-}
-
-fn observation(text: &str) -> Result<String, &'static str> {
-    match kind_and_name(text) {
-        Ok(Named { kind: KIND, name }) => Ok(name),
-        _ => object_name(text),
-    }
 }
 
 pub async fn run(args: &Args, out: &Output) -> Outcome {

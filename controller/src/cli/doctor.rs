@@ -164,7 +164,7 @@ async fn permissions(cluster: &Cluster, namespace: &str, role: Role) -> Result<(
 async fn read_access(cluster: &Cluster, namespace: &str, reader: &Reader) -> Vec<Examined> {
     let mut objects = Vec::new();
     for kind in [Kind::BindingProfile, Kind::MigrationJobIntent, Kind::ServiceIntent, Kind::PreviewRevision] {
-        match cluster.list(kind, namespace).await {
+        match cluster.list(kind, Some(namespace)).await {
             Ok(listed) => objects.extend(listed),
             Err(error) => return vec![Examined::new(format!("List {}", kind.plural()), Err(error.into()))],
         }

@@ -33,6 +33,14 @@ pub fn kind_and_name(text: &str) -> Result<Named, &'static str> {
     Ok(Named { kind, name: options::object_name(name)? })
 }
 
+/// An observation, with or without its kind.
+pub fn observation_name(text: &str) -> Result<String, &'static str> {
+    match kind_and_name(text) {
+        Ok(Named { kind: Kind::ExecutionObservation, name }) => Ok(name),
+        _ => options::object_name(text),
+    }
+}
+
 #[derive(Clone, clap::Args)]
 pub struct FollowArgs {
     /// Wait until the object is at this revision. Without it, a pipeline that outruns the sync gets the last release

@@ -4,13 +4,17 @@ use std::path::{Path, PathBuf};
 
 use runwitness_core::{
     Diagnostic::{InvalidJobFile, InvalidOption, InvalidRequest},
-    Problem,
+    Problem, Problems,
     base::names::{Image, Number, Place, ProjectId, Region},
     google::evidence::survey::IgnoredFields,
     job::{
         file::{self, Given, KeptJob, MAX_JOB_FILE_BYTES, ResolvedTag},
+        format,
+        release::Release,
         wanted::WantedJob,
     },
+    observation::receipt::Subject,
+    offline::manifest::Manifests,
 };
 use runwitness_crds::template::Job;
 
@@ -114,6 +118,33 @@ pub enum Source<'a> {
     JobFile(&'a Path),
 }
 
+pub struct Loaded {
+    pub jobs: Vec<WantedJob>,
+    pub origin: JobOrigin,
+}
+
+/// What a receipt's subject is made from.
+pub enum JobOrigin {
+    Bundle(Release),
+    Manifests(Box<Manifests>),
+    File {
+        bytes: Vec<u8>,
+        /// OpenTofu marks an image, or a block that may hold one, as sensitive.
+        hides_images: bool,
+    },
+}
+
+impl JobOrigin {
+    pub fn subject(&self, job: &WantedJob) -> Result<Subject, Problems> {
+        let of_release = |release: &Release| Subject::bundle(&format::render(release).digest);
+        Ok(match self {
+            Self::Bundle(release) => of_release(release),
+            Self::Manifests(manifests) => of_release(&manifests.release_with(job)?),
+            Self::File { bytes, .. } => Subject::job_file(bytes),
+        })
+    }
+}
+
 /// Whether a flag's value may have come from its variable, which a pipeline may have set for another command.
 pub fn is_in_environment(flag: &str) -> bool {
     std::env::var_os(super::variable_of(flag)).is_some()
@@ -144,16 +175,32 @@ impl JobSource {
     }
 
     /// Every job of a bundle or of manifests, or the chosen one of a job file.
-    pub async fn load(&self, reader: &Reader, out: &Output) -> Result<Vec<WantedJob>, Failure> {
+    pub async fn load(&self, reader: &Reader, out: &Output) -> Result<Loaded, Failure> {
         match self.source()? {
-            Source::Bundle(folder) => Ok(disk::load_bundle(folder, self.root.get())?.jobs()),
-            Source::Manifests(paths) => Ok(validate::load(paths, None, out)?.jobs()?),
+            Source::Bundle(folder) => {
+                let release = disk::load_bundle(folder, self.root.get())?;
+                Ok(Loaded { jobs: release.jobs(), origin: JobOrigin::Bundle(release) })
+            }
+            Source::Manifests(paths) => {
+                let manifests = validate::load(paths, None, out)?;
+                Ok(Loaded { jobs: manifests.jobs()?, origin: JobOrigin::Manifests(Box::new(manifests)) })
+            }
             Source::JobFile(path) => {
-                let kept = self.file.parse(&read_job_file(path)?, &reader.google.ignored, out)?;
-                let (place, name) = kept.locate(&self.file.given()?)?;
-                let job = self.file.with_given_images(kept.job())?;
-                let job = pin_tags(&job, &place, !kept.sensitive.is_empty(), reader, out).await?;
-                Ok(vec![WantedJob::new(place, name, job)])
+                let bytes = read_job_file(path)?;
+                let kept = self.file.parse(&bytes, &reader.google.ignored, out)?;
+                let ((place, name), is_sensitive) =
+                    (kept.locate(&self.file.given()?)?, !kept.sensitive.is_empty());
+                let job =
+                    pin_tags(&self.file.with_given_images(kept.job())?, &place, is_sensitive, reader, out)
+                        .await?;
+                let hides_images = kept
+                    .sensitive
+                    .iter()
+                    .any(|path| path.ends_with("image") || !path.contains("containers."));
+                Ok(Loaded {
+                    jobs: vec![WantedJob::new(place, name, job)],
+                    origin: JobOrigin::File { bytes, hides_images },
+                })
             }
         }
     }

@@ -1,5 +1,6 @@
 //! The command line: a module for each command.
 
+mod absence;
 mod adopt;
 mod adopt_service;
 mod bind;
@@ -7,6 +8,7 @@ mod describe;
 mod doctor;
 mod export;
 mod follow;
+mod history;
 mod info;
 mod jobs;
 mod observe;
@@ -18,6 +20,7 @@ mod resolve;
 mod run;
 mod validate;
 mod verify;
+mod verify_receipt;
 mod wait;
 
 use std::process::ExitCode;
@@ -60,6 +63,11 @@ enum Command {
     /// Follow an object until it is Ready or Stalled
     #[command(after_help = VERDICT_EXITS)]
     Wait(wait::Args),
+    /// List or write the receipts that are kept for an observation
+    History(history::Args),
+    /// Check a signed receipt, offline
+    #[command(after_help = "Exit: 0 proven; 1 not proven; 2 unreadable")]
+    VerifyReceipt(verify_receipt::Args),
     /// Print the manifests that match an existing Job or service
     Adopt(adopt::Args),
     /// Print one stage of a runway.yaml as a ServiceIntent
@@ -114,6 +122,8 @@ pub fn main() -> ExitCode {
         Command::Verify(args) => block_on(interruptible(verify::run(&args, &out))),
         Command::ObserveExecution(args) => observe::run(&args, &out),
         Command::Wait(args) => block_on(interruptible(wait::run(&args, &out))),
+        Command::History(args) => block_on(interruptible(history::run(&args, &out))),
+        Command::VerifyReceipt(args) => verify_receipt::run(&args, &out),
         Command::Adopt(args) => block_on(interruptible(adopt::run(&args, &out))),
         Command::Resolve(args) => block_on(interruptible(resolve::run(&args, &out))),
         Command::Plan(args) => block_on(interruptible(plan::run(&args, &out))),

@@ -8,14 +8,18 @@ use std::{
 use jiff::Timestamp;
 use runwitness_core::{
     Diagnostic::{self, *},
-    Problem,
+    Problem, Problems,
     base::{
         json::MAX_REPLY_BYTES,
-        names::{ExecutionName, LogicalId},
+        names::{ExecutionName, LogicalId, SourceRevision},
         units,
     },
     google::reply::admit_saved,
-    observation::{ExecutionRef, Next, Progress, Reading, Step, Target, Timing, Verdict},
+    job::wanted::WantedJob,
+    observation::{
+        ExecutionRef, Next, Progress, Reading, Step, Target, Timing, Verdict,
+        receipt::{Statement, Subject},
+    },
 };
 use runwitness_crds::EvidencePolicy;
 use serde_json::json;
@@ -23,12 +27,13 @@ use tokio::time::{sleep, timeout};
 
 use super::{
     Exit, Failure, Outcome, Output, block_on, interruptible,
-    jobs::{JobSource, Source},
-    options::GoogleArgs,
+    jobs::{JobOrigin, JobSource, Loaded, Source, is_in_environment},
+    options::{self, GoogleArgs},
 };
 use crate::{
     disk,
     google::{Limits, Reader, TimedReading},
+    signing::{SigningKey, receipt_file},
 };
 
 const DEFAULT_POLL: Duration = Duration::from_secs(2);
@@ -64,6 +69,15 @@ pub struct Args {
     /// A declared image's manifest, to prove its linux/amd64 child without a registry
     #[arg(long, value_name = "FILE")]
     image_index: Vec<PathBuf>,
+    /// Write a receipt of the verdict to this file
+    #[arg(long, value_name = "FILE")]
+    receipt: Option<PathBuf>,
+    /// Sign the receipt of a success with this P-256 private key, as PEM
+    #[arg(long, value_name = "FILE")]
+    signing_key: Option<PathBuf>,
+    /// The commit to name in the receipt, for a job file. A bundle names its own
+    #[arg(long, value_name = "SHA")]
+    source_revision: Option<String>,
     #[command(flatten)]
     google: GoogleArgs,
 }
@@ -72,15 +86,71 @@ pub struct Args {
 struct Known {
     job: Option<LogicalId>,
     execution: Option<ExecutionName>,
-    log_url: Option<String>,
+    uid: Option<String>,
+    target: Option<Target>,
+    receipt: Option<ReceiptOrder>,
     verdict: Verdict,
+}
+
+/// All that a receipt needs, but for the verdict.
+struct ReceiptOrder {
+    path: PathBuf,
+    subject: Subject,
+    key: Option<SigningKey>,
+    source_revision: Option<SourceRevision>,
+    hides_images: bool,
+}
+
+impl ReceiptOrder {
+    fn of(args: &Args, origin: &JobOrigin, job: &WantedJob) -> Result<Option<Self>, Problems> {
+        let Some(path) = args.receipt.clone() else {
+            if args.signing_key.is_some() && !is_in_environment("signing-key") {
+                return Err(InvalidOption.at("--signing-key goes only with --receipt").into());
+            }
+            return Ok(None);
+        };
+        if args.signing_key.is_some() && args.evidence.is_some() {
+            return Err(InvalidOption
+                .at("--signing-key: only what is read from Google is signed, and not --evidence")
+                .into());
+        }
+        let source_revision = args.source_revision.as_deref().map(options::source_revision).transpose()?;
+        if let (Some(given), Some(own)) = (&source_revision, job.source_revision())
+            && **given != *own
+        {
+            return Err(InvalidOption
+                .at(format!("--source-revision: the bundle is of {own}, and not {given}"))
+                .into());
+        }
+        Ok(Some(Self {
+            path,
+            subject: origin.subject(job)?,
+            key: args.signing_key.as_deref().map(SigningKey::read).transpose()?,
+            source_revision,
+            hides_images: matches!(origin, JobOrigin::File { hides_images: true, .. }),
+        }))
+    }
+
+    fn write(self, target: &Target, uid: Option<&str>, verdict: &Verdict) -> Result<(), Problem> {
+        let mut statement =
+            Statement::new(self.subject, &target.execution, uid, verdict, Timestamp::now()).about(target);
+        if let Some(revision) = self.source_revision {
+            statement.predicate.source_revision = Some(revision.to_string());
+        }
+        if self.hides_images {
+            statement.predicate.images.clear();
+        }
+        disk::write_file(&self.path, &receipt_file(&statement, self.key.as_ref())?)
+    }
 }
 
 pub fn run(args: &Args, out: &Output) -> Outcome {
     let mut known = Known {
         job: args.jobs.file.job.as_deref().and_then(LogicalId::parse),
         execution: ExecutionName::parse(&args.execution),
-        log_url: None,
+        uid: None,
+        target: None,
+        receipt: None,
         verdict: Verdict::unknown(ExecutionReadFailed),
     };
     match block_on(interruptible(observe_in_time(args, &mut known, out))) {
@@ -93,10 +163,18 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
             known.verdict = Verdict::unknown(InvalidRequest.at("-f"));
         }
     }
-    let Known { job, execution, log_url, verdict } = known;
+    let Known { job, execution, uid, target, receipt, mut verdict } = known;
+    if let (Some(target), Some(receipt)) = (&target, receipt)
+        && let Err(problem) = receipt.write(target, uid.as_deref(), &verdict)
+    {
+        // A pipeline that asked for a receipt must not go on without one.
+        out.note(&verdict.problem);
+        verdict = Verdict::unknown(problem);
+    }
+    let log_url = target.filter(|_| verdict.run.is_some()).map(|target| target.log_url());
     let (state, diagnostic) = (verdict.state(), verdict.problem.diagnostic);
     if diagnostic != Succeeded {
-        out.explain_verdict(&verdict.problem, log_url.as_deref().filter(|_| verdict.run.is_some()));
+        out.explain_verdict(&verdict.problem, log_url.as_deref());
     }
     out.result(
         format_args!("{state:?} {}\n", diagnostic.code()),
@@ -133,19 +211,22 @@ async fn observe(
 ) -> Result<(), Failure> {
     let reader = args.google.reader()?;
     let target = target(args, &reader, known, out).await?;
-    known.log_url = Some(target.log_url());
+    known.target = Some(target.clone());
     let mut limits = Limits::default();
     for path in &args.image_index {
         limits.saved_manifests.push(saved(path, InvalidRequest, "--image-index")?);
     }
     if let Some(path) = &args.evidence {
-        let document = admit_saved(&saved(path, ExecutionReadRefused, "--evidence")?);
+        let bytes = saved(path, ExecutionReadRefused, "--evidence")?;
+        let document = admit_saved(&bytes);
         limits.skips_cloud_run = true;
         // A job file's tag may have resolved to an index, whose child only the registry can name.
         limits.skips_registry = args.jobs.file.job_file.is_none();
         let judge =
             |recording: &_| Reading::of_document(&target, &document, &reader.google.ignored, recording);
-        known.verdict = reader.recorded_within(&limits, judge).await.into_verdict();
+        let reading = reader.recorded_within(&limits, judge).await.resting_on(&bytes);
+        known.uid = reading.uid().map(str::to_owned);
+        known.verdict = reading.into_verdict();
         return Ok(());
     }
 
@@ -161,6 +242,7 @@ async fn observe(
         let TimedReading { reading, sent_at } = reader.execution(&target, &limits).await;
         let Step { verdict, next } = progress.step(reading, sent_at);
         known.verdict = verdict;
+        known.uid.clone_from(&progress.uid);
         let Next::PollAt(due) = next else { return Ok(()) };
         out.progress(known.verdict.problem.diagnostic.reason());
         sleep(units::until(Timestamp::now(), due)).await;
@@ -173,13 +255,15 @@ async fn target(args: &Args, reader: &Reader, known: &mut Known, out: &Output) -
     if is_bundle && args.jobs.file.job.is_some() && known.job.is_none() {
         return Err(InvalidRequest.at("--job").into());
     }
-    let job = match args.jobs.load(reader, out).await {
+    let Loaded { jobs, origin } = match args.jobs.load(reader, out).await {
         Err(Failure::Problems(causes)) if is_bundle => {
             out.note(causes.first());
             return Err(BundleUnusable.into());
         }
-        loaded => args.jobs.choose(loaded?)?,
+        loaded => loaded?,
     };
+    let job = args.jobs.choose(jobs)?;
+    known.receipt = ReceiptOrder::of(args, &origin, &job)?;
     let execution = execution.of_job(&job)?;
     (known.job, known.execution) = (Some(job.id.clone()), Some(execution.clone()));
     let policy = if args.strict { EvidencePolicy::Strict } else { EvidencePolicy::Standard };

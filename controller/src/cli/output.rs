@@ -1,7 +1,7 @@
 //! Results go to stdout, and diagnostics and progress to stderr. No failure to write can panic.
 
 use std::{
-    cell::Cell,
+    cell::{Cell, OnceCell},
     fmt::Display,
     io::{self, IsTerminal, Write},
     time::Instant,
@@ -15,6 +15,8 @@ use runwitness_core::{
 };
 use runwitness_crds::ExecutionState;
 use serde_json::{Value, json};
+
+use crate::cluster::Key;
 
 const RED: u8 = 31;
 const CYAN: u8 = 36;
@@ -59,13 +61,32 @@ pub struct Output {
     colour: bool,
     started: Instant,
     progress_shown: Cell<bool>,
+    /// The object in the cluster that the command is about.
+    subject: OnceCell<String>,
 }
 
 impl Output {
     pub fn new(json: bool) -> Self {
         let terminal = io::stderr().is_terminal();
         let colour = terminal && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-        Self { json, terminal, colour, started: Instant::now(), progress_shown: Cell::new(false) }
+        Self {
+            json,
+            terminal,
+            colour,
+            started: Instant::now(),
+            progress_shown: Cell::new(false),
+            subject: OnceCell::new(),
+        }
+    }
+
+    /// Every later error names this object.
+    pub fn is_about(&self, key: &Key) {
+        self.subject
+            .get_or_init(|| format!("{}/{} in namespace {}: ", key.kind.name(), key.name, key.namespace));
+    }
+
+    fn subject(&self) -> &str {
+        self.subject.get().map_or("", String::as_str)
     }
 
     /// Prints `text`, or with `--json` the members of `object` after the schema version.
@@ -94,7 +115,7 @@ impl Output {
 
     /// Says why an execution, or another object, has not passed.
     pub fn explain_verdict(&self, message: impl Display, log_url: Option<&str>) {
-        self.note(message);
+        self.note(format_args!("{}{message}", self.subject()));
         if let Some(url) = log_url {
             self.note(format_args!("Logs: {url}"));
         }
@@ -121,7 +142,7 @@ impl Output {
 
     /// Prints a problem, and gives its form in `--json`.
     pub fn report(&self, label: &str, origin: &Origin, problem: &Problem) -> Value {
-        let mut place = String::new();
+        let mut place = self.subject().to_owned();
         for part in [&origin.file, &origin.object] {
             if !part.is_empty() {
                 place += &format!("{part}: ");
@@ -151,4 +172,25 @@ impl Output {
         let interrupted = problems.iter().any(|(_, problem)| problem.diagnostic == Interrupted);
         if interrupted { Exit::Interrupted } else { Exit::Unknown }
     }
+}
+
+/// Rows under a heading, in columns. With no row there is no heading either.
+pub fn table(heading: &[&str], mut rows: Vec<Vec<String>>) -> String {
+    if rows.is_empty() {
+        return String::new();
+    }
+    rows.insert(0, heading.iter().map(|title| title.to_string()).collect());
+    let width =
+        |column: usize| rows.iter().filter_map(|row| row.get(column)).map(String::len).max().unwrap_or(0);
+    let widths: Vec<_> = (0..heading.len()).map(width).collect();
+    let mut text = String::new();
+    for row in &rows {
+        let cells = row
+            .iter()
+            .zip(&widths)
+            .map(|(cell, width)| format!("{:width$}", if cell.is_empty() { "-" } else { cell }));
+        text += cells.collect::<Vec<_>>().join("   ").replace(char::is_control, " ").trim_end();
+        text.push('\n');
+    }
+    text
 }

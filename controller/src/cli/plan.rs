@@ -6,8 +6,13 @@ use futures::future::{join, join_all};
 use runwitness_core::{
     Consequence,
     Diagnostic::InvalidOption,
+    Problem,
     base::json::text_of,
-    offline::manifest::{Located, Manifests},
+    observation::receipt::Statement,
+    offline::{
+        manifest::{Located, Manifests},
+        proofs::Checked,
+    },
     service::{
         Premises, Preview, ServiceId, ServiceIntent,
         plan::{Change, PLAN_FOLDER, Plan},
@@ -20,8 +25,9 @@ use super::{
     Exit, Outcome, Output,
     options::{GoogleArgs, TrustedRoot},
     validate,
+    verify_receipt::read_receipt,
 };
-use crate::{disk, google::Reader};
+use crate::{disk, google::Reader, signing::PublicKey};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -29,6 +35,12 @@ pub struct Args {
     /// Manifest files, folders of them, or - for standard input
     #[arg(long, short, value_name = "PATH", required_unless_present = "remove_tag", num_args = 1..)]
     filename: Vec<PathBuf>,
+    /// A receipt that satisfies a service's requires. It can be repeated
+    #[arg(long, value_name = "FILE")]
+    proof: Vec<PathBuf>,
+    /// Accept only receipts that this public key verifies
+    #[arg(long, value_name = "PUB")]
+    key: Option<PathBuf>,
     /// Plan to remove this tag of --service, for a preview whose manifest is gone
     #[arg(long, value_name = "TAG", requires = "service")]
     remove_tag: Option<String>,
@@ -55,7 +67,8 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
     let reader = args.google.reader()?;
     let mut plans = Vec::new();
     if !args.filename.is_empty() {
-        plans = plan_each(&validate::load(&args.filename, None, out)?, &reader).await;
+        plans =
+            plan_each(&validate::load(&args.filename, None, out)?, &proofs(args, out)?, &reader, out).await;
     }
     if let Some(tag) = &args.remove_tag {
         let service = args.service.as_deref().and_then(ServiceId::parse);
@@ -91,17 +104,68 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
     Ok(exit)
 }
 
-async fn plan_each(manifests: &Manifests, reader: &Reader) -> Vec<Planned> {
+/// The statements of the receipts given. One whose signature is not the key's is left out, with a note.
+fn proofs(args: &Args, out: &Output) -> Result<Vec<Statement>, Problem> {
+    let mut statements = Vec::new();
+    for path in &args.proof {
+        let receipt = read_receipt(path)?;
+        let Some(key) = &args.key else {
+            out.note(format_args!(
+                "note: {} is taken on trust. Pass --key to check its signature.",
+                path.display()
+            ));
+            statements.push(receipt.unverified()?);
+            continue;
+        };
+        match PublicKey::read(key)?.open(&receipt) {
+            Ok(statement) => statements.push(statement),
+            Err(problem) => out.note(format_args!("{}: {problem}", path.display())),
+        }
+    }
+    Ok(statements)
+}
+
+/// Whether one of the receipts proves a required migration. If none does, it says why not of each.
+fn is_proven(
+    manifests: &Manifests,
+    service: &Located<ServiceIntent>,
+    required: &str,
+    proofs: &[Statement],
+    out: &Output,
+) -> bool {
+    let (object, mut refusals) = (&service.origin.object, Vec::new());
+    for proof in proofs {
+        match manifests.check_proof(service, required, proof) {
+            Ok(Checked::Bundle) => return true,
+            Ok(Checked::PlaceAndName) => {
+                out.note(format_args!("note: {object}: the receipt of {required} was not compared with a bundle. Add that migration's manifests to -f."));
+                return true;
+            }
+            Err(problem) => refusals.push(problem),
+        }
+    }
+    refusals.iter().for_each(|problem| out.note(format_args!("{object} requires {required}: {problem}")));
+    false
+}
+
+async fn plan_each(
+    manifests: &Manifests,
+    proofs: &[Statement],
+    reader: &Reader,
+    out: &Output,
+) -> Vec<Planned> {
     let stages: HashMap<_, _> =
         manifests.services.iter().map(|it| (it.value.id.full_name(), &it.value)).collect();
     let mut tags: HashMap<_, Vec<_>> = HashMap::new();
     for Located { value: preview, .. } in manifests.previews.iter() {
         tags.entry(preview.id.full_name()).or_default().extend(preview.declared_tag());
     }
-    let service = async |Located { origin, value: intent }: &Located<ServiceIntent>| {
+    let service = async |service: &Located<ServiceIntent>| {
+        let Located { origin, value: intent } = service;
+        let unproven =
+            intent.requires.iter().filter(|required| !is_proven(manifests, service, required, proofs, out));
         let premises = Premises {
-            // Only the controller sees observations, so here no required migration is proven.
-            unproven: intent.requires.iter().map(ToString::to_string).collect(),
+            unproven: unproven.map(ToString::to_string).collect(),
             declared_tags: tags.get(&intent.id.full_name()).cloned().unwrap_or_default(),
         };
         let plan =

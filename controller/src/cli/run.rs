@@ -25,6 +25,7 @@ use crate::{
     disk,
     reconcile::{self, Context},
     runtime::{Scope, health::Health, watch::Watches},
+    signing::SigningKey,
     telemetry::{self, http::Reported, metrics::Metrics},
 };
 
@@ -42,6 +43,9 @@ pub struct Args {
     /// A YAML list of {namespaces, projects, serviceAccounts, impersonate}. Other projects are not read
     #[arg(long, value_name = "FILE")]
     access_policy: Option<PathBuf>,
+    /// Sign the receipt of each success with this P-256 private key, as PEM
+    #[arg(long, value_name = "FILE")]
+    signing_key: Option<PathBuf>,
     /// Reconcile only while holding a Lease, so that several replicas can run
     #[arg(long)]
     leader_elect: bool,
@@ -75,6 +79,7 @@ pub async fn run(args: Args) -> Outcome {
     let stop = stop_signal()?;
     let metrics = Arc::new(Metrics::new(!args.no_object_metrics).map_err(|_| Internal)?);
     let google = args.google.connect(access_policy(&args)?, Budget::empty, metrics.clone())?;
+    let signing_key = args.signing_key.as_deref().map(SigningKey::read).transpose()?;
     let cluster = Cluster::connect(args.context.clone(), args.api_timeout).await?;
     let scope = Scope {
         namespaces: args.watch_namespace,
@@ -96,7 +101,7 @@ pub async fn run(args: Args) -> Outcome {
     let unusable = |error: std::io::Error| InvalidOption.at(format!("--http-address: {}", error.kind()));
     let listener = TcpListener::bind(args.http_address).await.map_err(unusable)?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), address = %listener.local_addr().map_err(unusable)?, "started");
-    let context = Context::new(cluster, google, metrics.clone(), &scope);
+    let context = Context::new(cluster, google, metrics.clone(), &scope, signing_key);
     let health = Arc::new(Health::default());
     let reported =
         Reported { metrics: metrics.clone(), cache: context.cache.clone(), health: health.clone() };

@@ -46,7 +46,7 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
     if matches!(source, Source::JobFile(_)) && mode == Mode::Owned {
         return Err(InvalidParityMode.at("--parity: a job file has no provenance labels").into());
     }
-    let mut wanted = args.jobs.load(&reader, out).await?;
+    let mut wanted = args.jobs.load(&reader, out).await?.jobs;
     // A variable that was set for observe-execution must not leave a bundle's other jobs unchecked.
     let is_only_variable = matches!(source, Source::Bundle(_)) && is_in_environment("job");
     if args.jobs.file.job.is_some() && !is_only_variable {

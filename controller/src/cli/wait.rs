@@ -1,8 +1,10 @@
 //! `wait`: ends at once on Ready or Stalled, and when the execution that it follows is set aside.
 
+use std::path::PathBuf;
+
 use runwitness_core::{
-    Diagnostic::{self, InvalidOption, Replaced, Superseded},
-    observation::{ExecutionRef, Observation, proof, status::Stage},
+    Diagnostic::{self, InvalidOption, ReceiptMissing, Replaced, Superseded},
+    observation::{ExecutionRef, Observation, proof, receipt::Receipt, status::Stage},
     status::{PARITY_MATCHED, READY, RENDERED, STALLED, Summary},
 };
 use runwitness_crds::{
@@ -13,8 +15,12 @@ use serde_json::json;
 use super::{
     Exit, Outcome, Output,
     follow::{FollowArgs, Look, Named, current_status, kind_and_name, not_yet},
+    jobs::is_in_environment,
 };
-use crate::cluster::{ApiError, Cluster, Object};
+use crate::{
+    cluster::{ApiError, Cluster, Object},
+    disk,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,6 +33,9 @@ pub struct Args {
     /// Accept only a verdict on this execution [default: the first that is seen bound]
     #[arg(long, value_name = "NAME")]
     execution: Option<String>,
+    /// Write the controller's receipt of the verdict to this file
+    #[arg(long, value_name = "FILE")]
+    receipt: Option<PathBuf>,
     #[command(flatten)]
     follow: FollowArgs,
 }
@@ -49,21 +58,38 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
     if args.execution.is_some() && *kind != Kind::ExecutionObservation {
         return Err(InvalidOption.at("--execution: only an observation has one").into());
     }
+    let receipt = args.receipt.as_deref().filter(|_| *kind == Kind::ExecutionObservation);
+    if args.receipt.is_some() && receipt.is_none() && !is_in_environment("receipt") {
+        return Err(InvalidOption.at("--receipt: only an observation has one").into());
+    }
     let mut waiter = Waiter {
         condition: &args.condition,
         digest: args.follow.bundle_digest.as_deref(),
         named: args.execution.as_deref().map(ExecutionRef::parse).transpose()?,
         followed: None,
     };
-    let ended = args.follow.until(&args.object, out, async |cluster, object| match kind {
-        Kind::ExecutionObservation => waiter.look_at_observation(cluster, object).await,
-        _ => waiter.look_at_other(cluster, object).await,
+    let mut receipt_text = None;
+    let ended = args.follow.until(&args.object, out, async |cluster, object| {
+        let look = match kind {
+            Kind::ExecutionObservation => waiter.look_at_observation(cluster, object).await?,
+            _ => waiter.look_at_other(cluster, object).await?,
+        };
+        if receipt.is_some() && matches!(look, Look::Done(Ending::With { .. })) {
+            receipt_text = receipt_of_verdict(cluster, object).await?;
+        }
+        Ok(look)
     });
     let (exit, status) = match ended.await? {
         Ending::With { exit, status } => (exit, status),
         Ending::SetAside(diagnostic) => return Err(diagnostic.into()),
     };
 
+    match (receipt, receipt_text) {
+        (Some(path), Some(text)) => disk::write_file(path, &text)?,
+        (Some(_), None) if exit == Exit::Yes => return Err(ReceiptMissing.into()),
+        (Some(_), None) => out.note("note: there is no receipt to write"),
+        (None, _) => {}
+    }
     let ready = status.common.condition(READY);
     if exit != Exit::Yes
         && let Some(ready) = ready
@@ -85,6 +111,19 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
         }),
     )?;
     Ok(exit)
+}
+
+/// The newest receipt, if it is that of the verdict in the status.
+async fn receipt_of_verdict(cluster: &Cluster, object: &Object) -> Result<Option<String>, ApiError> {
+    let status: ExecutionObservationStatus = object.status();
+    let Some(newest) = status.receipts.first() else { return Ok(None) };
+    let is_of_verdict = |text: &String| {
+        Receipt::read(text.as_bytes()).and_then(|receipt| receipt.unverified()).is_ok_and(|statement| {
+            Some(statement.predicate.finished_at) == status.finished_at
+                && Some(statement.predicate.execution.name) == status.execution_resource_name
+        })
+    };
+    Ok(cluster.receipt(&object.key, newest).await?.filter(is_of_verdict))
 }
 
 struct Waiter<'a> {

@@ -65,9 +65,9 @@ pub fn occupant(map: &ConfigMap, wanted_by: &Object, files: &Files) -> Occupant 
 
 /// An immutable ConfigMap of `owner`'s, as yet without data. None of the owner's labels is copied: GitOps
 /// tools would take the ConfigMap for theirs, and prune it.
-fn owned_by(owner: &Object, name: &str) -> ConfigMap {
+pub(super) fn owned_by(owner: &Object, name: &str, label: (&str, &str)) -> ConfigMap {
     let kind = owner.key.kind;
-    let labels = [(MANAGED_BY, MANAGER), (BUNDLE_LABEL, kind.short_name())];
+    let labels = [(MANAGED_BY, MANAGER), label];
     let reference = OwnerReference {
         api_version: API_VERSION.into(),
         kind: kind.name().into(),
@@ -85,8 +85,12 @@ fn owned_by(owner: &Object, name: &str) -> ConfigMap {
     ConfigMap { metadata, immutable: Some(true), ..ConfigMap::default() }
 }
 
+fn bundle_of(owner: &Object, name: &str) -> ConfigMap {
+    owned_by(owner, name, (BUNDLE_LABEL, owner.key.kind.short_name()))
+}
+
 impl Cluster {
-    fn config_maps(&self, namespace: &str) -> Api<ConfigMap> {
+    pub(super) fn config_maps(&self, namespace: &str) -> Api<ConfigMap> {
         Api::namespaced(self.client.clone(), namespace)
     }
 
@@ -108,7 +112,7 @@ impl Cluster {
         name: &str,
         files: &Files,
     ) -> Result<u64, ApiError> {
-        let map = ConfigMap { data: Some(files.clone()), ..owned_by(owner, name) };
+        let map = ConfigMap { data: Some(files.clone()), ..bundle_of(owner, name) };
         let created = self.call(self.config_maps(&owner.key.namespace).create(&post_params(), &map)).await?;
         Ok(version_of(&created.metadata))
     }
@@ -116,7 +120,7 @@ impl Cluster {
     /// Gives a ConfigMap our labels, its owner and immutability, unless it has changed since `version`.
     /// Returns its new version.
     pub async fn claim_config_map(&self, owner: &Object, name: &str, version: u64) -> Result<u64, ApiError> {
-        let mut claim = owned_by(owner, name);
+        let mut claim = bundle_of(owner, name);
         claim.metadata.resource_version = Some(version.to_string());
         let maps = self.config_maps(&owner.key.namespace);
         Ok(version_of(&self.call(maps.patch(name, &patch_params(), &Patch::Merge(claim))).await?.metadata))

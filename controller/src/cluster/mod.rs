@@ -6,13 +6,15 @@ pub mod events;
 pub mod leadership;
 mod lease;
 mod object;
+pub mod receipts;
 
 pub use error::{ApiError, found};
 use std::time::Duration;
 
 use axum::http;
-use k8s_openapi::api::authorization::v1::{
-    ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec,
+use k8s_openapi::api::{
+    authorization::v1::{ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec},
+    core::v1::Namespace,
 };
 use kube::{
     Api, Client,
@@ -100,9 +102,36 @@ impl Cluster {
         wire.map(|wire| wire.into_object(key.kind)).transpose()
     }
 
-    pub async fn list(&self, kind: Kind, namespace: &str) -> Result<Vec<Object>, ApiError> {
-        let list = found(self.call(self.objects(kind, namespace).list(&ListParams::default())).await)?;
+    /// The objects of one namespace, or of all.
+    pub async fn list(&self, kind: Kind, namespace: Option<&str>) -> Result<Vec<Object>, ApiError> {
+        self.list_where(kind, namespace, &ListParams::default()).await
+    }
+
+    async fn list_where(
+        &self,
+        kind: Kind,
+        namespace: Option<&str>,
+        params: &ListParams,
+    ) -> Result<Vec<Object>, ApiError> {
+        let objects = match namespace {
+            Some(namespace) => self.objects(kind, namespace),
+            None => Api::all_with(self.client.clone(), &kind),
+        };
+        let list = found(self.call(objects.list(params)).await)?;
         list.into_iter().flatten().map(|wire| wire.into_object(kind)).collect()
+    }
+
+    /// The namespaces that have an object of this kind and name.
+    pub async fn namespaces_with(&self, kind: Kind, name: &str) -> Result<Vec<String>, ApiError> {
+        let named = self
+            .list_where(kind, None, &ListParams::default().fields(&format!("metadata.name={name}")))
+            .await?;
+        Ok(named.iter().map(|object| object.key.namespace.to_string()).collect())
+    }
+
+    pub async fn has_namespace(&self, name: &str) -> Result<bool, ApiError> {
+        let namespaces = Api::<Namespace>::all(self.client.clone());
+        Ok(found(self.call(namespaces.get_metadata(name)).await)?.is_some())
     }
 
     /// Replaces the status, unless the object has changed at all since it was evaluated.

@@ -10,6 +10,7 @@ use crate::{
     cluster::{ApiError, Cluster, Object, events::Events},
     google::{Google, Reader},
     runtime::{Scope, background::Background, cache::Cache, queue::Queue},
+    signing::SigningKey,
     telemetry::metrics::Metrics,
 };
 
@@ -20,13 +21,20 @@ pub struct Context {
     pub queue: Arc<Queue>,
     pub events: Events,
     pub metrics: Arc<Metrics>,
+    pub signing_key: Option<SigningKey>,
 }
 
 impl Context {
-    pub fn new(cluster: Cluster, google: Arc<Google>, metrics: Arc<Metrics>, scope: &Scope) -> Self {
+    pub fn new(
+        cluster: Cluster,
+        google: Arc<Google>,
+        metrics: Arc<Metrics>,
+        scope: &Scope,
+        signing_key: Option<SigningKey>,
+    ) -> Self {
         let queue = Arc::new(Queue::default());
         let cache = Arc::new(Cache::new(queue.clone(), scope.selector.is_some()));
-        Self { events: Events::start(cluster.clone()), cluster, google, cache, queue, metrics }
+        Self { events: Events::start(cluster.clone()), cluster, google, cache, queue, metrics, signing_key }
     }
 }
 

@@ -8,6 +8,7 @@ mod periodic;
 mod planned;
 mod preview;
 mod profile;
+mod receipts;
 mod service;
 mod status;
 mod store;

@@ -21,7 +21,7 @@ use runwitness_crds::{
     MigrationJobIntentStatus, PreviousVerdict, ReusePolicy,
 };
 
-use super::{Outcome, Pass, Reconcile};
+use super::{Outcome, Pass, Reconcile, receipts::Receipts};
 use crate::{
     cluster::{ApiError, Cluster, Key, Namespaced},
     google::{Limits, TimedReading},
@@ -34,6 +34,7 @@ pub struct Memory {
     running: Option<Background<TimedReading>>,
     /// What the running read was started for.
     running_for: Option<Basis>,
+    receipts: Receipts,
 }
 
 impl Reconcile for ExecutionObservationSpec {
@@ -65,7 +66,7 @@ impl Reconcile for ExecutionObservationSpec {
             is_pinned_bundle_cached: is_pinned_bundle_cached(pass, &intent, &stored),
             bundle: Fetched::NotAsked,
         };
-        let (report, then) = loop {
+        let (report, then, finish) = loop {
             match lifecycle::advance(&facts, &mut memory.polling) {
                 Action::FetchIntent => {
                     facts.live_intent = live_intent(&context.cluster, &intent).await?.into()
@@ -73,18 +74,23 @@ impl Reconcile for ExecutionObservationSpec {
                 Action::FetchBundle(name) => {
                     facts.bundle = context.cluster.files(&intent.namespace, &name).await?.into()
                 }
-                Action::Write { status: decided, report, then } => {
+                Action::Write { status: decided, report, then, finish } => {
                     *status = *decided;
-                    break (report, then);
+                    break (report, then, finish.map(|finish| *finish));
                 }
             }
         };
 
         memory.set_reading(then == Then::Read, pass);
+        // Receipts outlive every subject. A count that is not valid deletes none.
+        status.receipts.clone_from(&stored.receipts);
+        let most = usize::try_from(self.receipts_kept).unwrap_or(usize::MAX);
+        memory.receipts.keep(pass, &mut status.receipts, finish, most).await?;
         if let Then::WakeAt(due) = then {
             pass.wake_at(due);
         }
-        Ok(if then == Then::TryAgainLater { Outcome::WriteAndRetry(report) } else { Outcome::Write(report) })
+        let is_obstructed = then == Then::TryAgainLater || !memory.receipts.are_all_stored();
+        Ok(if is_obstructed { Outcome::WriteAndRetry(report) } else { Outcome::Write(report) })
     }
 
     fn unreadable(status: &mut Status, problem: Problem) -> Report {
@@ -122,7 +128,7 @@ impl Reconcile for ExecutionObservationSpec {
                 }
             }
         }
-        Ok(())
+        memory.receipts.prune(pass, &previous.receipts, &status.receipts).await
     }
 }
 

@@ -76,6 +76,14 @@ spec:
                   x-kubernetes-validations:
                     - message: "ASDEPLOY170: must be a positive duration of at most 4294967294ms"
                       rule: self.matches(r'^([0-9]*\.?[0-9]+(ns|us|ms|s|m|h))+$') && [duration(self)].all(d, d > duration('0s') && d <= duration('4294967294ms'))
+                receiptsKept:
+                  default: 100
+                  description: How many receipts to keep, one for each finish. From 0 to 1000.
+                  format: int64
+                  type: integer
+                  x-kubernetes-validations:
+                    - message: "ASDEPLOY170: must be from 0 to 1000"
+                      rule: self >= 0 && self <= 1000
                 rules:
                   description: What the execution must be, besides a successful run of the bundle.
                   properties:
@@ -118,6 +126,9 @@ spec:
               properties:
                 bundleDigest:
                   description: The pinned bundle.
+                  type: string
+                completedAt:
+                  description: When it ended.
                   type: string
                 conditions:
                   description: Ready is always present. Reconciling and Stalled are present only while true.
@@ -162,6 +173,9 @@ spec:
                 configurationMatched:
                   description: True only if every compared field matched in the last read.
                   type: boolean
+                createdAt:
+                  description: When the execution was created.
+                  type: string
                 deadline:
                   description: When the budget ends.
                   type: string
@@ -174,6 +188,34 @@ spec:
                 executionUid:
                   description: The execution's UID, pinned at the first read.
                   type: string
+                failure:
+                  description: Why it failed.
+                  properties:
+                    cause:
+                      description: A fixed word.
+                      enum:
+                        - NonZeroExit
+                        - OutOfMemory
+                        - TimedOut
+                        - Signal
+                        - Internal
+                        - Unknown
+                      type: string
+                    exitCode:
+                      description: That task's exit code, unless it is 0.
+                      format: int64
+                      type: integer
+                    signal:
+                      description: The signal that ended that task.
+                      format: int64
+                      type: integer
+                    task:
+                      description: The index of the first task that failed. This and the next two are absent if the tasks could not be read.
+                      format: int64
+                      type: integer
+                  required:
+                    - cause
+                  type: object
                 finishedAt:
                   description: When the observation finished. No more is read after that.
                   type: string
@@ -243,8 +285,19 @@ spec:
                     - Cancelled
                     - Unknown
                   type: string
+                receipts:
+                  description: The digests of the receipts that are kept, newest first. `runwitness history` reads them.
+                  items:
+                    type: string
+                  type: array
                 sourceRevision:
                   description: The revision that this status is about.
+                  type: string
+                startedAt:
+                  description: When it began to run.
+                  type: string
+                startedBy:
+                  description: Who started it, if Google gives a well-formed email address.
                   type: string
                 state:
                   description: A summary for people. Gate on the Ready condition, which carries the generation.
@@ -278,6 +331,18 @@ spec:
           type: string
           jsonPath: .spec.intentRef.name
           priority: 0
+        - name: Revision
+          type: string
+          jsonPath: .spec.sourceRevision
+          priority: 0
+        - name: Execution
+          type: string
+          jsonPath: .status.executionResourceName
+          priority: 1
+        - name: Ended
+          type: string
+          jsonPath: .status.completedAt
+          priority: 1
         - name: Ready
           type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].status

@@ -24,7 +24,10 @@ use crate::{
         reply::{self, ReadError},
         request::Request,
     },
-    job::{bound::BoundJob, declared::DeclaredJob},
+    job::{
+        bound::{BoundJob, REVISION_LABEL},
+        declared::DeclaredJob,
+    },
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -96,6 +99,11 @@ impl WantedJob {
             profile_form: Some(Box::new(bound.clone())),
             ..Self::of_declared(&DeclaredJob::of_bound(bound))
         }
+    }
+
+    /// A job file has none.
+    pub fn source_revision(&self) -> Option<&str> {
+        self.provenance.get(REVISION_LABEL).map(String::as_str)
     }
 
     /// The longest that an execution's tasks may take.

@@ -15,7 +15,7 @@ use crate::{
     Problem,
     base::{
         json::Refusal,
-        names::{Number, is_match},
+        names::{Digest, Number, is_match},
     },
     google::{
         evidence::{
@@ -39,6 +39,8 @@ pub struct Verdict {
     pub completed_at: Option<Timestamp>,
     /// Known once a reply is about the right execution.
     pub run: Option<Box<RunFacts>>,
+    /// The hash of the reply that it rests on.
+    pub evidence_digest: Option<Digest>,
     /// The reply may be half-updated, cut short or garbled, so the next one may say something else.
     pub(super) is_unsettled: bool,
 }
@@ -52,6 +54,7 @@ impl Verdict {
             provider_outcome: None,
             completed_at: None,
             run: None,
+            evidence_digest: None,
             is_unsettled: false,
         }
     }
@@ -65,6 +68,7 @@ impl Verdict {
             provider_outcome,
             completed_at,
             run: None,
+            evidence_digest: None,
             is_unsettled: false,
         }
     }
@@ -130,7 +134,9 @@ impl Reading {
         recording: &Recording,
     ) -> Result<Self, NotRead> {
         match reply {
-            Ok(body) => Self::of_document(target, &reply::admit(body), ignored, recording),
+            Ok(body) => {
+                Ok(Self::of_document(target, &reply::admit(body), ignored, recording)?.resting_on(body))
+            }
             Err(error) => Ok(Self::failed(error.clone())),
         }
     }
@@ -163,6 +169,16 @@ impl Reading {
         verdict.run = Some(Box::new(run_facts::of(&execution, has_failed)));
         verdict.name_the_cause();
         Ok(Self { verdict, uid: Some(execution.uid) })
+    }
+
+    /// Notes the bytes that the document was read from.
+    pub fn resting_on(mut self, evidence: &[u8]) -> Self {
+        self.verdict.evidence_digest = Some(Digest::of(evidence));
+        self
+    }
+
+    pub fn uid(&self) -> Option<&str> {
+        self.uid.as_deref()
     }
 
     /// Whether the run has failed, so that its tasks are worth a read.

@@ -13,6 +13,7 @@ use runwitness_crds::{
 use super::{
     Next, Observation, Progress, Reading, Reuse, Step, Target, Verdict, default_timeout,
     proof::superseding_bundle,
+    receipt::{Statement, Subject},
     status::{self, Pin, Prompts, Stage},
 };
 use crate::{
@@ -74,7 +75,18 @@ pub enum Action {
         status: Box<Status>,
         report: Report,
         then: Then,
+        /// The statement of a finish that this write makes, even if its verdict is set aside at once.
+        finish: Option<Box<Statement>>,
     },
+}
+
+impl Action {
+    fn finishing(mut self, statement: Statement) -> Self {
+        if let Self::Write { finish, .. } = &mut self {
+            *finish = Some(Box::new(statement));
+        }
+        self
+    }
 }
 
 /// What follows the write.
@@ -173,7 +185,7 @@ fn against_newest_bundle(facts: &Facts<'_>, status: Status) -> Option<Status> {
 }
 
 fn write(report: Report, status: Status, then: Then) -> Action {
-    Action::Write { status: Box::new(status), report, then }
+    Action::Write { status: Box::new(status), report, then, finish: None }
 }
 
 fn wait(mut status: Status, awaited: Diagnostic, then: Then) -> Action {
@@ -254,13 +266,17 @@ impl Bound<'_> {
             return write(report, status, then);
         }
         let Some(status) = against_newest_bundle(self.facts, status) else { return Action::FetchIntent };
-        match Stage::of(&status) {
+        let uid = polling.progress.uid.as_deref();
+        let statement =
+            Statement::new(Subject::bundle(&pin.bundle), self.execution, uid, verdict, self.facts.now);
+        let action = match Stage::of(&status) {
             Stage::Finished => write(report, status, then),
             Stage::Superseded => wait(status, Superseded, Then::Rest),
             Stage::Unpinned | Stage::Pinned(_) => {
                 wait(status, WaitingForBundle, Then::WakeAt(self.facts.now))
             }
-        }
+        };
+        action.finishing(statement.about(&polling.target))
     }
 
     /// The intent's newest retained bundle for the revision, or exactly the one that the spec names.
@@ -291,10 +307,17 @@ impl Bound<'_> {
             None => Err(BundleUnusable.into()),
         };
         target.map(|target| self.with_rules(target, status)).map_err(|problem| {
-            let mut status = status.clone();
-            let report =
-                status::record(&mut status, &Verdict::unknown(problem), Next::Finished, self.facts.now);
-            write(report, status, Then::Rest)
+            let (mut status, verdict, now) = (status.clone(), Verdict::unknown(problem), self.facts.now);
+            let report = status::record(&mut status, &verdict, Next::Finished, now);
+            let mut statement = Statement::new(
+                Subject::bundle(digest),
+                self.execution,
+                status.execution_uid.as_deref(),
+                &verdict,
+                now,
+            );
+            statement.predicate.source_revision = Some(self.observation.source_revision.to_string());
+            write(report, status, Then::Rest).finishing(statement)
         })
     }
 

@@ -4,6 +4,7 @@ mod classify;
 mod judge;
 pub mod lifecycle;
 pub mod proof;
+pub mod receipt;
 mod request;
 mod rules;
 pub mod run_facts;

@@ -23,6 +23,8 @@ pub struct Observation {
     /// Absent until the pipeline has bound one for this revision.
     pub execution: Option<ExecutionName>,
     pub timing: Timing,
+    pub evidence: EvidencePolicy,
+    pub started_by: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -48,6 +50,7 @@ impl Observation {
             spec.execution_resource_name.as_ref().is_none_or(|name| ExecutionName::parse(name).is_some());
         found.require(is_name_valid, InvalidRequest, "executionResourceName");
         let execution = Self::effective_execution(spec).and_then(ExecutionName::parse);
+        found.require((0..=1000).contains(&spec.receipts_kept), InvalidRequest, "receiptsKept");
         let timing = found.absorb(Timing::parse(spec.timeout.as_deref(), &spec.poll_interval));
         found.finish(|| {
             Some(Self {
@@ -56,6 +59,8 @@ impl Observation {
                 bundle_digest,
                 execution,
                 timing: timing?,
+                evidence: spec.evidence,
+                started_by: spec.rules.iter().flat_map(|rules| rules.started_by.clone()).collect(),
             })
         })
     }

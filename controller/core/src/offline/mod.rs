@@ -2,5 +2,6 @@
 
 pub mod describe;
 pub mod manifest;
+pub mod proofs;
 pub mod runway;
 mod warnings;

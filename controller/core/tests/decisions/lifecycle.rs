@@ -133,7 +133,7 @@ impl Model {
                     let named = BUNDLES.iter().find(|bundle| name.ends_with(&bundle.digest.hex()[..12]));
                     facts.bundle = named.map(|bundle| bundle.files.clone()).into();
                 }
-                Action::Write { status, report, then } => break (status, report, then),
+                Action::Write { status, report, then, .. } => break (status, report, then),
             }
         };
         self.wants_read = then == Then::Read;

@@ -344,6 +344,20 @@ diagnostics! {
         "A newer version of runwitness wrote it. It is kept as it is, but is no longer Ready",
         "Upgrade again, or clear it: kubectl patch KIND NAME --subresource status --type json -p '[{\"op\": \"remove\", \"path\": \"/status\"}]'";
 
+    "RW136" KindNotInstalled Stall EDIT: "The cluster has no CRD for this kind",
+        "runwitness is not installed, or the kubeconfig names another cluster", "Check --context, or install the chart";
+    "RW136" NamespaceAbsent Stall EDIT: "The namespace does not exist",
+        "It is misspelt, or the kubeconfig names another cluster", "Pass the right one with --namespace";
+    "RW136" ObjectAbsent Stall EDIT: "The object was not found",
+        "Its name or its namespace is wrong, or it was never applied", "Check the name, and --namespace";
+    "RW140" ReceiptNotProof Stall EDIT: "The receipt does not prove this migration",
+        "It is unsigned or edited, or it is of a failure, another revision or another environment", "Give the receipt of this release's successful run";
+    "RW141" ReceiptUnreadable Stall EDIT: "The file is not a receipt",
+        "It is not an in-toto Statement or a Sigstore bundle, in JSON of at most 1 MiB", "Give a file that --receipt or history --out wrote";
+    "RW142" ReceiptMissing Unproven REPORT: "A receipt is not in the cluster",
+        "Its ConfigMap was deleted, replaced or refused, receiptsKept is 0, or the verdict is from before receipts were kept", "Look at the observation's Events and at spec.receiptsKept";
+    "RW142" ReceiptNotStored Wait RETRY: "The receipt's ConfigMap could not be written",
+        "A quota or an admission policy refused it. The verdict stands, and the receipt is lost if the controller stops first", "Raise the namespace's quota, or lower spec.receiptsKept";
     "RW201" InvalidServiceSetting Stall EDIT: "A setting of the service is not valid",
         "It is out of range, or conflicts with another", "See the field in docs/kinds/service-intent.md";
     "RW202" InvalidServiceName Stall EDIT: "An app, stage, service or tag name is not valid",

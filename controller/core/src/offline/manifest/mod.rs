@@ -152,9 +152,17 @@ impl Manifests {
     }
 
     /// One intent, with its profile's names filled in.
-    pub fn job_of(&self, Located { origin, value: intent }: &Located<Intent>) -> Result<WantedJob, Problems> {
+    pub fn job_of(&self, intent: &Located<Intent>) -> Result<WantedJob, Problems> {
+        Ok(self.own_release(intent)?.only_job().ok_or(NoJobs)?)
+    }
+
+    /// The release that the controller makes of one intent.
+    pub fn own_release(
+        &self,
+        Located { origin, value: intent }: &Located<Intent>,
+    ) -> Result<Release, Problems> {
         let profile = intent.profile().and_then(|name| self.profiles.find(origin, name));
-        Ok(Release::of(profile, vec![intent.clone()])?.only_job().ok_or(NoJobs)?)
+        Release::of(profile, vec![intent.clone()])
     }
 
     /// Every job that is given. They need not share a profile or a revision.
@@ -171,6 +179,14 @@ impl Manifests {
         }
         let profile = if profile.is_some() { profile } else { self.shared_profile()? };
         Release::of(profile, self.intents.iter().map(|intent| intent.value.clone()).collect())
+    }
+
+    /// The release that `render` makes of the jobs given. If they cannot share one, that of this job alone.
+    pub fn release_with(&self, job: &WantedJob) -> Result<Release, Problems> {
+        self.release(None).or_else(|problems| {
+            let is_it = |intent: &&Located<Intent>| self.job_of(intent).is_ok_and(|wanted| wanted == *job);
+            self.own_release(self.intents.iter().find(is_it).ok_or(problems)?)
+        })
     }
 
     /// The one profile that the intents refer to, if any does.
