@@ -53,6 +53,8 @@ fn every_shipped_manifest_is_valid() {
 #[test]
 fn doctor_checks_the_crds_the_role_the_token_and_read_access() {
     let world = deployed_world();
+    let _controller = world.controller("");
+    world.reaches(INTENT, "Matched");
     world.run("runwitness doctor").exits(0, "ok    Read access for BindingProfile/staging");
     world.google.fail("/executions/", Fault::Status(403), 1);
     world.run("runwitness doctor").exits(2, "ASDEPLOY155");

@@ -110,7 +110,14 @@ fn stored_objects_keep_their_verdicts_bundles_and_revisions_and_no_name_is_gone(
             assert!(!names(released).is_empty(), "{list}");
             assert_eq!(&names(released) - &names(&current[list]), BTreeSet::new(), "gone from {list}");
         }
-        assert_keeps(&recorded("cluster-commands.json")[index], &release::cluster_commands(&world), "");
+        let (released, mut now) =
+            (&recorded("cluster-commands.json")[index], release::cluster_commands(&world));
+        // Newer checks come after the released ones.
+        now["doctor"]["json"]["checks"]
+            .as_array_mut()
+            .unwrap()
+            .truncate(items(&released["doctor"]["json"]["checks"]).len());
+        assert_keeps(released, &now, "");
     }
 }
 

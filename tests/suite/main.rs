@@ -21,6 +21,7 @@ mod job_files;
 mod job_form;
 mod layout;
 mod manifests;
+mod messages;
 mod monitoring;
 mod observations;
 mod observe_command;

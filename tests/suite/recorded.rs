@@ -85,7 +85,7 @@ fn every_recorded_execution_gets_its_result_under_both_policies() {
                 "{name} {flag}: {}",
                 ran.stderr
             );
-            assert_eq!(ran.stderr.contains("Polling goes on"), [176, 182].contains(&code), "{name} {flag}");
+            assert_eq!(ran.stderr.contains(". Wait."), [176, 182].contains(&code), "{name} {flag}");
         }
     }
 }

@@ -1,7 +1,13 @@
 //! `bind`: names the execution, in fields that Git does not hold.
 
 use runwitness_core::{
-    Diagnostic::InvalidSourceRevision, base::names::ExecutionName, bundle::retention, job::format,
+    Diagnostic::InvalidSourceRevision,
+    base::{
+        diagnostic::{HIDDEN, shown},
+        names::{Digest, ExecutionName},
+    },
+    bundle::retention,
+    job::format,
     observation::ExecutionRef,
 };
 use runwitness_crds::{ExecutionObservationSpec, Kind};
@@ -39,11 +45,11 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
     let name = &args.name;
     let object = Named { kind: KIND, name: name.clone() };
     let bound = args.follow.until(&object, out, async |cluster, object| {
-        let Some(execution) =
-            full_name(&given, cluster, object, revision, args.follow.bundle_digest.as_deref()).await?
-        else {
-            return Ok(Look::NotYet("the intent is not at this revision and bundle".into()));
-        };
+        let execution =
+            match full_name(&given, cluster, object, revision, args.follow.bundle_digest.as_deref()).await? {
+                Ok(execution) => execution,
+                Err(found) => return Ok(Look::NotYet(found)),
+            };
         let spec = json!({"executionResourceName": execution, "executionSourceRevision": revision});
         // If the object has moved on to another release meanwhile, this fails, and it is looked at again.
         cluster.apply_spec(object, MANAGER, spec).await?;
@@ -57,29 +63,40 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
     Ok(Exit::Yes)
 }
 
-/// The execution's name, once the bundle that the observation would pin is the one with `digest`.
-/// That bundle also says which Job a short name is of.
+/// The execution's name, once the bundle that the observation would pin is the one with `digest`. Until then,
+/// what was found in its place. That bundle also says which Job a short name is of.
 async fn full_name(
     given: &ExecutionRef,
     cluster: &Cluster,
     observation: &Object,
     revision: &str,
     digest: Option<&str>,
-) -> Result<Option<ExecutionName>, ApiError> {
+) -> Result<Result<ExecutionName, String>, ApiError> {
     if let (ExecutionRef::Full(full), None) = (given, digest) {
-        return Ok(Some(full.clone()));
+        return Ok(Ok(full.clone()));
     }
-    let Ok(spec) = observation.spec::<ExecutionObservationSpec>() else { return Ok(None) };
-    let key = observation.key.sibling(Kind::MigrationJobIntent, &spec.intent_ref.name);
-    let Some(intent) = cluster.object(&key).await? else { return Ok(None) };
-    let Some(status) = current_status(cluster, &intent).await? else { return Ok(None) };
-    let Some(bundle) = retention::newest(&status.bundles, revision, spec.bundle_digest.as_deref()) else {
-        return Ok(None);
+    let Ok(spec) = observation.spec::<ExecutionObservationSpec>() else {
+        return Ok(Err("its spec cannot be read".into()));
     };
-    if digest.is_some_and(|digest| digest != bundle.digest) {
-        return Ok(None);
+    let key = observation.key.sibling(Kind::MigrationJobIntent, &spec.intent_ref.name);
+    let of_intent = |found: &str| Ok(Err(format!("its intent {} {found}", shown(&key.name))));
+    let Some(intent) = cluster.object(&key).await? else { return of_intent("does not exist") };
+    let Some(status) = current_status(cluster, &intent).await? else {
+        return of_intent("is not reconciled, so the controller is behind or has stopped");
+    };
+    let Some(bundle) = retention::newest(&status.bundles, revision, spec.bundle_digest.as_deref()) else {
+        return of_intent(&format!("has no bundle for the revision {revision}"));
+    };
+    if let Some(wanted) = digest.filter(|digest| *digest != bundle.digest) {
+        let found = Digest::parse(&bundle.digest);
+        return of_intent(&format!(
+            "has the bundle {}, and not {wanted}",
+            found.as_deref().unwrap_or(HIDDEN)
+        ));
     }
     let files = cluster.files(&key.namespace, &bundle.config_map_name).await?;
-    let job = files.and_then(|files| format::open(&files, &bundle.digest)?.only_job());
-    Ok(job.and_then(|job| given.of_job(&job).ok()))
+    match files.and_then(|files| given.of_job(&format::open(&files, &bundle.digest)?.only_job()?).ok()) {
+        Some(execution) => Ok(Ok(execution)),
+        None => of_intent("has a bundle whose ConfigMap is absent or altered"),
+    }
 }

@@ -11,7 +11,7 @@ use runwitness_crds::{BundleRef, Kind};
 
 use super::{
     Outcome, Output,
-    follow::{FollowArgs, Look, Named, current_status, kind_and_name, not_yet},
+    follow::{FollowArgs, Look, Named, current_status, kind_and_name, not_reconciled, not_yet, other_bundle},
     options::{Destination, source_revision},
 };
 use crate::cluster::{ApiError, Cluster, Object};
@@ -73,14 +73,14 @@ async fn fetch(
     digest: Option<&str>,
     out: &Output,
 ) -> Result<Look<Result<Stored, Diagnostic>>, ApiError> {
-    let Some(status) = current_status(cluster, object).await? else { return Ok(not_yet(None)) };
+    let Some(status) = current_status(cluster, object).await? else { return Ok(not_reconciled(object)) };
     let (true, Some(current)) = (status.common.is_true(RENDERED), &status.bundles.bundle) else {
-        let Some(stalled) = Note::read(&status.common, STALLED) else { return Ok(not_yet(Some(&status))) };
-        out.note(&stalled.message);
+        let Some(stalled) = Note::read(&status.common, STALLED) else { return Ok(not_yet(&status)) };
+        out.explain_verdict(&stalled.message, None);
         return Ok(Look::Done(Err(stalled.cause.diagnostic().unwrap_or(BundleUnusable))));
     };
-    if digest.is_some_and(|digest| digest != current.reference.digest) {
-        return Ok(Look::NotYet("at another bundle".into()));
+    if let Some(wanted) = digest.filter(|digest| *digest != current.reference.digest) {
+        return Ok(other_bundle(Some(&current.reference.digest), wanted));
     }
     Ok(match cluster.files(&object.key.namespace, &current.reference.config_map_name).await? {
         Some(files) if bundle::hashes(&files) == current.artifacts => Look::Done(Ok(Stored {
@@ -89,7 +89,9 @@ async fn fetch(
             service: object.service(),
         })),
         // The controller restores it.
-        Some(_) | None => Look::NotYet("the ConfigMap is not the bundle".into()),
+        Some(_) | None => {
+            Look::NotYet("its ConfigMap is absent or altered, until the controller restores it".into())
+        }
     })
 }
 
@@ -105,10 +107,13 @@ async fn fetch_kept(
         kept.digest == digest && revision.is_none_or(|revision| kept.source_revision == revision)
     };
     let Some(kept) = retention::retained(&status.bundles).find(is_it) else {
-        return Ok(Look::NotYet("no such bundle is kept".into()));
+        return Ok(other_bundle(
+            status.bundles.bundle.as_ref().map(|it| it.reference.digest.as_str()),
+            digest,
+        ));
     };
     Ok(match cluster.files(&object.key.namespace, &kept.config_map_name).await? {
         Some(files) => Look::Done(Ok(Stored { files, digest: digest.to_owned(), service: None })),
-        None => Look::NotYet("the ConfigMap is absent".into()),
+        None => Look::NotYet("the ConfigMap of that bundle is absent".into()),
     })
 }

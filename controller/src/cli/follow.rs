@@ -5,14 +5,15 @@ use std::time::Duration;
 use runwitness_core::{
     Diagnostic::{InvalidOption, WaitTimedOut},
     Problem,
-    base::{diagnostic::shown, names::Digest},
-    status::{Summary, is_requested},
+    base::{diagnostic::shown, json::text_of, names::Digest},
+    status::{Cause, Summary, is_requested},
 };
 use runwitness_crds::Kind;
 use tokio::time::{sleep, timeout};
 
 use super::{
     Output,
+    absence::{self, Absence},
     options::{self, ClusterArgs},
 };
 use crate::cluster::{ApiError, Cluster, Key, Object};
@@ -27,10 +28,9 @@ pub struct Named {
 }
 
 /// `KIND/NAME`, with any spelling of the kind that kubectl accepts.
-pub fn kind_and_name(text: &str) -> Result<Named, &'static str> {
-    let (kind, name) = text.split_once('/').ok_or("expected KIND/NAME")?;
-    let kind = Kind::from_alias(kind).ok_or("expected a runwitness.dev kind")?;
-    Ok(Named { kind, name: options::object_name(name)? })
+pub fn kind_and_name(text: &str) -> Result<Named, String> {
+    let (kind, name) = text.split_once('/').ok_or("expected KIND/NAME, such as exo/migrate")?;
+    Ok(Named { kind: options::kind(kind)?, name: options::object_name(name)? })
 }
 
 /// An observation, with or without its kind.
@@ -59,7 +59,7 @@ pub struct FollowArgs {
 /// What one look at the object came to.
 pub enum Look<T> {
     Done(T),
-    /// A word for what is awaited.
+    /// What was found in place of what is awaited.
     NotYet(String),
     /// The same, with the result to give if the time runs out now.
     SoFar(String, T),
@@ -79,33 +79,42 @@ impl FollowArgs {
         }
         let (cluster, namespace) = self.cluster.connect().await?;
         let key = Key::new(*kind, &namespace, name);
-        let is_at_revision = |object: &Object| {
-            revision.as_ref().is_none_or(|revision| object.untyped_spec()["sourceRevision"] == **revision)
-        };
+        out.is_about(&key);
+
         // What to report if the time runs out now.
-        let mut at_timeout = Err(WaitTimedOut.at("no answer"));
+        let mut at_timeout = Err(WaitTimedOut.at("the API server has not answered"));
         let follow = async {
-            let mut pause = Duration::from_millis(50);
+            let (mut pause, mut absent) = (Duration::from_millis(50), None);
             loop {
                 let looked = match cluster.object(&key).await {
-                    Ok(Some(object)) if is_at_revision(&object) => look(&cluster, &object).await,
-                    Ok(Some(_)) => Ok(Look::NotYet("at another revision".into())),
-                    Ok(None) => Ok(Look::NotYet("absent".into())),
+                    Ok(Some(object)) => match other_revision(&object, revision.as_deref()) {
+                        Some(found) => Ok(Look::NotYet(found)),
+                        None => look(&cluster, &object).await,
+                    },
+                    Ok(None) => {
+                        if absent.is_none() {
+                            match absence::explain(&cluster, &key).await {
+                                Absence::Hopeless(problem) => return Err(problem),
+                                Absence::SoFar(found) => absent = Some(found),
+                            }
+                        }
+                        Ok(Look::NotYet(absent.clone().unwrap_or_default()))
+                    }
                     Err(error) => Err(error),
                 };
                 match looked {
                     Ok(Look::Done(result)) => return Ok(result),
                     Ok(Look::NotYet(awaited)) => {
-                        out.progress(format_args!("{name}: {awaited}"));
+                        out.progress(&awaited);
                         at_timeout = Err(WaitTimedOut.at(awaited));
                     }
                     Ok(Look::SoFar(awaited, result)) => {
-                        out.progress(format_args!("{name}: {awaited}"));
+                        out.progress(&awaited);
                         at_timeout = Ok(result);
                     }
-                    Err(error @ ApiError::Refused(_)) => return Err(error.into()),
+                    Err(error) if error.is_refusal() => return Err(error.into()),
                     Err(error) => {
-                        out.progress(format_args!("{name}: {error}"));
+                        out.progress(format_args!("the API server: {error}"));
                         at_timeout = Err(error.into());
                     }
                 }
@@ -126,7 +135,41 @@ pub async fn current_status(cluster: &Cluster, object: &Object) -> Result<Option
     Ok(current.then_some(status))
 }
 
-pub fn not_yet<T>(status: Option<&Summary>) -> Look<T> {
-    let reason = status.and_then(Summary::headline).map(|condition| shown(&condition.reason));
-    Look::NotYet(reason.unwrap_or("not reconciled").to_owned())
+fn other_revision(object: &Object, wanted: Option<&str>) -> Option<String> {
+    let spec = object.untyped_spec();
+    let (found, wanted) = (shown(text_of(&spec["sourceRevision"])), wanted?);
+    (found != wanted).then(|| format!("it is at the revision {found}, and not {wanted}"))
+}
+
+/// What is awaited of an object whose status is not current.
+pub fn not_reconciled<T>(object: &Object) -> Look<T> {
+    let found = match object.status::<Summary>().common.observed_generation {
+        Some(observed) if observed == object.generation => {
+            "the controller has yet to answer the latest change".into()
+        }
+        Some(observed @ 0..) => {
+            format!(
+                "its spec is at generation {} and its status at {observed}, so the controller is behind or has stopped",
+                object.generation
+            )
+        }
+        Some(_) | None => "no controller has reconciled it, so none may be running for this namespace".into(),
+    };
+    Look::NotYet(found)
+}
+
+/// What is awaited of an object whose status is current.
+pub fn not_yet<T>(status: &Summary) -> Look<T> {
+    let reason = status.headline().map_or("Unknown", |condition| shown(&condition.reason));
+    Look::NotYet(match status.cause().and_then(Cause::diagnostic) {
+        Some(diagnostic) => format!("its reason is {reason}: {}", diagnostic.entry().problem),
+        None => format!("its reason is {reason}"),
+    })
+}
+
+pub fn other_bundle<T>(found: Option<&str>, wanted: &str) -> Look<T> {
+    Look::NotYet(match found.and_then(Digest::parse) {
+        Some(found) => format!("its bundle is {found}, and not {wanted}"),
+        None => format!("it has no bundle yet, and {wanted} is awaited"),
+    })
 }

@@ -4,6 +4,7 @@ use runwitness_core::{
     Diagnostic::{self, InvalidOption},
     base::{
         diagnostic::{self, Entry},
+        suggest::nearest,
         yaml,
     },
 };
@@ -27,7 +28,9 @@ impl Explain {
         let entries: Vec<_> =
             Diagnostic::ALL.iter().map(|diagnostic| diagnostic.entry()).filter(asked).collect();
         if entries.is_empty() {
-            return Err(InvalidOption.at("CODE: there is no such code").into());
+            let reasons = Diagnostic::ALL.iter().map(|diagnostic| diagnostic.reason());
+            let meant = nearest(self.code.as_deref().unwrap_or_default(), reasons);
+            return Err(InvalidOption.at("CODE: there is no such code").suggesting(meant).into());
         }
         let paragraph = |Entry { code, reason, problem, cause, fix, limit, .. }: &Entry| {
             format!(
@@ -57,7 +60,7 @@ impl Explain {
 #[derive(clap::Args)]
 pub struct Crds {
     /// Print only this kind's
-    #[arg(value_parser = |text: &str| Kind::from_alias(text).ok_or("expected a runwitness.dev kind"))]
+    #[arg(value_parser = super::options::kind)]
     kind: Option<Kind>,
 }
 

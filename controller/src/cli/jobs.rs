@@ -5,7 +5,10 @@ use std::path::{Path, PathBuf};
 use runwitness_core::{
     Diagnostic::{InvalidJobFile, InvalidOption, InvalidRequest},
     Problem, Problems,
-    base::names::{Image, Number, Place, ProjectId, Region},
+    base::{
+        names::{Image, Number, Place, ProjectId, Region},
+        suggest::nearest,
+    },
     google::evidence::survey::IgnoredFields,
     job::{
         file::{self, Given, KeptJob, MAX_JOB_FILE_BYTES, ResolvedTag},
@@ -208,11 +211,14 @@ impl JobSource {
     /// The job that `--job` names, or the only one.
     pub fn choose(&self, mut jobs: Vec<WantedJob>) -> Result<WantedJob, Problem> {
         if let (Some(id), None) = (&self.file.job, &self.file.job_file) {
+            if jobs.iter().all(|job| *job.id != **id) {
+                let meant = nearest(id, jobs.iter().map(|job| &*job.id));
+                return Err(InvalidRequest.at("--job: there is no such job").suggesting(meant));
+            }
             jobs.retain(|job| *job.id == **id);
         }
         match <[WantedJob; 1]>::try_from(jobs) {
             Ok([only]) => Ok(only),
-            Err(none) if none.is_empty() => Err(InvalidRequest.at("--job: there is no such job")),
             Err(_) => Err(InvalidRequest.at("--job must name one of the several jobs")),
         }
     }

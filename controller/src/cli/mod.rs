@@ -77,7 +77,7 @@ enum Command {
     Plan(plan::Args),
     /// Draw and explain a stack, offline
     Describe(describe::Args),
-    /// Check the CRDs, RBAC, credentials and read access
+    /// Check the CRDs, RBAC, credentials, read access and the controller
     Doctor(doctor::Args),
     /// Explain a diagnostic code
     Explain(info::Explain),

@@ -244,7 +244,11 @@ async fn observe(
         known.verdict = verdict;
         known.uid.clone_from(&progress.uid);
         let Next::PollAt(due) = next else { return Ok(()) };
-        out.progress(known.verdict.problem.diagnostic.reason());
+        out.progress(format_args!(
+            "{}: {}",
+            target.execution.short(),
+            known.verdict.problem.diagnostic.reason()
+        ));
         sleep(units::until(Timestamp::now(), due)).await;
     }
 }

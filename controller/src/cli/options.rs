@@ -15,6 +15,7 @@ use runwitness_core::{
     Problem,
     base::{
         names::{ObjectName, SourceRevision},
+        suggest::nearest,
         units,
     },
     bundle::{self, Bundle, Files, folder::FolderKind},
@@ -25,6 +26,7 @@ use runwitness_core::{
     },
     service::plan::PLAN_FOLDER,
 };
+use runwitness_crds::Kind;
 use serde_json::json;
 
 use super::{Exit, Outcome, Output};
@@ -40,6 +42,15 @@ pub fn duration(text: &str) -> Result<Duration, &'static str> {
 
 pub fn object_name(text: &str) -> Result<String, &'static str> {
     ObjectName::parse(text).map(|name| name.to_string()).ok_or("expected a Kubernetes name")
+}
+
+/// A kind, by any spelling that kubectl accepts.
+pub fn kind(text: &str) -> Result<Kind, String> {
+    let spellings = Kind::ALL.into_iter().flat_map(|kind| [kind.short_name(), kind.name(), kind.plural()]);
+    Kind::from_alias(text).ok_or_else(|| match nearest(text, spellings) {
+        Some(meant) => format!("there is no such kind. Did you mean {meant}?"),
+        None => format!("expected one of the kinds {}", Kind::ALL.map(Kind::short_name).join(", ")),
+    })
 }
 
 pub fn source_revision(text: &str) -> Result<SourceRevision, Problem> {

@@ -1,7 +1,7 @@
 //! Results go to stdout, and diagnostics and progress to stderr. No failure to write can panic.
 
 use std::{
-    cell::{Cell, OnceCell},
+    cell::{Cell, OnceCell, RefCell},
     fmt::Display,
     io::{self, IsTerminal, Write},
     time::Instant,
@@ -10,8 +10,11 @@ use std::{
 use runwitness_core::{
     Diagnostic::{Interrupted, OutputFailed},
     Problem, Problems,
-    base::json::{if_set, members},
-    offline::manifest::{Located, Origin},
+    base::{
+        diagnostic::shown,
+        json::{if_set, members},
+    },
+    offline::manifest::{Located, Origin, Scope},
 };
 use runwitness_crds::ExecutionState;
 use serde_json::{Value, json};
@@ -61,6 +64,7 @@ pub struct Output {
     colour: bool,
     started: Instant,
     progress_shown: Cell<bool>,
+    last_awaited: RefCell<String>,
     /// The object in the cluster that the command is about.
     subject: OnceCell<String>,
 }
@@ -75,6 +79,7 @@ impl Output {
             colour,
             started: Instant::now(),
             progress_shown: Cell::new(false),
+            last_awaited: RefCell::default(),
             subject: OnceCell::new(),
         }
     }
@@ -121,10 +126,14 @@ impl Output {
         }
     }
 
-    /// Rewrites one line, on a terminal only, so that logs stay free of it.
-    pub fn progress(&self, state: impl Display) {
+    /// Says what is awaited, once each time that it changes. A terminal also gets a line that counts the seconds.
+    pub fn progress(&self, awaited: impl Display) {
+        let awaited = awaited.to_string();
+        if self.last_awaited.replace(awaited.clone()) != awaited {
+            self.note(format_args!("waiting: {}{awaited}", self.subject()));
+        }
         if self.terminal {
-            let line = format!("{state} ({}s)", self.started.elapsed().as_secs());
+            let line = format!("{awaited:.64} ({}s)", self.started.elapsed().as_secs());
             let _ = write!(io::stderr(), "\r{:<78}", self.paint(&line, CYAN));
             self.progress_shown.set(true);
         }
@@ -143,10 +152,15 @@ impl Output {
     /// Prints a problem, and gives its form in `--json`.
     pub fn report(&self, label: &str, origin: &Origin, problem: &Problem) -> Value {
         let mut place = self.subject().to_owned();
-        for part in [&origin.file, &origin.object] {
-            if !part.is_empty() {
-                place += &format!("{part}: ");
+        if !origin.file.is_empty() {
+            place += &format!("{}: ", origin.file);
+        }
+        match (origin.object.as_str(), &origin.scope) {
+            ("", _) => {}
+            (object, Scope::Namespace(namespace)) => {
+                place += &format!("{object} in namespace {}: ", shown(namespace))
             }
+            (object, _) => place += &format!("{object}: "),
         }
         self.note(format_args!("{} {place}{problem}", self.paint(label, RED)));
         json!({
@@ -155,6 +169,7 @@ impl Output {
             "diagnosticCode": problem.diagnostic.code(),
             "reason": problem.diagnostic.reason(),
             "fields": problem.fields,
+        "suggestion": problem.suggestion,
             "message": problem.to_string(),
         })
     }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use runwitness_core::{
     Diagnostic::{self, InvalidOption, ReceiptMissing, Replaced, Superseded},
+    base::diagnostic::shown,
     observation::{ExecutionRef, Observation, proof, receipt::Receipt, status::Stage},
     status::{PARITY_MATCHED, READY, RENDERED, STALLED, Summary},
 };
@@ -14,7 +15,7 @@ use serde_json::json;
 
 use super::{
     Exit, Outcome, Output,
-    follow::{FollowArgs, Look, Named, current_status, kind_and_name, not_yet},
+    follow::{FollowArgs, Look, Named, current_status, kind_and_name, not_reconciled, not_yet, other_bundle},
     jobs::is_in_environment,
 };
 use crate::{
@@ -57,6 +58,16 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
     let Named { kind, name } = &args.object;
     if args.execution.is_some() && *kind != Kind::ExecutionObservation {
         return Err(InvalidOption.at("--execution: only an observation has one").into());
+    }
+    let has_condition = match args.condition.as_str() {
+        RENDERED => !matches!(kind, Kind::BindingProfile | Kind::ExecutionObservation),
+        PARITY_MATCHED => *kind == Kind::MigrationJobIntent,
+        _ => true,
+    };
+    if !has_condition {
+        return Err(InvalidOption
+            .at(format!("--for: {} has no condition {}", kind.name(), args.condition))
+            .into());
     }
     let receipt = args.receipt.as_deref().filter(|_| *kind == Kind::ExecutionObservation);
     if args.receipt.is_some() && receipt.is_none() && !is_in_environment("receipt") {
@@ -141,10 +152,10 @@ struct Followed {
 
 impl Waiter<'_> {
     async fn look_at_other(&self, cluster: &Cluster, object: &Object) -> Result<Look<Ending>, ApiError> {
-        let Some(status) = current_status(cluster, object).await? else { return Ok(not_yet(None)) };
+        let Some(status) = current_status(cluster, object).await? else { return Ok(not_reconciled(object)) };
         let current = status.bundles.bundle.as_ref().map(|bundle| bundle.reference.digest.as_str());
-        if self.digest.is_some() && self.digest != current {
-            return Ok(Look::NotYet("at another bundle".into()));
+        if let Some(wanted) = self.digest.filter(|wanted| Some(*wanted) != current) {
+            return Ok(other_bundle(current, wanted));
         }
         if status.common.is_true(self.condition) {
             let waits_for_member = self.condition == READY && !are_members_ready(cluster, object).await?;
@@ -157,7 +168,7 @@ impl Waiter<'_> {
         Ok(if status.common.is_true(STALLED) {
             Look::Done(ending(Exit::Unknown, status))
         } else {
-            not_yet(Some(&status))
+            not_yet(&status)
         })
     }
 
@@ -184,22 +195,21 @@ impl Waiter<'_> {
             return Ok(if was_replaced {
                 Look::Done(Ending::SetAside(Replaced))
             } else {
-                Look::NotYet("another execution is bound".into())
+                Look::NotYet(match bound.and_then(|bound| bound.rsplit('/').next()) {
+                    Some(other) => format!("another execution is bound, {}", shown(other)),
+                    None => "no execution is bound for this revision".into(),
+                })
             });
         }
         if self.followed.is_none() {
             self.followed = bound.map(|bound| Followed { execution: bound.to_owned(), was_seen_live: false });
         }
 
-        let Some(status) = current_status(cluster, object).await? else { return Ok(not_yet(None)) };
+        let Some(status) = current_status(cluster, object).await? else { return Ok(not_reconciled(object)) };
         if Stage::of(&observed) == Stage::Superseded {
             let is_ours =
                 self.followed.take().is_some_and(|followed| followed.was_seen_live) || self.named.is_some();
-            return Ok(if is_ours {
-                Look::Done(Ending::SetAside(Superseded))
-            } else {
-                not_yet(Some(&status))
-            });
+            return Ok(if is_ours { Look::Done(Ending::SetAside(Superseded)) } else { not_yet(&status) });
         }
         let is_stalled = status.common.is_true(STALLED);
         if self.digest.is_some()
@@ -208,11 +218,16 @@ impl Waiter<'_> {
         {
             // What is bound is another pipeline's, or is left over.
             self.followed.take_if(|followed| observed.bundle_digest.is_some() && !followed.was_seen_live);
-            return Ok(Look::NotYet("at another bundle".into()));
+            return Ok(match (&observed.bundle_digest, self.digest) {
+                (Some(found), Some(wanted)) => other_bundle(Some(found), wanted),
+                _ => not_yet(&status),
+            });
         }
         let is_met = status.common.is_true(self.condition);
         if is_met && may_be_superseded(cluster, object, &spec, &observed).await? {
-            return Ok(Look::NotYet("the intent has changed".into()));
+            return Ok(Look::NotYet(
+                "its intent has changed, and the controller has yet to judge it again".into(),
+            ));
         }
         if let Some(followed) = &mut self.followed {
             followed.was_seen_live = true;
@@ -224,9 +239,9 @@ impl Waiter<'_> {
             }
             _ if is_stalled => Look::Done(ending(Exit::Unknown, status)),
             Some(ExecutionState::Running) => {
-                Look::SoFar("Running".into(), ending(Exit::StillRunning, status))
+                Look::SoFar("the execution is Running".into(), ending(Exit::StillRunning, status))
             }
-            _ => not_yet(Some(&status)),
+            _ => not_yet(&status),
         })
     }
 }

@@ -98,6 +98,7 @@ impl Cluster {
         // The name may come from a status, which we are not alone in being able to write.
         let Some(name) = ObjectName::parse(name) else { return Ok(None) };
         found(self.call(self.config_maps(namespace).get(&name)).await)
+            .map_err(ApiError::needing("get", "configmaps"))
     }
 
     /// The files in a ConfigMap, or `None` if there is no such ConfigMap.

@@ -2,7 +2,10 @@
 
 use std::fmt;
 
-use runwitness_core::{Diagnostic::ClusterUnavailable, Problem};
+use runwitness_core::{
+    Diagnostic::{ClusterDenied, ClusterUnavailable},
+    Problem,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ApiError {
@@ -10,7 +13,24 @@ pub enum ApiError {
     Conflict,
     /// Any other 4xx that trying again will not change by itself.
     Refused(u16),
+    /// A 403 on a call that the commands make.
+    Denied {
+        verb: &'static str,
+        resource: &'static str,
+    },
     Unavailable,
+}
+
+impl ApiError {
+    /// Says which permission a call needed, should it be denied.
+    pub(super) fn needing(verb: &'static str, resource: &'static str) -> impl Fn(Self) -> Self {
+        move |error| if error == Self::Refused(403) { Self::Denied { verb, resource } } else { error }
+    }
+
+    /// Whether trying again will not change it by itself.
+    pub fn is_refusal(self) -> bool {
+        matches!(self, Self::Refused(_) | Self::Denied { .. })
+    }
 }
 
 impl From<kube::Error> for ApiError {
@@ -31,6 +51,7 @@ impl fmt::Display for ApiError {
             Self::NotFound => f.write_str("not found"),
             Self::Conflict => f.write_str("changed meanwhile"),
             Self::Refused(code) => write!(f, "refused with status {code}"),
+            Self::Denied { verb, resource } => write!(f, "cannot {verb} {resource}"),
             Self::Unavailable => f.write_str("unreachable or failing"),
         }
     }
@@ -38,7 +59,12 @@ impl fmt::Display for ApiError {
 
 impl From<ApiError> for Problem {
     fn from(error: ApiError) -> Self {
-        ClusterUnavailable.at(error.to_string())
+        match error {
+            ApiError::Denied { .. } => {
+                ClusterDenied.at(format!("{error}, which the role runwitness-pipeline allows"))
+            }
+            _ => ClusterUnavailable.at(error.to_string()),
+        }
     }
 }
 

@@ -177,3 +177,26 @@ impl Election {
         Ok(Term { lease, began })
     }
 }
+
+pub struct SeenLease {
+    pub name: String,
+    pub is_held: bool,
+}
+
+impl Cluster {
+    /// The Leases of a namespace, for `doctor`. It goes by this machine's clock, which an election never does.
+    pub async fn leases(&self, namespace: &str, now: Timestamp) -> Result<Vec<SeenLease>, ApiError> {
+        let listed = self
+            .call(Api::<Lease>::namespaced(self.client.clone(), namespace).list(&Default::default()))
+            .await?;
+        let seen = |lease: Lease| {
+            let spec = lease.spec.unwrap_or_default();
+            let duration = i64::from(spec.lease_duration_seconds.unwrap_or(0));
+            let is_fresh =
+                spec.renew_time.is_some_and(|renewed| now.as_second() - renewed.0.as_second() <= duration);
+            let has_holder = spec.holder_identity.is_some_and(|holder| !holder.is_empty());
+            SeenLease { name: lease.metadata.name.unwrap_or_default(), is_held: has_holder && is_fresh }
+        };
+        Ok(listed.into_iter().map(seen).collect())
+    }
+}

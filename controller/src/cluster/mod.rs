@@ -98,7 +98,8 @@ impl Cluster {
 
     /// Reads an object past every cache.
     pub async fn object(&self, key: &Key) -> Result<Option<Object>, ApiError> {
-        let wire = found(self.call(self.objects(key.kind, &key.namespace).get(&key.name)).await)?;
+        let wire = found(self.call(self.objects(key.kind, &key.namespace).get(&key.name)).await)
+            .map_err(ApiError::needing("get", key.kind.plural()))?;
         wire.map(|wire| wire.into_object(key.kind)).transpose()
     }
 
@@ -117,7 +118,8 @@ impl Cluster {
             Some(namespace) => self.objects(kind, namespace),
             None => Api::all_with(self.client.clone(), &kind),
         };
-        let list = found(self.call(objects.list(params)).await)?;
+        let list =
+            found(self.call(objects.list(params)).await).map_err(ApiError::needing("list", kind.plural()))?;
         list.into_iter().flatten().map(|wire| wire.into_object(kind)).collect()
     }
 
@@ -162,7 +164,10 @@ impl Cluster {
             "spec": spec,
         }));
         let params = PatchParams::apply(manager).force();
-        self.call(self.objects(*kind, namespace).patch(name, &params, &patch)).await?.into_object(*kind)
+        self.call(self.objects(*kind, namespace).patch(name, &params, &patch))
+            .await
+            .map_err(ApiError::needing("patch", kind.plural()))?
+            .into_object(*kind)
     }
 
     /// Whether an object's status describes it and all its inputs as they are now.

@@ -46,9 +46,12 @@ async fn write(
     bundle: &Bundle,
     is_known: bool,
 ) -> Result<u64, Obstacle> {
-    let obstacle = |error| match error {
-        ApiError::Refused(_) => Obstacle::Refused(ConfigMapNotWritable.at(name)),
-        other => Obstacle::Api(other),
+    let obstacle = |error: ApiError| {
+        if error.is_refusal() {
+            Obstacle::Refused(ConfigMapNotWritable.at(name))
+        } else {
+            Obstacle::Api(error)
+        }
     };
     let create = || cluster.create_config_map(owner, name, &bundle.files);
     if !is_known {

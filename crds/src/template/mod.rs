@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 
 pub use declare::Text;
 use declare::{enumerations, is_unset, objects};
-pub use schema::defines;
+pub use schema::{defines, field_names};
 
 objects! {
     /// The part of a Cloud Run Job that a user can write.

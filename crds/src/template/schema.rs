@@ -16,3 +16,12 @@ pub fn defines<T: JsonSchema>(path: &str) -> bool {
     }
     true
 }
+
+/// The name of every field of `T`, at any depth.
+pub fn field_names<T: JsonSchema>() -> Vec<String> {
+    let root = schemars::schema_for!(T);
+    let nested =
+        root.get("$defs").and_then(|types| types.as_object()).into_iter().flat_map(|types| types.values());
+    let fields = nested.chain([root.as_value()]).filter_map(|schema| schema["properties"].as_object());
+    fields.flat_map(|fields| fields.keys().cloned()).collect()
+}

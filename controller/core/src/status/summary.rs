@@ -30,7 +30,7 @@ impl Summary {
         self.common.condition(PARITY_MATCHED).or_else(|| self.common.condition(READY))
     }
 
-    fn cause(&self) -> Option<Cause> {
+    pub fn cause(&self) -> Option<Cause> {
         Some(Note::read(&self.common, &self.headline()?.type_)?.cause)
     }
 

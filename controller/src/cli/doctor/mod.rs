@@ -1,10 +1,12 @@
 //! `doctor`: whether this identity, in this cluster, can do what it needs to.
 
+mod controller;
+
 use clap::ValueEnum;
 use futures::future::join_all;
 use k8s_openapi::api::authorization::v1::ResourceAttributes;
 use runwitness_core::{
-    Diagnostic::ClusterUnavailable,
+    Diagnostic::{ClusterDenied, ClusterUnavailable},
     Problem,
     base::names::ResourceName,
     google::{reply::ReadError, request::Request},
@@ -13,9 +15,10 @@ use runwitness_core::{
 use runwitness_crds::{GROUP, Kind, MigrationJobIntentSpec};
 use serde_json::{Value, json};
 
+use self::controller::Seen;
 use super::{
     Exit, Outcome, Output,
-    options::{ClusterArgs, GoogleArgs},
+    options::{ClusterArgs, GoogleArgs, object_name},
 };
 use crate::{
     cluster::{Cluster, Object},
@@ -38,6 +41,9 @@ pub struct Args {
     /// Check only the Google credentials, for a pipeline without a cluster
     #[arg(long)]
     no_cluster: bool,
+    /// Where the controller holds its Lease
+    #[arg(long, value_name = "NAME", default_value = "runwitness-system", value_parser = object_name)]
+    lease_namespace: String,
     #[command(flatten)]
     cluster: ClusterArgs,
     #[command(flatten)]
@@ -86,6 +92,13 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
                 if has_token {
                     checks.extend(read_access(&cluster, &namespace, &reader).await);
                 }
+                checks.push(match controller::check(&cluster, &namespace, &args.lease_namespace).await {
+                    Ok(Seen::NothingAmiss) => Examined::new(
+                        "Controller: no object waits for it, though no Lease shows that it runs",
+                        Ok(()),
+                    ),
+                    seen => Examined::new("Controller", seen.map(drop)),
+                });
             }
             Err(problem) => checks.push(Examined::new("Kubernetes", Err(problem))),
         }
@@ -95,14 +108,11 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
     Ok(if checks.iter().all(|check| check.result.is_ok()) { Exit::Yes } else { Exit::Unknown })
 }
 
-fn lacking(what: Vec<String>) -> Result<(), Problem> {
-    if what.is_empty() { Ok(()) } else { Err(ClusterUnavailable.at_all(what)) }
-}
-
 async fn definitions(cluster: &Cluster) -> Result<(), Problem> {
     let installed = cluster.installed_kinds().await?;
     let absent = Kind::ALL.into_iter().filter(|kind| !installed.contains(kind));
-    lacking(absent.map(|kind| format!("{} is not installed", kind.name())).collect())
+    let absent: Vec<_> = absent.map(|kind| format!("{} is not installed", kind.name())).collect();
+    if absent.is_empty() { Ok(()) } else { Err(ClusterUnavailable.at_all(absent)) }
 }
 
 struct Permission {
@@ -157,7 +167,15 @@ async fn permissions(cluster: &Cluster, namespace: &str, role: Role) -> Result<(
             denied.push(format!("cannot {verb} {resource} {subresource}").trim_end().to_owned());
         }
     }
-    lacking(denied)
+    if denied.is_empty() {
+        return Ok(());
+    }
+    let role = match role {
+        Role::Pipeline => "runwitness-pipeline",
+        Role::Controller => "runwitness-controller",
+    };
+    denied.insert(0, format!("the role {role} allows all that is needed in namespace {namespace}"));
+    Err(ClusterDenied.at_each(denied))
 }
 
 /// For each object that names a project, whether one of its resources can be read. It need not exist.

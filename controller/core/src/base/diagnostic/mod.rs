@@ -63,12 +63,12 @@ impl Diagnostic {
     }
 
     pub fn at(self, field: impl Into<String>) -> Problem {
-        Problem { diagnostic: self, fields: vec![field.into()] }
+        self.at_each([field.into()])
     }
 
     /// The fields stay as they are given.
     pub fn at_each(self, fields: impl IntoIterator<Item = String>) -> Problem {
-        Problem { diagnostic: self, fields: fields.into_iter().collect() }
+        Problem { diagnostic: self, fields: fields.into_iter().collect(), suggestion: None }
     }
 
     pub fn at_all(self, fields: impl IntoIterator<Item = String>) -> Problem {
@@ -76,7 +76,7 @@ impl Diagnostic {
         fields.sort();
         fields.dedup();
         fields.truncate(MAX_FIELDS);
-        Problem { diagnostic: self, fields }
+        self.at_each(fields)
     }
 }
 
@@ -89,9 +89,15 @@ const MAX_FIELDS_IN_MESSAGE: usize = 10;
 pub struct Problem {
     pub diagnostic: Diagnostic,
     pub fields: Vec<String>,
+    /// What a misspelt name was probably meant to be. It is one of our own names, or of an object's.
+    pub suggestion: Option<Box<str>>,
 }
 
 impl Problem {
+    pub fn suggesting(self, meant: Option<&str>) -> Self {
+        Self { suggestion: meant.map(Box::from), ..self }
+    }
+
     pub fn consequence(&self) -> Consequence {
         self.diagnostic.consequence()
     }
@@ -99,7 +105,7 @@ impl Problem {
 
 impl From<Diagnostic> for Problem {
     fn from(diagnostic: Diagnostic) -> Self {
-        Self { diagnostic, fields: Vec::new() }
+        diagnostic.at_each([])
     }
 }
 
@@ -111,7 +117,12 @@ impl fmt::Display for Problem {
             let (named, rest) = self.fields.split_at(self.fields.len().min(MAX_FIELDS_IN_MESSAGE));
             write!(f, " ({}{})", named.join(", "), if rest.is_empty() { "" } else { ", and more" })?;
         }
-        write!(f, ". {fix}. {limit}. See docs/diagnostics.md#{}", code.to_ascii_lowercase())
+        match &self.suggestion {
+            Some(meant) => write!(f, ". Did you mean {meant}?")?,
+            None => write!(f, ". {fix}.")?,
+        }
+        // The other recoveries are for `explain`. This one keeps a person from running a migration twice.
+        if limit == table::UNPROVEN { write!(f, " {limit}.") } else { Ok(()) }
     }
 }
 
@@ -157,6 +168,10 @@ pub struct Findings(Vec<Problem>);
 impl Findings {
     pub fn add(&mut self, diagnostic: Diagnostic, field: &str) {
         self.0.push(diagnostic.at(field));
+    }
+
+    pub fn push(&mut self, problem: Problem) {
+        self.0.push(problem);
     }
 
     pub fn require(&mut self, holds: bool, diagnostic: Diagnostic, field: &str) {

@@ -27,9 +27,10 @@ macro_rules! diagnostics {
 
 const EDIT: &str = "Nothing proceeds until the input is corrected";
 const KEPT: &str = "The output folder is left as it was";
-const RETRY: &str = "The controller tries again by itself";
+const RETRY: &str = "In a cluster, it is checked again with nobody's help";
 const REPORT: &str = "runwitness only reports this, and never changes the cloud";
-const UNPROVEN: &str = "This does not show that the migration failed, so do not just run it again";
+pub(super) const UNPROVEN: &str = "The migration may have run, so do not just start it again";
+const LOCAL: &str = "This says nothing of the execution, which goes on regardless";
 const POLLS: &str = "Polling goes on until the deadline";
 const HELD: &str = "No request is rendered meanwhile";
 const ADVICE: &str = "This is a warning, and changes no exit code";
@@ -112,7 +113,7 @@ diagnostics! {
     "ASDEPLOY139" SecretBearingProperty Stall EDIT: "The profile has a property that could hold a secret",
         "A profile holds identifiers only", "Remove it, and rotate the secret if it was committed";
     "ASDEPLOY140" UnknownProperty Stall EDIT: "There is a property that the format does not define",
-        "The format is closed, so that a misspelling is never ignored", "Remove it or correct its spelling";
+        "The format is closed, so that a misspelling is never ignored", "Remove it, or correct its spelling";
     "ASDEPLOY141" InvalidIdentifier Stall EDIT: "A Google Cloud identifier is not valid",
         "It does not have Google's format, or it holds template text", "Write the literal identifier, as the kind's page shows it";
     "ASDEPLOY142" InvalidServiceAccount Stall EDIT: "A service account is not valid",
@@ -131,11 +132,11 @@ diagnostics! {
         "The bundle was not applied, or the Job was deleted", "Apply the bundle";
     "ASDEPLOY155" AccessDenied Unproven RETRY: "Google denied the read",
         "The identity lacks a permission, or the project or region does not exist",
-        "Grant the read permissions in docs/security.md, and check the names";
-    "ASDEPLOY155" ApiDisabled Unproven RETRY: "The API is disabled in the project",
+        "Grant that, and check the project and the region";
+    "ASDEPLOY155" ApiDisabled Unproven RETRY: "An API is disabled",
         "Google answered SERVICE_DISABLED", "Enable the API";
     "ASDEPLOY156" NoCredentials Retry RETRY: "There is no usable Google access token",
-        "No credentials were found, the token could not be fetched, or Google refused it", "Run runwitness doctor";
+        "No credentials were found, the token could not be fetched, or Google refused it", "Run gcloud auth application-default login, or check --credentials and --access-token-file. In a Pod, check its workload identity";
     "ASDEPLOY157" ReadFailed Retry RETRY: "Google could not be read",
         "It was unreachable, or answered with an error", "Check the network and Google Cloud's status";
     "ASDEPLOY157" ReadRefused Unproven RETRY: "Google's answer to the read could not be used",
@@ -212,9 +213,9 @@ diagnostics! {
     "ASDEPLOY179" AwaitingCreation Underway POLLS: "The execution does not exist yet",
         "awaitCreation is set", "Start the execution";
     "ASDEPLOY179" ExecutionDenied Unproven UNPROVEN: "Google denied reading the execution",
-        "The identity lacks run.executions.get, or the region does not exist", "Grant it, then ask for a new check";
+        "The identity lacks run.executions.get, or the region does not exist", "Grant that, then observe it again";
     "ASDEPLOY179" ExecutionApiDisabled Unproven UNPROVEN: "The Cloud Run API is disabled",
-        "Google answered SERVICE_DISABLED", "Enable the API, then ask for a new check";
+        "Google answered SERVICE_DISABLED", "Enable the API, then observe it again";
     "ASDEPLOY179" ExecutionReadRefused Unproven UNPROVEN: "The execution could not be read",
         "The reply was a redirect or a client error, or the saved file is unreadable", "Check the endpoint, any proxy, or the path";
     "ASDEPLOY179" ExecutionReadThrottled Retry POLLS: "Google throttled the read",
@@ -222,7 +223,7 @@ diagnostics! {
     "ASDEPLOY179" ExecutionReadFailed Retry POLLS: "Google could not be read",
         "It was unreachable or slow, or answered with a server error", "Check the network and Google Cloud's status";
     "ASDEPLOY179" TokenUnavailable Retry POLLS: "There is no usable Google access token",
-        "No credentials were found, the token could not be fetched, or Google refused it", "Run runwitness doctor";
+        "No credentials were found, the token could not be fetched, or Google refused it", "Run gcloud auth application-default login, or check --credentials and --access-token-file. In a Pod, check its workload identity";
     "ASDEPLOY180" ReplyNotAdmitted Unproven UNPROVEN: "The reply is over 1 MiB, or is not UTF-8",
         "It did not come from Cloud Run, or was saved in another encoding", "Check any proxy, or save the file as UTF-8";
     "ASDEPLOY181" DeadlineWithoutEvidence Unproven UNPROVEN: "The deadline passed with no evidence of an outcome within it",
@@ -235,16 +236,16 @@ diagnostics! {
         "Every task completed", "Go on with the release";
     "ASDEPLOY184" Failed Stall FINAL: "The execution ran the reviewed configuration and failed",
         "A task exited with an error, ran out of memory or time, or met an error of Google's",
-        "Read its logs, mend the cause, then start and bind a new execution";
+        "Read its logs, mend the cause, and start a new execution";
     "ASDEPLOY185" Cancelled Stall FINAL: "The execution was cancelled",
-        "Someone cancelled it", "Check the database's state, then start and bind a new execution";
-    "ASDEPLOY186" Interrupted Unproven UNPROVEN: "The command was interrupted",
+        "Someone cancelled it", "Check the database's state, and start a new execution";
+    "ASDEPLOY186" Interrupted Unproven LOCAL: "The command was interrupted",
         "It got SIGINT or SIGTERM, which does not stop an execution", "Run the command again";
-    "ASDEPLOY187" CleanupUnconfirmed Unproven UNPROVEN: "A process that gcloud started could not be confirmed gone",
+    "ASDEPLOY187" CleanupUnconfirmed Unproven LOCAL: "A process that gcloud started could not be confirmed gone",
         "It left gcloud's process group and kept its output open", "End that process, and check any gcloud wrapper";
-    "ASDEPLOY188" OutputFailed Unproven UNPROVEN: "The result could not be written",
+    "ASDEPLOY188" OutputFailed Unproven LOCAL: "The result could not be written",
         "The output is closed, full or not writable", "Check the destination, and run the command again";
-    "ASDEPLOY189" Internal Unproven UNPROVEN: "runwitness met an internal error",
+    "ASDEPLOY189" Internal Unproven LOCAL: "runwitness met an internal error",
         "It is short of system resources, or has a defect", "Check the process's limits, and report it if it recurs";
 
     "RW101" WaitingForProfile Wait RETRY: "The BindingProfile does not exist yet, or is not valid",
@@ -259,8 +260,8 @@ diagnostics! {
         "Google picks the name when the pipeline starts the Job", "Run runwitness bind";
     "RW101" WaitingForObservation Wait RETRY: "An observation is still about an earlier bundle of this revision",
         "Its verdict has not been set aside yet, or its execution is still running", "Let that execution end, or bind a new one";
-    "RW101" WaitTimedOut Wait REPORT: "The object did not reach the awaited state in time",
-        "It is absent, on another revision, or still in progress", "Check the sync and the object's status, or raise --timeout";
+    "RW101" WaitTimedOut Wait REPORT: "The wait timed out",
+        "It is absent, on another revision, or still in progress", "Mend that, or raise --timeout";
     "RW102" ProjectNotAllowed Stall EDIT: "The access policy does not let this namespace read the project",
         "No entry lists both", "Ask the platform team to add it";
     "RW102" AccountNotAllowed Stall EDIT: "The access policy does not let this namespace run as the service account",
@@ -294,7 +295,11 @@ diagnostics! {
     "RW111" SensitiveValue Stall UNPRINTED: "OpenTofu marks a value as sensitive",
         "The manifest would copy it into Git", "Move it to Secret Manager, or gate on the file itself with --job-file, which stores nothing";
     "RW112" ClusterUnavailable Unproven REPORT: "The Kubernetes API could not be used",
-        "There is no kubeconfig, the server is unreachable, RBAC refused, or the CRDs are absent", "Run runwitness doctor";
+        "There is no kubeconfig, the server is unreachable, or the CRDs are absent", "Check KUBECONFIG, --context, and that the API server can be reached";
+    "RW112" ClusterDenied Unproven REPORT: "Kubernetes denied the request",
+        "RBAC does not give this identity the permission", "Bind the role to this identity in the namespace";
+    "RW112" NoController Unproven REPORT: "No running controller was found",
+        "It is not installed, its Pods are down, or it does not watch this namespace or shard", "Check its Pods and logs, and its watchNamespaces and watchLabelSelector";
     "RW113" InvalidOption Stall EDIT: "An option, or the file that it names, is not valid",
         "It is malformed, or would weaken a guarantee", "See --help";
     "RW114" FormsMixed Stall EDIT: "The intent mixes the job form and the profile form",

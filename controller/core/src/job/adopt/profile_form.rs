@@ -106,11 +106,7 @@ pub fn profile_form(
     }
     unfit.extend(profile_drift::additions(live, &place));
     unfit.extend(unmatched(id, &profile, &intent, live));
-    if unfit.is_empty() {
-        Ok(manifests)
-    } else {
-        Err(Problem { diagnostic: NotExpressible, fields: unfit.into_iter().collect() })
-    }
+    if unfit.is_empty() { Ok(manifests) } else { Err(NotExpressible.at_each(unfit)) }
 }
 
 fn limits_beyond_defaults(container: &Container) -> Value {

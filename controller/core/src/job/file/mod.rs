@@ -4,7 +4,7 @@ mod images;
 mod opentofu;
 
 pub use images::{ResolvedTag, pin_images, replace_images};
-use runwitness_crds::template::Job;
+use runwitness_crds::template::{Job, field_names};
 use serde_json::{Value, json};
 
 use crate::{
@@ -14,6 +14,7 @@ use crate::{
         diagnostic::shown,
         json::{self, items, text_of, without_nulls},
         names::{Number, Place, ProjectId, Region, ResourceName, is_match},
+        suggest::nearest,
         yaml,
     },
     google::evidence::{
@@ -89,7 +90,7 @@ impl KeptJob {
         let mut unread = described.survey.unclassified(ignored, reach);
         unread.extend(described.configuration.unsupported.iter().cloned());
         if !unread.is_empty() {
-            return Err(UnknownJobField.at_all(unread));
+            return Err(unknown_fields(unread));
         }
         Ok(Self { described, sensitive, moved_annotations })
     }
@@ -122,6 +123,18 @@ impl KeptJob {
                 .ok_or_else(|| InvalidJobFile.at("the Job's name is not valid"))?,
         ))
     }
+}
+
+fn unknown_fields(paths: Vec<String>) -> Problem {
+    const ONLY_IN_V1: [&str; 6] =
+        ["metadata", "spec", "serviceAccountName", "timeoutSeconds", "valueFrom", "secretName"];
+    let (problem, known) = (UnknownJobField.at_all(paths), field_names::<Job>());
+    let [only] = &problem.fields[..] else { return problem };
+    let key = only.rsplit('.').next().unwrap_or(only);
+    // A key that is spelt rightly is in the wrong place.
+    let meant =
+        nearest(key, known.iter().map(String::as_str).chain(ONLY_IN_V1)).filter(|meant| *meant != key);
+    problem.suggesting(meant)
 }
 
 fn agreed<T: Clone + PartialEq>(

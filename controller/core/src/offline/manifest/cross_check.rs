@@ -6,6 +6,7 @@ use super::{Bounded, Located, Manifests, Objects, Origin};
 use crate::{
     Diagnostic::*,
     Problem,
+    base::suggest::nearest,
     job::{format, intent::Intent, profile::Profile, release::Release},
     service::Rollout,
 };
@@ -30,7 +31,11 @@ impl Found {
     ) -> Option<&'a T> {
         let target = objects.find(from, name);
         if target.is_none() {
-            self.warnings.add(from, ReferenceNotGiven.at(format!("{field}: {name}")));
+            // A suggestion looks at every name, so none is made for a warning that will not be shown.
+            let others =
+                objects.iter().map(|object| object.origin.name.as_str()).filter(|other| *other != name);
+            let meant = if self.warnings.left_out == 0 { nearest(name, others) } else { None };
+            self.warnings.add(from, ReferenceNotGiven.at(format!("{field}: {name}")).suggesting(meant));
         }
         target
     }

@@ -4,6 +4,7 @@ mod cross_check;
 mod documents;
 mod objects;
 mod recognise;
+mod typos;
 
 pub use documents::MAX_MANIFEST_BYTES;
 pub use objects::{Bounded, Located, Objects, Origin, Scope};
@@ -117,8 +118,33 @@ impl Manifests {
         if !self.seen.insert((kind, origin.scope.clone(), origin.name.clone())) {
             return Err(DuplicateJob.at("metadata.name").into());
         }
-        check_envelope(document)?;
-        ObjectName::parse(&origin.name).ok_or_else(|| InvalidLogicalId.at("metadata.name"))?;
+        let mut problems = check_envelope(document);
+        if ObjectName::parse(&origin.name).is_none() {
+            problems.push(InvalidLogicalId.at("metadata.name"));
+        } else if let Err(found) = self.add_spec(kind, origin, document) {
+            problems.extend(Self::look_past_typos(kind, origin, document, &found));
+        }
+        Problems::of(problems).map_or(Ok(()), Err)
+    }
+
+    /// Reading a spec stops at its first typo. This finds them all, and then what they hid.
+    fn look_past_typos(kind: Kind, origin: &Origin, document: &Value, found: &Problems) -> Vec<Problem> {
+        let mut corrected = document.clone();
+        let mut problems = match (found.first().diagnostic, corrected.get_mut("spec")) {
+            (UnknownProperty | ObjectUnreadable | ProfileMalformed, Some(spec)) => typos::correct(kind, spec),
+            _ => Vec::new(),
+        };
+        if problems.is_empty() {
+            return found.iter().cloned().collect();
+        }
+        // What is valid only once it is corrected must not be used, so it goes into a list of its own.
+        if let Err(hidden) = Self::default().add_spec(kind, origin, &corrected) {
+            problems.extend(hidden.iter().cloned());
+        }
+        problems
+    }
+
+    fn add_spec(&mut self, kind: Kind, origin: &Origin, document: &Value) -> Result<(), Problems> {
         let name = &origin.name;
         match kind {
             Kind::BindingProfile => self.profiles.add(origin, Profile::from_value(&document["spec"])?),

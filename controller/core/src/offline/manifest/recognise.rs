@@ -7,8 +7,9 @@ use crate::{
     Diagnostic::{ObjectUnreadable, UnknownProperty},
     Problem,
     base::{
-        diagnostic::{child_path, shown},
+        diagnostic::child_path,
         json::{items, members, text_of},
+        suggest::nearest,
     },
 };
 
@@ -48,9 +49,14 @@ pub fn recognise(document: &Value) -> Recognised<'_> {
     match Kind::named(kind) {
         Some(kind) if document["apiVersion"] == API_VERSION => Recognised::Ours(kind),
         _ if looks_like_ours(document) => {
-            Recognised::Lookalike(ObjectUnreadable.at(format!(
+            let problem = ObjectUnreadable.at(format!(
                 "apiVersion or kind: expected {API_VERSION} and one of its kinds, spelt exactly"
-            )))
+            ));
+            let meant = match Kind::named(kind) {
+                Some(_) => Some(API_VERSION),
+                None => nearest(kind, Kind::ALL.map(Kind::name)),
+            };
+            Recognised::Lookalike(problem.suggesting(meant))
         }
         _ if holds_one_of_ours(document) => Recognised::Lookalike(
             ObjectUnreadable
@@ -86,23 +92,24 @@ fn holds_one_of_ours(value: &Value) -> bool {
     items(value).iter().any(is_or_holds) || members(value).any(|(_, inner)| is_or_holds(inner))
 }
 
-/// Checks all of an object but its spec.
-pub fn check_envelope(document: &Value) -> Result<(), Problem> {
-    let metadata = &document["metadata"];
-    if let Some((key, _)) = members(document).find(|(key, _)| !TOP_LEVEL.contains(&key.as_str())) {
-        return Err(UnknownProperty.at(shown(key)));
-    }
-    if let Some((key, _)) = members(metadata).find(|(key, _)| !METADATA.contains(&key.as_str())) {
-        return Err(UnknownProperty.at(child_path("metadata", key)));
+/// The problems of all of an object but its spec.
+pub fn check_envelope(document: &Value) -> Vec<Problem> {
+    let (metadata, mut problems) = (&document["metadata"], Vec::new());
+    for (object, path, known) in [(document, "", &TOP_LEVEL[..]), (metadata, "metadata", &METADATA[..])] {
+        for (key, _) in members(object).filter(|(key, _)| !known.contains(&key.as_str())).take(100) {
+            problems.push(
+                UnknownProperty.at(child_path(path, key)).suggesting(nearest(key, known.iter().copied())),
+            );
+        }
     }
     if metadata.get("namespace").is_some_and(|namespace| !namespace.is_string()) {
-        return Err(ObjectUnreadable.at("metadata.namespace: expected a string"));
+        problems.push(ObjectUnreadable.at("metadata.namespace: expected a string"));
     }
     for field in ["labels", "annotations"] {
         let Some(entries) = metadata.get(field) else { continue };
         if !entries.is_object() || members(entries).any(|(_, value)| !value.is_string()) {
-            return Err(ObjectUnreadable.at(format!("metadata.{field}: expected a map of strings")));
+            problems.push(ObjectUnreadable.at(format!("metadata.{field}: expected a map of strings")));
         }
     }
-    Ok(())
+    problems
 }

@@ -11,6 +11,7 @@ use crate::{
     base::{
         diagnostic::{Findings, child_path},
         names::camel_case,
+        suggest::nearest,
     },
 };
 
@@ -79,7 +80,14 @@ impl Converter {
     ) -> Option<(String, Value)> {
         let from = child_path(from, key);
         let (name, node) = match parent {
-            Node::Object(_) => (camel_case(key), self.found.take(parent.field(key), UnknownProperty, &from)?),
+            Node::Object(fields) => {
+                let Some(node) = parent.field(key) else {
+                    let meant = nearest(key, fields.iter().map(|(name, _)| *name));
+                    self.found.push(UnknownProperty.at(from).suggesting(meant));
+                    return None;
+                };
+                (camel_case(key), node)
+            }
             Node::Map(inner) => (key.to_owned(), *inner),
             _ => return None,
         };
