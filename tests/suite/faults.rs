@@ -16,11 +16,12 @@ use crate::prelude::*;
 fn result(world: &World) -> Value {
     let stable = |object| {
         let leaves = leaves(&world.status(object)).into_iter();
-        let varies =
-            |pointer: &str| ["Time", "At", "deadline", "uid"].iter().any(|end| pointer.ends_with(end));
+        let varies = |pointer: &str| {
+            ["Time", "At", "deadline", "uid", "/receipts/0"].iter().any(|end| pointer.ends_with(end))
+        };
         leaves.filter(|(pointer, _)| !varies(pointer)).collect::<Value>()
     };
-    json!([stable(INTENT), stable(OBSERVATION), world.config_maps()])
+    json!([stable(INTENT), stable(OBSERVATION), world.bundle_maps(), world.config_maps().len()])
 }
 
 /// Two releases, the second of which must prune a stale ConfigMap. `wait` stands for waiting on a status.
@@ -46,7 +47,7 @@ fn release(world: &World, mut wait: impl FnMut(&dyn Fn() -> bool)) {
     world.plane.admin.expect(Method::POST, &object_path(&world.namespace, "ConfigMap"), &stale);
     world.edit(INTENT, json!({"sourceRevision": NEXT_REVISION}));
     wait(&is(INTENT, "Drifted"));
-    wait(&|| world.config_maps().len() == 2);
+    wait(&|| world.bundle_maps().len() == 2);
 }
 
 fn deadline_and_verdict_never_changed(world: &World) {
@@ -135,7 +136,7 @@ fn a_lasting_outage_shows_and_a_restarted_api_server_loses_nothing() {
     world.plane.resume_api_server();
     assert_eq!(world.reaches(OBSERVATION, "Succeeded")["deadline"], deadline);
     until("the probe to pass", || controller.is_ready());
-    assert!(is_ready(&world.check(INTENT)) && world.config_maps().len() == 1);
+    assert!(is_ready(&world.check(INTENT)) && world.bundle_maps().len() == 1);
 }
 
 #[test]

@@ -87,7 +87,7 @@ fn releases_through_argo_cd() {
 
     argo.refresh();
     pause(2.0);
-    assert_eq!((argo.status()["sync"]["status"].take(), world.config_maps().len()), (json!("Synced"), 2));
+    assert_eq!((argo.status()["sync"]["status"].take(), world.bundle_maps().len()), (json!("Synced"), 2));
     assert_eq!(world.status(OBSERVATION)["executionResourceName"], first);
 
     // The migration changes under the same revision, and so does the workload that needs it.

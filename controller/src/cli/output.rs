@@ -169,7 +169,7 @@ impl Output {
             "diagnosticCode": problem.diagnostic.code(),
             "reason": problem.diagnostic.reason(),
             "fields": problem.fields,
-        "suggestion": problem.suggestion,
+            "suggestion": problem.suggestion,
             "message": problem.to_string(),
         })
     }

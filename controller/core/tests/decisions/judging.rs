@@ -84,6 +84,13 @@ fn shuffled(value: &Value, key: &str, random: &mut fastrand::Rng) -> Value {
     }
 }
 
+/// The verdict, but for the hash of the reply's own bytes.
+fn meaning(reply: &Value) -> Verdict {
+    let mut verdict = judge(reply, EvidencePolicy::Standard);
+    verdict.evidence_digest = None;
+    verdict
+}
+
 proptest! {
     #![proptest_config(seeded(2000))]
 
@@ -105,7 +112,7 @@ proptest! {
     #[test]
     fn the_v1_and_v2_forms_agree(reply in replies()) {
         let older = v1::execution(&reply);
-        prop_assert_eq!(judge(&older, EvidencePolicy::Standard), judge(&reply, EvidencePolicy::Standard));
+        prop_assert_eq!(meaning(&older), meaning(&reply));
         let strictly = judge(&older, EvidencePolicy::Strict).state();
         prop_assert_eq!(strictly == ExecutionState::Succeeded, state(&reply) == ExecutionState::Succeeded);
     }
@@ -113,7 +120,7 @@ proptest! {
     #[test]
     fn key_and_env_order_change_nothing(reply in replies(), seed: u64) {
         let reordered = shuffled(&reply, "", &mut fastrand::Rng::with_seed(seed));
-        prop_assert_eq!(judge(&reordered, EvidencePolicy::Standard), judge(&reply, EvidencePolicy::Standard));
+        prop_assert_eq!(meaning(&reordered), meaning(&reply));
     }
 
     #[test]
