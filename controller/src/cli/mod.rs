@@ -18,6 +18,7 @@ mod plan;
 mod render;
 mod resolve;
 mod run;
+mod status;
 mod validate;
 mod verify;
 mod verify_receipt;
@@ -63,6 +64,8 @@ enum Command {
     /// Follow an object until it is Ready or Stalled
     #[command(after_help = VERDICT_EXITS)]
     Wait(wait::Args),
+    /// List every migration, service and preview, and what is wrong with it
+    Status(status::Args),
     /// List or write the receipts that are kept for an observation
     History(history::Args),
     /// Check a signed receipt, offline
@@ -116,6 +119,7 @@ pub fn main() -> ExitCode {
     let outcome = match cli.command {
         Command::Run(args) => block_on(run::run(args)),
         Command::Validate(args) => validate::run(&args, &out),
+        Command::Status(args) => block_on(interruptible(status::run(&args, &out))),
         Command::Render(args) => render::run(&args, &out),
         Command::Export(args) => block_on(interruptible(export::run(&args, &out))),
         Command::Bind(args) => block_on(interruptible(bind::run(&args, &out))),

@@ -1,6 +1,7 @@
 //! Turns decisions into statuses. The condition rules that every gate relies on are here, once.
 
 mod note;
+mod overview;
 pub mod schedule;
 mod summary;
 
@@ -11,6 +12,7 @@ use crate::{Consequence, Diagnostic, Problem, base::units};
 
 pub use note::{Cause, Note};
 
+pub use overview::Overview;
 pub use summary::{Announcement, Summary};
 
 pub const READY: &str = "Ready";
