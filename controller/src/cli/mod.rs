@@ -18,6 +18,7 @@ mod plan;
 mod render;
 mod resolve;
 mod run;
+mod set;
 mod status;
 mod validate;
 mod verify;
@@ -49,6 +50,8 @@ enum Command {
     Run(run::Args),
     /// Check manifests offline, and report every problem
     Validate(validate::Args),
+    /// Stamp a revision and images into manifests, in place
+    Set(set::Args),
     /// Render one bundle of the jobs given, without a cluster
     Render(render::Args),
     /// Write an object's current bundle from the cluster to a folder
@@ -119,6 +122,7 @@ pub fn main() -> ExitCode {
     let outcome = match cli.command {
         Command::Run(args) => block_on(run::run(args)),
         Command::Validate(args) => validate::run(&args, &out),
+        Command::Set(args) => set::run(&args, &out),
         Command::Status(args) => block_on(interruptible(status::run(&args, &out))),
         Command::Render(args) => render::run(&args, &out),
         Command::Export(args) => block_on(interruptible(export::run(&args, &out))),

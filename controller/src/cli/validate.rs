@@ -26,7 +26,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, out: &Output) -> Outcome {
-    let mut manifests = read(&args.filename, Patches::Skip, out);
+    let mut manifests = read(Manifests::default(), &args.filename, Patches::Skip, out);
     manifests.cross_check(None);
     manifests.check_bundle_sizes();
     let manifests = all_valid(manifests, out)?;
@@ -52,12 +52,19 @@ impl Args {
 
 /// The manifests, if all of them are valid.
 pub fn load(paths: &[PathBuf], profile: Option<&Profile>, out: &Output) -> Result<Manifests, Failure> {
-    let mut manifests = read(paths, Patches::ReadAsObjects, out);
+    let mut manifests = read(Manifests::default(), paths, Patches::ReadAsObjects, out);
     manifests.cross_check(profile);
     all_valid(manifests, out)
 }
 
-fn all_valid(manifests: Manifests, out: &Output) -> Result<Manifests, Failure> {
+/// The same, with the specs kept for a comparison. There may be no object at all.
+pub fn load_with_specs(paths: &[PathBuf], out: &Output) -> Result<Manifests, Failure> {
+    let mut manifests = read(Manifests::keeping_specs(), paths, Patches::ReadAsObjects, out);
+    manifests.cross_check(None);
+    none_invalid(manifests, out)
+}
+
+fn none_invalid(manifests: Manifests, out: &Output) -> Result<Manifests, Failure> {
     if manifests.skipped > 0 {
         out.note(format_args!("note: objects of other kinds were skipped: {}", manifests.skipped));
     }
@@ -67,6 +74,11 @@ fn all_valid(manifests: Manifests, out: &Output) -> Result<Manifests, Failure> {
     if !manifests.problems.first.is_empty() {
         return Err(Failure::InFiles(manifests.problems.first));
     }
+    Ok(manifests)
+}
+
+fn all_valid(manifests: Manifests, out: &Output) -> Result<Manifests, Failure> {
+    let manifests = none_invalid(manifests, out)?;
     // A check of nothing must not pass: the path is probably wrong.
     if manifests.count() == 0 {
         Err(NoJobs.at("no runwitness.dev object was found").into())
@@ -99,8 +111,8 @@ impl Overlay {
     }
 }
 
-fn read(paths: &[PathBuf], patches: Patches, out: &Output) -> Manifests {
-    let mut walk = Walk { manifests: Manifests::default(), patches, out };
+fn read(manifests: Manifests, paths: &[PathBuf], patches: Patches, out: &Output) -> Manifests {
+    let mut walk = Walk { manifests, patches, out };
     for path in paths {
         let beside = if path.is_file() { path.parent().and_then(Overlay::of) } else { None };
         walk.add(path, &beside.unwrap_or_default());
@@ -141,7 +153,7 @@ impl Walk<'_> {
 }
 
 /// A folder's manifests and subfolders. Hidden entries are left out, and so are linked folders, which could loop.
-fn children(folder: &Path) -> io::Result<Vec<PathBuf>> {
+pub fn children(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut children = Vec::new();
     for entry in fs::read_dir(folder)? {
         let entry = entry?;

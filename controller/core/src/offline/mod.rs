@@ -4,4 +4,5 @@ pub mod describe;
 pub mod manifest;
 pub mod proofs;
 pub mod runway;
+pub mod stamp;
 mod warnings;

@@ -10,9 +10,12 @@ pub use documents::MAX_MANIFEST_BYTES;
 pub use objects::{Bounded, Located, Objects, Origin, Scope};
 use std::collections::HashSet;
 
-use runwitness_crds::{APPROVED, Kind};
+use runwitness_crds::{
+    APPROVED, BindingProfileSpec, DeploymentIntentSpec, ExecutionObservationSpec, Kind,
+    MigrationJobIntentSpec, PreviewRevisionSpec, ServiceIntentSpec,
+};
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use self::recognise::{Recognised, check_envelope, recognise};
 use super::warnings;
@@ -47,6 +50,8 @@ pub struct Manifests {
     pub observations: Objects<Observation>,
     pub services: Objects<ServiceIntent>,
     pub previews: Objects<Preview>,
+    /// Each valid spec with its defaults written in, if they are to be kept.
+    pub specs: Option<Vec<Located<(Kind, Value)>>>,
     seen: HashSet<(Kind, Scope, String)>,
     /// How many objects were of other kinds.
     pub skipped: usize,
@@ -65,7 +70,27 @@ pub fn patch_files(kustomization: &[u8]) -> Vec<String> {
     files
 }
 
+/// Whether a file has an object of our kinds, valid or not. One that only looks like ours is refused.
+pub fn has_any_of_ours(bytes: &[u8]) -> Result<bool, Problem> {
+    fn count(document: &Value) -> Result<usize, Problem> {
+        match recognise(document) {
+            Recognised::List(items) => items.iter().map(count).sum(),
+            Recognised::Lookalike(problem) => Err(problem),
+            Recognised::Ours(_) => Ok(1),
+            Recognised::Other => Ok(0),
+        }
+    }
+    let mut counts = Vec::new();
+    documents::for_each_document(bytes, |document| counts.push(count(&document)))
+        .map_err(|why| ObjectUnreadable.at(why.to_string()))?;
+    Ok(counts.into_iter().sum::<Result<usize, _>>()? > 0)
+}
+
 impl Manifests {
+    pub fn keeping_specs() -> Self {
+        Self { specs: Some(Vec::new()), ..Self::default() }
+    }
+
     /// How many objects of our kinds were found, valid or not.
     pub fn count(&self) -> usize {
         self.seen.len()
@@ -168,6 +193,9 @@ impl Manifests {
                 self.previews.add(origin, preview);
             }
         }
+        if let Some(specs) = &mut self.specs {
+            specs.push(Located { origin: origin.clone(), value: (kind, with_defaults(kind, document)?) });
+        }
         Ok(())
     }
 
@@ -255,4 +283,15 @@ fn spec<T: DeserializeOwned>(document: &Value) -> Result<T, Problem> {
     } else {
         Err(UnknownProperty.at_all(read.unknown_keys.into_iter().map(|key| key.path)))
     }
+}
+
+fn with_defaults(kind: Kind, document: &Value) -> Result<Value, Problem> {
+    Ok(match kind {
+        Kind::BindingProfile => json!(spec::<BindingProfileSpec>(document)?),
+        Kind::DeploymentIntent => json!(spec::<DeploymentIntentSpec>(document)?),
+        Kind::ExecutionObservation => json!(spec::<ExecutionObservationSpec>(document)?),
+        Kind::MigrationJobIntent => json!(spec::<MigrationJobIntentSpec>(document)?),
+        Kind::PreviewRevision => json!(spec::<PreviewRevisionSpec>(document)?),
+        Kind::ServiceIntent => json!(spec::<ServiceIntentSpec>(document)?),
+    })
 }

@@ -62,8 +62,12 @@ impl<T> Objects<T> {
         self.all.iter()
     }
 
-    /// An object without a namespace may land beside any other. Where several could be meant, none is taken.
     pub fn find(&self, from: &Origin, name: &str) -> Option<&T> {
+        Some(&self.find_located(from, name)?.value)
+    }
+
+    /// An object without a namespace may land beside any other. Where several could be meant, none is taken.
+    pub fn find_located(&self, from: &Origin, name: &str) -> Option<&Located<T>> {
         let Namesakes { by_scope, without_namespace } = self.by_name.get(name)?;
         let position = match (by_scope.get(&from.scope), &from.scope) {
             (Some(beside), _) => beside,
@@ -71,7 +75,7 @@ impl<T> Objects<T> {
             (None, Scope::Overlay(_) | Scope::Unstated) if by_scope.len() == 1 => by_scope.values().next()?,
             (None, _) => return None,
         };
-        Some(&self.all.get(*position)?.value)
+        self.all.get(*position)
     }
 }
 

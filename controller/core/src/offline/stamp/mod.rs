@@ -1,0 +1,195 @@
+//! Writes a release's revision and images into the text of manifests, and changes no other byte.
+
+mod node;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+};
+
+use runwitness_crds::{API_VERSION, Kind};
+
+use self::node::Node;
+use super::manifest;
+use crate::{
+    Diagnostic::{InvalidOption, ObjectUnreadable},
+    Problem,
+    base::{
+        diagnostic::shown,
+        image::ImageRef,
+        json::MAX_FILE_BYTES,
+        names::{Image, SourceRevision},
+        yaml,
+    },
+};
+
+const REVISION_PATH: &str = "spec.sourceRevision";
+const BYTE_ORDER_MARK: &str = "\u{feff}";
+
+fn image_paths(kind: Kind) -> &'static [&'static str] {
+    match kind {
+        Kind::MigrationJobIntent => &["spec.image", "spec.job.template.template.containers.*.image"],
+        Kind::ServiceIntent => {
+            &["spec.service.image", "spec.service.sidecars.*.image", "spec.service.otelCollector.image"]
+        }
+        Kind::PreviewRevision => &["spec.image"],
+        Kind::BindingProfile | Kind::DeploymentIntent | Kind::ExecutionObservation => &[],
+    }
+}
+
+pub struct Stamp {
+    revision: Option<SourceRevision>,
+    /// By repository.
+    images: BTreeMap<String, Image>,
+}
+
+/// One file, after a stamp.
+#[derive(Default)]
+pub struct Stamped {
+    /// `None` if nothing had to change.
+    pub text: Option<String>,
+    pub fields: Vec<Field>,
+    /// The objects that have no revision to replace, as a patch may not.
+    pub without_revision: Vec<String>,
+}
+
+/// A field that the stamp is for.
+pub struct Field {
+    /// `Kind/name`.
+    pub object: String,
+    pub name: &'static str,
+    pub line: u64,
+    pub value: String,
+    pub is_changed: bool,
+    bytes: Option<Range<usize>>,
+}
+
+impl Stamp {
+    pub fn new(revision: Option<SourceRevision>, images: &[String]) -> Result<Self, Problem> {
+        let mut by_repository = BTreeMap::new();
+        for text in images {
+            let (image, parsed) = Image::parse(text)
+                .zip(ImageRef::parse(text))
+                .ok_or_else(|| InvalidOption.at("--image: expected REGISTRY/REPOSITORY@sha256:DIGEST"))?;
+            if by_repository.insert(parsed.repository, image).is_some() {
+                return Err(InvalidOption.at("--image: a repository is given twice"));
+            }
+        }
+        if revision.is_none() && images.is_empty() {
+            return Err(InvalidOption.at("give --source-revision, --image or both"));
+        }
+        Ok(Self { revision, images: by_repository })
+    }
+
+    pub fn apply(&self, bytes: &[u8]) -> Result<Stamped, Problem> {
+        if !manifest::has_any_of_ours(bytes)? {
+            return Ok(Stamped::default());
+        }
+        let whole = str::from_utf8(bytes)
+            .map_err(|_| ObjectUnreadable.at("only UTF-8 is edited in place: save the file as that"))?;
+        let (mark, text) =
+            whole.strip_prefix(BYTE_ORDER_MARK).map_or(("", whole), |text| (BYTE_ORDER_MARK, text));
+
+        let mut stamped = self.find(text)?;
+        let changed: Vec<_> = stamped.fields.iter().filter(|field| field.is_changed).collect();
+        let Some(first) = changed.first() else { return Ok(stamped) };
+        let edited = replace(text, &changed)?;
+        // The edit is trusted only if the result reads back as was meant.
+        let reread = self.find(&edited).map_err(|_| not_editable(first))?.fields;
+        if reread.len() != stamped.fields.len() || reread.iter().any(|field| field.is_changed) {
+            return Err(not_editable(first));
+        }
+        stamped.text = Some(format!("{mark}{edited}"));
+        Ok(stamped)
+    }
+
+    /// A revision or an image that went nowhere is a slip, and the release would go out without it.
+    pub fn require_used<'a>(&self, fields: impl Iterator<Item = &'a Field>) -> Result<(), Problem> {
+        let written: BTreeSet<&str> = fields.map(|field| field.value.as_str()).collect();
+        if self.revision.as_deref().is_some_and(|revision| !written.contains(revision)) {
+            return Err(InvalidOption.at("--source-revision: no object in these files has a sourceRevision"));
+        }
+        match self.images.iter().find(|(_, image)| !written.contains(&***image)) {
+            Some((repository, _)) => {
+                Err(InvalidOption
+                    .at(format!("--image: no object in these files has an image of {repository}")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn find(&self, text: &str) -> Result<Stamped, Problem> {
+        let documents: Vec<Node> = yaml::typed_documents(text.as_bytes(), MAX_FILE_BYTES)
+            .map_err(|why| ObjectUnreadable.at(why.to_string()))?;
+        let mut found = Stamped::default();
+        documents.iter().for_each(|document| self.find_in(document, &mut found));
+        Ok(found)
+    }
+
+    fn find_in(&self, object: &Node, found: &mut Stamped) {
+        let text_at = |path| object.all_at(path).first().and_then(|node| node.text()).unwrap_or_default();
+        if text_at("kind").ends_with("List") {
+            return object.all_at("items.*").into_iter().for_each(|item| self.find_in(item, found));
+        }
+        let (Some(kind), API_VERSION) = (Kind::named(text_at("kind")), text_at("apiVersion")) else { return };
+        let title = format!("{}/{}", kind.name(), shown(text_at("metadata.name")));
+        let field = |node: &Node, name, value: &str| Field {
+            object: title.clone(),
+            name,
+            line: node.line(),
+            value: value.to_owned(),
+            is_changed: node.text() != Some(value),
+            bytes: node.bytes(),
+        };
+
+        if let Some(revision) = self.revision.as_ref().filter(|_| kind.has_source_revision()) {
+            match object.all_at(REVISION_PATH).first() {
+                Some(node) => found.fields.push(field(node, "sourceRevision", revision)),
+                None => found.without_revision.push(title.clone()),
+            }
+        }
+        for node in image_paths(kind).iter().flat_map(|path| object.all_at(path)) {
+            if let Some(image) = node.text().and_then(repository_of).and_then(|name| self.images.get(&name)) {
+                found.fields.push(field(node, "image", image));
+            }
+        }
+    }
+}
+
+/// What follows `@` is not read, since before the first release it may be any placeholder.
+fn repository_of(image: &str) -> Option<String> {
+    Some(ImageRef::parse(image.trim().split('@').next()?)?.repository)
+}
+
+fn replace(text: &str, fields: &[&Field]) -> Result<String, Problem> {
+    // Aliases of one anchor are one place. Going from the end keeps the earlier positions true.
+    let mut by_start = BTreeMap::new();
+    for field in fields {
+        let bytes = field.bytes.clone().ok_or_else(|| not_editable(field))?;
+        by_start.insert(bytes.start, (bytes, field));
+    }
+    let mut edited = text.to_owned();
+    for (bytes, field) in by_start.into_values().rev() {
+        let old = edited.get(bytes.clone()).ok_or_else(|| not_editable(field))?;
+        let new = in_style_of(old, &field.value);
+        edited.replace_range(bytes, &new);
+    }
+    Ok(edited)
+}
+
+/// Keeps the quotes, and the white space of a folded value.
+fn in_style_of(old: &str, value: &str) -> String {
+    let word = old.trim();
+    let new = match word.chars().next() {
+        Some(quote @ ('"' | '\'')) => format!("{quote}{value}{quote}"),
+        // A hash of digits alone, or with one `e` among them, would be read as a number.
+        _ if value.parse::<f64>().is_ok() => format!("\"{value}\""),
+        _ => value.to_owned(),
+    };
+    old.replacen(word, &new, 1)
+}
+
+fn not_editable(field: &Field) -> Problem {
+    let Field { line, name, .. } = field;
+    ObjectUnreadable.at(format!("line {line}: {name} cannot be replaced. Give it a value on one line"))
+}

@@ -1,0 +1,99 @@
+//! `set`: stamps a release into manifests, in place.
+
+use std::{
+    collections::HashSet,
+    io,
+    path::{Path, PathBuf},
+};
+
+use runwitness_core::{
+    Diagnostic::{InvalidOption, ObjectUnreadable},
+    Problem,
+    offline::{
+        manifest::{Located, MAX_MANIFEST_BYTES, Origin},
+        stamp::{Stamp, Stamped},
+    },
+};
+use serde_json::json;
+
+use super::{Exit, Failure, Outcome, Output, options, validate::children};
+use crate::disk;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Manifest files, or folders of them
+    #[arg(long, short, value_name = "PATH", required = true, num_args = 1..)]
+    filename: Vec<PathBuf>,
+    /// The commit that was built. It replaces each sourceRevision
+    #[arg(long, value_name = "SHA")]
+    source_revision: Option<String>,
+    /// An image with its digest. It replaces each image of the same repository
+    #[arg(long, value_name = "REF", value_delimiter = ',')]
+    image: Vec<String>,
+}
+
+pub fn run(args: &Args, out: &Output) -> Outcome {
+    let revision = args.source_revision.as_deref().map(options::source_revision).transpose()?;
+    let stamp = Stamp::new(revision, &args.image)?;
+    if args.filename.iter().any(|path| path == Path::new("-")) {
+        return Err(InvalidOption.at("--filename: standard input cannot be edited in place").into());
+    }
+
+    // Nothing is written until every file has been stamped, so that a mistake leaves no half release.
+    let mut walk = Walk { stamp: &stamp, seen: HashSet::new(), files: Vec::new(), problems: Vec::new() };
+    args.filename.iter().for_each(|path| walk.add(path));
+    let Walk { files, problems, .. } = walk;
+    if !problems.is_empty() {
+        return Err(Failure::InFiles(problems));
+    }
+    stamp.require_used(files.iter().flat_map(|(_, stamped)| &stamped.fields))?;
+
+    let (mut lines, mut changes) = (String::new(), Vec::new());
+    for (path, stamped) in &files {
+        let file = path.to_string_lossy();
+        for object in &stamped.without_revision {
+            out.note(format_args!("note: {file}: {object} has no sourceRevision, and none was added"));
+        }
+        if let Some(text) = &stamped.text {
+            disk::write_file(path, text)?;
+        }
+        for field in stamped.fields.iter().filter(|field| field.is_changed) {
+            lines += &format!("{file}:{}: {} {}\n", field.line, field.object, field.name);
+            changes
+                .push(json!({"file": file, "line": field.line, "object": field.object, "field": field.name}));
+        }
+    }
+    if changes.is_empty() {
+        out.note("note: the files already hold this release");
+    }
+    out.result(lines, json!({"changes": changes}))?;
+    Ok(Exit::Yes)
+}
+
+struct Walk<'a> {
+    stamp: &'a Stamp,
+    /// A file may be named twice, or be reached through a link.
+    seen: HashSet<PathBuf>,
+    files: Vec<(PathBuf, Stamped)>,
+    problems: Vec<Located<Problem>>,
+}
+
+impl Walk<'_> {
+    fn add(&mut self, path: &Path) {
+        if let Err(problem) = self.try_add(path) {
+            let origin = Origin { file: path.to_string_lossy().into_owned(), ..Origin::default() };
+            self.problems.push(Located { origin, value: problem });
+        }
+    }
+
+    fn try_add(&mut self, path: &Path) -> Result<(), Problem> {
+        let unreadable = |error: io::Error| ObjectUnreadable.at(error.kind().to_string());
+        if path.is_dir() {
+            children(path).map_err(unreadable)?.iter().for_each(|child| self.add(child));
+        } else if self.seen.insert(path.canonicalize().map_err(unreadable)?) {
+            let bytes = disk::read(path, MAX_MANIFEST_BYTES).map_err(unreadable)?;
+            self.files.push((path.to_owned(), self.stamp.apply(&bytes)?));
+        }
+        Ok(())
+    }
+}
