@@ -39,6 +39,7 @@ mod service_adoption;
 mod service_drift;
 mod service_plans;
 mod service_rules;
+mod set_and_diff;
 mod slow_cluster;
 mod stacks;
 mod tenancy;

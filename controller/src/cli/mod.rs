@@ -5,6 +5,7 @@ mod adopt;
 mod adopt_service;
 mod bind;
 mod describe;
+mod diff;
 mod doctor;
 mod export;
 mod follow;
@@ -52,6 +53,9 @@ enum Command {
     Validate(validate::Args),
     /// Stamp a revision and images into manifests, in place
     Set(set::Args),
+    /// Say what a change to manifests would do, offline
+    #[command(after_help = "Exit: 0 same; 1 differs; 2 unreadable")]
+    Diff(diff::Args),
     /// Render one bundle of the jobs given, without a cluster
     Render(render::Args),
     /// Write an object's current bundle from the cluster to a folder
@@ -123,6 +127,7 @@ pub fn main() -> ExitCode {
         Command::Run(args) => block_on(run::run(args)),
         Command::Validate(args) => validate::run(&args, &out),
         Command::Set(args) => set::run(&args, &out),
+        Command::Diff(args) => diff::run(&args, &out),
         Command::Status(args) => block_on(interruptible(status::run(&args, &out))),
         Command::Render(args) => render::run(&args, &out),
         Command::Export(args) => block_on(interruptible(export::run(&args, &out))),

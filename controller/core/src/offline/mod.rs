@@ -1,6 +1,7 @@
 //! What the commands do with files, and without a cluster.
 
 pub mod describe;
+pub mod diff;
 pub mod manifest;
 pub mod proofs;
 pub mod runway;

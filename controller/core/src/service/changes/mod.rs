@@ -56,7 +56,7 @@ pub enum Mark {
 }
 
 impl Mark {
-    fn of(is_there_before: bool, is_there_after: bool) -> Self {
+    pub(crate) fn of(is_there_before: bool, is_there_after: bool) -> Self {
         match (is_there_before, is_there_after) {
             (false, _) => Self::Added,
             (true, true) => Self::Changed,
@@ -66,6 +66,10 @@ impl Mark {
 }
 
 impl Change {
+    pub(crate) fn new(field: String, mark: Mark, before: Value, after: Value) -> Self {
+        Self { field, before, after, mark, lost: Vec::new() }
+    }
+
     pub(super) fn of(field: &str, before: impl Serialize, after: impl Serialize) -> Option<Self> {
         let (before, after) = (json!(before), json!(after));
         let mark = Mark::of(!before.is_null(), !after.is_null());
@@ -74,13 +78,7 @@ impl Change {
 
     /// A removal that shows only its path.
     pub(super) fn removal(field: &str) -> Self {
-        Self {
-            field: field.into(),
-            before: Value::Null,
-            after: Value::Null,
-            mark: Mark::Removed,
-            lost: Vec::new(),
-        }
+        Self::new(field.into(), Mark::Removed, Value::Null, Value::Null)
     }
 
     pub(super) fn losing(self, lost: impl IntoIterator<Item = String>) -> Self {

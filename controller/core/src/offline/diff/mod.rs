@@ -1,0 +1,188 @@
+//! What a change to manifests would do, worked out from the two sets of files alone.
+
+mod fields;
+pub mod print;
+
+use std::{cmp::Reverse, collections::BTreeMap, path::Path};
+
+use runwitness_crds::Kind;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::manifest::{Located, Manifests, Origin, Scope};
+use crate::{
+    base::{diagnostic::shown, json},
+    job::{format, wanted::WantedJob},
+    service::{
+        ServiceIntent, foundations,
+        plan::{Change, Mark},
+        template,
+    },
+};
+
+/// The fields of a MigrationJobIntent that its Job shows in full.
+const IN_THE_JOB: [&str; 6] = ["job", "image", "command", "args", "env", "execution"];
+
+#[derive(Serialize)]
+pub struct ObjectDiff {
+    pub kind: &'static str,
+    pub name: String,
+    pub namespace: Option<String>,
+    pub file: String,
+    pub mark: Mark,
+    pub changes: Vec<Change>,
+    /// What follows for the release, in sentences.
+    pub effects: Vec<String>,
+}
+
+/// An object on one side.
+#[derive(Clone, Copy)]
+struct Version<'a> {
+    among: &'a Manifests,
+    origin: &'a Origin,
+    spec: &'a Value,
+}
+
+/// Both must have kept their specs.
+pub fn diff(base: &Manifests, new: &Manifests) -> Vec<ObjectDiff> {
+    let mut namesakes: BTreeMap<_, [Vec<Version>; 2]> = BTreeMap::new();
+    for (side, among) in [base, new].into_iter().enumerate() {
+        for Located { origin, value: (kind, spec) } in among.specs.iter().flatten() {
+            let identity = (namespace_of(origin), *kind, &origin.name);
+            namesakes.entry(identity).or_default()[side].push(Version { among, origin, spec });
+        }
+    }
+    let mut diffs = Vec::new();
+    for ((_, kind, _), [before, after]) in namesakes {
+        diffs.extend(
+            pair(before, after).into_iter().filter_map(|(before, after)| compare(kind, before, after)),
+        );
+    }
+    diffs
+}
+
+fn namespace_of(origin: &Origin) -> Option<&str> {
+    match &origin.scope {
+        Scope::Namespace(namespace) => Some(namespace),
+        Scope::Overlay(_) | Scope::Unstated => None,
+    }
+}
+
+/// Overlays may each have an object of one name. Those whose paths end most alike are the same object.
+fn pair<'a>(
+    before: Vec<Version<'a>>,
+    after: Vec<Version<'a>>,
+) -> Vec<(Option<Version<'a>>, Option<Version<'a>>)> {
+    let steps = |version: &Version<'a>| Path::new(&version.origin.file).parent().into_iter().flatten().rev();
+    let mut candidates = Vec::new();
+    for (i, old) in before.iter().enumerate() {
+        for (j, new) in after.iter().enumerate() {
+            let likeness = steps(old).zip(steps(new)).take_while(|(old, new)| old == new).count();
+            candidates.push((Reverse(likeness), i, j));
+        }
+    }
+    candidates.sort();
+
+    let unpaired = |versions: Vec<Version<'a>>| versions.into_iter().map(Some).collect::<Vec<_>>();
+    let (mut before, mut after, mut pairs) = (unpaired(before), unpaired(after), Vec::new());
+    for (_, i, j) in candidates {
+        if before[i].is_some() && after[j].is_some() {
+            pairs.push((before[i].take(), after[j].take()));
+        }
+    }
+    pairs.extend(before.into_iter().flatten().map(|removed| (Some(removed), None)));
+    pairs.extend(after.into_iter().flatten().map(|added| (None, Some(added))));
+    pairs
+}
+
+fn compare(kind: Kind, before: Option<Version>, after: Option<Version>) -> Option<ObjectDiff> {
+    let (changes, effects) = match (before, after) {
+        (Some(before), Some(after)) => match kind {
+            Kind::MigrationJobIntent => compare_migrations(before, after),
+            Kind::ServiceIntent => {
+                (fields::of_specs(before.spec, after.spec), service_effects(before, after))
+            }
+            _ => (fields::of_specs(before.spec, after.spec), Vec::new()),
+        },
+        (None, Some(added)) => (fields::of_specs(&Value::Null, added.spec), Vec::new()),
+        (_, None) => (Vec::new(), removal_effect(kind).map(str::to_owned).into_iter().collect()),
+    };
+    let (origin, mark) = (after.or(before)?.origin, Mark::of(before.is_some(), after.is_some()));
+    let is_same = mark == Mark::Changed && changes.is_empty() && effects.is_empty();
+    (!is_same).then(|| ObjectDiff {
+        kind: kind.name(),
+        name: origin.name.clone(),
+        namespace: namespace_of(origin).map(|namespace| shown(namespace).to_owned()),
+        file: origin.file.clone(),
+        mark,
+        changes,
+        effects,
+    })
+}
+
+fn compare_migrations(before: Version, after: Version) -> (Vec<Change>, Vec<String>) {
+    let (Some((old_job, old_digest)), Some((new_job, new_digest))) = (before.migration(), after.migration())
+    else {
+        let changes = fields::of_specs(before.spec, after.spec);
+        let unknown = "Its profile is not among the files, so its bundle is not known.".to_owned();
+        let effects = if changes.is_empty() { Vec::new() } else { vec![unknown] };
+        return (changes, effects);
+    };
+    let beside_job = |spec: &Value| {
+        let mut spec = spec.clone();
+        IN_THE_JOB.iter().for_each(|key| drop(json::take(&mut spec, key)));
+        spec
+    };
+    let mut changes = fields::of_specs(&beside_job(before.spec), &beside_job(after.spec));
+    changes.extend(fields::of_jobs(&old_job, &new_job));
+    let new_bundle =
+        format!("It gets a new bundle, {new_digest}. Its Job must be applied and run before it is proven.");
+    (changes, if old_digest == new_digest { Vec::new() } else { vec![new_bundle] })
+}
+
+fn service_effects(before: Version, after: Version) -> Vec<String> {
+    let Some((old, new)) = before.service().zip(after.service()) else { return Vec::new() };
+    let template = |intent| template::render(intent, &Default::default());
+    let effects = [
+        (old.id != new.id, "It names another service. The earlier one is left as it is."),
+        (template(old) != template(new), "A new revision is created."),
+        (old.rollout != new.rollout, "Traffic is divided in another way."),
+        (
+            foundations::step_descriptions(old) != foundations::step_descriptions(new),
+            "Its foundations change, and must be applied with OpenTofu.",
+        ),
+        (!old.workload.public && new.workload.public, "The service becomes public."),
+        (
+            old.requires.iter().any(|required| !new.requires.contains(required)),
+            "It no longer waits for one of its migrations.",
+        ),
+    ];
+    effects.into_iter().filter(|(holds, _)| *holds).map(|(_, effect)| effect.to_owned()).collect()
+}
+
+fn removal_effect(kind: Kind) -> Option<&'static str> {
+    match kind {
+        Kind::MigrationJobIntent => {
+            Some("Its Job is no longer checked. OpenTofu destroys the Job once the bundle leaves its root.")
+        }
+        Kind::ExecutionObservation => {
+            Some("Its receipts are deleted with it. Save them first with history --out.")
+        }
+        Kind::ServiceIntent => Some("The service keeps running, and is no longer checked."),
+        Kind::PreviewRevision => Some("Its tag stays on the service until a plan removes it."),
+        Kind::BindingProfile | Kind::DeploymentIntent => None,
+    }
+}
+
+impl<'a> Version<'a> {
+    /// The Job, and the digest of the intent's own bundle.
+    fn migration(self) -> Option<(WantedJob, String)> {
+        let intent = self.among.intents.find_located(self.origin, &self.origin.name)?;
+        let release = self.among.own_release(intent).ok()?;
+        Some((release.only_job()?, format::render(&release).digest.to_string()))
+    }
+
+    fn service(self) -> Option<&'a ServiceIntent> {
+        self.among.services.find(self.origin, &self.origin.name)
+    }
+}
