@@ -66,6 +66,13 @@ fn every_query_names_real_metrics_and_only_true_drift_alerts() {
         assert!(runbook.contains(&format!("### {}", text(alert))), "{alert} has no runbook entry");
     }
 
+    let newest = query(queries.iter().find(|each| each.contains("release_timestamp")).unwrap()).unwrap();
+    assert_eq!(newest.len(), 1);
+    assert_eq!(
+        (text(&newest[0]["metric"]["source_revision"]), text(&newest[0]["metric"]["state"])),
+        (REVISION, "Succeeded")
+    );
+
     let alerts = || query(r#"ALERTS{alertname="RunwitnessDrift", alertstate="firing"}"#).unwrap().len();
     world.edit(INTENT, json!({"sourceRevision": NEXT_REVISION}));
     until("a scrape", || {

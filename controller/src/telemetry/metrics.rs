@@ -8,10 +8,10 @@ use prometheus::{
 };
 use runwitness_cloudrun::{Meter, Purpose};
 use runwitness_core::{
-    base::diagnostic::shown,
+    base::{diagnostic::shown, units},
     status::{READY, Summary},
 };
-use runwitness_crds::Kind;
+use runwitness_crds::{ExecutionObservationSpec, ExecutionObservationStatus, Kind};
 
 use crate::runtime::{
     cache::{Cache, Entry},
@@ -98,10 +98,9 @@ impl Metrics {
         // Only the leader reports objects, so that each has one series.
         if self.per_object && self.leader.get() == 1 {
             let entries = Kind::ALL.into_iter().flat_map(|kind| cache.all(kind, None));
-            write_objects(
-                &entries.filter(|entry| cache.shard.owns(&entry.object.key)).collect::<Vec<_>>(),
-                &mut page,
-            );
+            let entries: Vec<_> = entries.filter(|entry| cache.shard.owns(&entry.object.key)).collect();
+            write_objects(&entries, &mut page);
+            write_releases(&entries, &mut page);
         }
         page
     }
@@ -141,6 +140,36 @@ fn write_objects(entries: &[Entry], page: &mut String) {
                 at.as_second()
             );
         }
+    }
+}
+
+/// One series for each observation that has an execution, from which a query picks each migration's newest.
+fn write_releases(entries: &[Entry], page: &mut String) {
+    *page += "# HELP runwitness_release_timestamp_seconds When the observed execution was created.\n\
+        # TYPE runwitness_release_timestamp_seconds gauge\n";
+    for Entry { object, .. } in
+        entries.iter().filter(|entry| entry.object.key.kind == Kind::ExecutionObservation)
+    {
+        let Ok(spec) = object.spec::<ExecutionObservationSpec>() else { continue };
+        let status: ExecutionObservationStatus = object.status();
+        // Under a new revision, the last one's verdict would be a false green.
+        if status.common.observed_generation != Some(object.generation) {
+            continue;
+        }
+        let Some(execution) = &status.execution_resource_name else { continue };
+        let time = status.run.created_at.as_ref().or(status.finished_at.as_ref());
+        let Some(time) = time.and_then(|time| units::timestamp(time)) else { continue };
+        *page += &format!(
+            "runwitness_release_timestamp_seconds{{resource_namespace=\"{}\",name=\"{}\",intent=\"{}\",\
+             source_revision=\"{}\",execution=\"{}\",state=\"{}\"}} {}\n",
+            object.key.namespace,
+            object.key.name,
+            shown(&spec.intent_ref.name),
+            shown(&spec.source_revision),
+            shown(execution.rsplit('/').next().unwrap_or_default()),
+            object.status::<Summary>().state.as_deref().map_or("", shown),
+            time.as_second(),
+        );
     }
 }
 
