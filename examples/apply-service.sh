@@ -3,11 +3,14 @@
 #
 #   apply-service.sh svi/NAME REVISION
 #   apply-service.sh prv/NAME
+#   apply-service.sh -f PATH [--proof RECEIPT --key PUB]
+#
+# The last form needs no cluster. Its arguments are those of `runwitness plan`, for one service or preview.
 #
 # It ends with 0 at no_change, and with 1 if the plan is held or refused. The last plan stays in PLAN_DIR.
 # If that asks for foundations, apply its foundations.tf.json with OpenTofu and run this again.
 set -euo pipefail
-object=$1 revision=${2:-}
+object=$1 revision=${2:-} arguments=("$@")
 plan=${PLAN_DIR:-plan}
 endpoint=${RUNWITNESS_CLOUD_RUN_ENDPOINT:-https://run.googleapis.com}
 token=${GOOGLE_OAUTH_ACCESS_TOKEN:-$(gcloud auth print-access-token)}
@@ -24,15 +27,30 @@ send() {
     --header 'Content-Type: application/json' --data-binary @- "$endpoint${url#https://run.googleapis.com}"
 }
 
-runwitness wait "$object" --for Rendered "${at[@]}" >/dev/null
-deadline=$((SECONDS + ${TIMEOUT_SECONDS:-900}))
-while ((SECONDS < deadline)); do
+plan_in_cluster() {
   # export waits for the answer to this request, so every plan rests on a fresh read.
   # Flux undoes what any other field manager of kubectl's writes.
-  kubectl annotate --overwrite --field-manager flux-client-side-apply "$object" "runwitness.dev/requestedAt=$$-$RANDOM-$SECONDS" >/dev/null
+  kubectl ${RUNWITNESS_NAMESPACE:+--namespace "$RUNWITNESS_NAMESPACE"} ${RUNWITNESS_CONTEXT:+--context "$RUNWITNESS_CONTEXT"} \
+    annotate --overwrite --field-manager flux-client-side-apply "$object" "runwitness.dev/requestedAt=$$-$RANDOM-$SECONDS" >/dev/null
   runwitness export "$object" "${at[@]}" --out "$plan" >/dev/null
+}
 
-  if [[ -f $plan/next-request.json ]]; then
+plan_from_files() {
+  # The exit code does not tell a held plan from no plan, and with no plan the folder still holds the last one.
+  runwitness plan "${arguments[@]}" --out "$plan" --json >"$reply" || true
+  if ! object=$(jq -er '.plans | select(length == 1)[0] | "\(.kind)/\(.name)"' "$reply"); then
+    echo "expected a plan for exactly one service or preview" >&2
+    exit 1
+  fi
+}
+
+if [[ $object != -* ]]; then
+  runwitness wait "$object" --for Rendered "${at[@]}" >/dev/null
+fi
+deadline=$((SECONDS + ${TIMEOUT_SECONDS:-900}))
+while ((SECONDS < deadline)); do
+  if [[ $1 == -* ]]; then plan_from_files; else plan_in_cluster; fi
+if [[ -f $plan/next-request.json ]]; then
     code=$(: >"$reply" && send) || true
     reason=$(jq -r '.error // empty | "\(.status): \(.message)"' "$reply" 2>/dev/null) || true
     echo "$object: $(jq -r .action "$plan/service.plan.json") request answered $code $reason"

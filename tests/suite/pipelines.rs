@@ -51,7 +51,11 @@ fn the_gcloud_pipeline_creates_and_updates_a_job_that_is_owned() {
         example(&world, "migrate-with-gcloud.sh", &format!("migrate {revision} {PROJECT} {REGION}"))
             .exits(0, "Succeeded");
         assert_eq!(world.check(INTENT)["state"], "Matched");
+        if revision == REVISION {
+            world.google.edit(JOB, "/labels/cost-centre", "orders");
+        }
     }
+    assert_eq!(world.google.resource(JOB)["labels"]["cost-centre"], "orders");
 }
 
 #[test]
