@@ -27,8 +27,8 @@ lint: build tools
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	cargo deny --log-level error check licenses bans sources
 	scripts/generate.sh $(TARGET)/debug/runwitness --check
-	shellcheck .ci/run scripts/*.sh examples/*.sh fuzz/run.sh
-	actionlint
+	shellcheck .ci/run scripts/*.sh examples/*.sh action/*.sh fuzz/run.sh
+	actionlint .github/workflows/*.yaml examples/github/*.yaml
 	helm lint --strict --quiet charts/runwitness
 
 generate: build tools

@@ -32,6 +32,7 @@ mod previews;
 mod public_jobs;
 mod receipts;
 mod recorded;
+mod releasing;
 mod resolve;
 mod rollouts;
 mod schemas;

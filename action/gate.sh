@@ -1,0 +1,70 @@
+#!/usr/bin/env bash
+# Judges one execution, writes the job's summary, and ends with runwitness's exit code.
+set -euo pipefail
+if [[ $INPUT_INSTALL_ONLY == true ]]; then
+  exit 0
+fi
+
+work=$(mktemp -d "$RUNNER_TEMP/runwitness.XXXXXX")
+trap 'rm -rf "$work"' EXIT
+
+flags=()
+# Adds a flag if its input is set. With = between them, a value cannot be taken for another flag.
+add() {
+  if [[ -n $2 ]]; then flags+=("--$1=$2"); fi
+}
+
+judge() {
+  # An earlier step that failed to name the execution must not make this one pass.
+  if [[ -z $INPUT_EXECUTION ]]; then
+    echo "error: the input execution is empty" >&2
+    return 2
+  fi
+  add execution "$INPUT_EXECUTION"
+  add source-revision "$INPUT_SOURCE_REVISION"
+  add bundle-digest "$INPUT_BUNDLE_DIGEST"
+  add namespace "$INPUT_NAMESPACE"
+  add timeout "$INPUT_TIMEOUT"
+  # An input that does not fit the chosen way is passed on too, so that runwitness refuses it.
+  add job-file "$INPUT_JOB_FILE"
+  add filename "$INPUT_MANIFESTS"
+  add job "$INPUT_JOB"
+  add project "$INPUT_PROJECT"
+  add region "$INPUT_REGION"
+  add image "$INPUT_IMAGE"
+  if [[ -n $INPUT_SIGNING_KEY ]]; then
+    printf '%s\n' "$INPUT_SIGNING_KEY" >"$work/key.pem"
+    add signing-key "$work/key.pem"
+  fi
+
+  if [[ -n $INPUT_OBSERVATION ]]; then
+    runwitness bind "${flags[@]}" -- "exo/$INPUT_OBSERVATION" >&2 || return
+    add receipt "$INPUT_RECEIPT"
+    runwitness wait --json "${flags[@]}" -- "exo/$INPUT_OBSERVATION"
+  else
+    add receipt "$INPUT_RECEIPT"
+    runwitness observe-execution --json "${flags[@]}"
+  fi
+}
+
+# The runner obeys a line of output that starts with ::, until it sees this token.
+token=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
+echo "::stop-commands::$token"
+code=0
+judge 2>&1 >"$work/verdict.json" | tee "$work/messages" || code=$?
+echo "::$token::"
+
+state=$(jq -r '.state // empty' "$work/verdict.json" 2>/dev/null) || true
+case $state in
+  Succeeded) ((code == 0)) || state=Unknown ;;
+  Failed | Cancelled | Running) ;;
+  *) state=Unknown ;;
+esac
+echo "state=$state" >>"$GITHUB_OUTPUT"
+
+# Indented lines are a code block, in which nothing is Markdown or HTML.
+{
+  printf '### runwitness: %s\n\n' "$state"
+  { echo "Execution: $INPUT_EXECUTION" && cat "$work/messages"; } | tr '\r' '\n' | sed 's/^/    /'
+} >>"$GITHUB_STEP_SUMMARY"
+exit "$code"
