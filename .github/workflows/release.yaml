@@ -30,11 +30,34 @@ jobs:
           name: ${{ matrix.runner }}
           path: dist
 
-  publish:
+  image:
     needs: archive
+    strategy:
+      matrix:
+        runner: [ubuntu-24.04, ubuntu-24.04-arm]
+    runs-on: ${{ matrix.runner }}
+    permissions:
+      contents: read
+      packages: write
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - name: Push the image for this architecture
+        run: |
+          docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
+          image=ghcr.io/${GITHUB_REPOSITORY,,}:${GITHUB_REF_NAME#v}-$(uname -m)
+          docker build --tag "$image" .
+          docker push "$image"
+        env:
+          GH_TOKEN: ${{ github.token }}
+
+  publish:
+    needs: image
     runs-on: ubuntu-24.04
     permissions:
       contents: write
+      packages: write
     steps:
       - uses: actions/checkout@v4
         with:
@@ -43,7 +66,17 @@ jobs:
         with:
           path: dist
           merge-multiple: true
-      - run: helm package charts/runwitness --destination dist
+      - name: Publish the image, and a chart that names it
+        run: |
+          docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
+          helm registry login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
+          image=ghcr.io/${GITHUB_REPOSITORY,,} version=${GITHUB_REF_NAME#v}
+          docker buildx imagetools create --tag "$image:$version" "$image:$version-x86_64" "$image:$version-aarch64"
+          sed -i "s|^  repository: runwitness$|  repository: $image|" charts/runwitness/values.yaml
+          helm package charts/runwitness --destination dist
+          helm push "dist/runwitness-$version.tgz" "oci://ghcr.io/${GITHUB_REPOSITORY_OWNER,,}/charts"
+        env:
+          GH_TOKEN: ${{ github.token }}
       - run: gh release create "$GITHUB_REF_NAME" dist/* --generate-notes --verify-tag
         env:
           GH_TOKEN: ${{ github.token }}

@@ -1,5 +1,5 @@
 image:
-  # Build it from the Dockerfile, and push it to your own registry.
+  # A published chart names the published image. From a checkout, build the Dockerfile and name your own.
   repository: runwitness
   # Defaults to the chart's appVersion.
   tag: ""
