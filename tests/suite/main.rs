@@ -8,6 +8,7 @@ mod bundles;
 mod certain_first;
 mod commands;
 mod compatibility;
+mod demo;
 mod deployments;
 mod failover;
 mod failures;

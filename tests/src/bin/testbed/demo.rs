@@ -1,4 +1,6 @@
-//! A tour of the product, with real kubectl, OpenTofu and curl. It fails if any step does not go as it says.
+//! A tour of the product, with real gcloud, kubectl, OpenTofu and curl. It fails if any step does not go as it says.
+
+use std::time::Duration;
 
 use runwitness_testbed::{fixtures::*, simulator::Outcome, *};
 
@@ -14,6 +16,7 @@ pub fn run(keep: bool) -> bool {
     for folder in ["config", "examples"] {
         std::os::unix::fs::symlink(repository(folder), world.path(folder)).unwrap();
     }
+    one_line_gate(&world);
     migration(&world);
     release(&world);
 
@@ -21,19 +24,7 @@ pub fn run(keep: bool) -> bool {
     checks::only_reads(&reads);
     println!("\nrunwitness sent {} requests to the simulator, and every one was a GET.", reads.len());
     if keep {
-        println!("\nIt is still up. In another terminal:\n");
-        println!(
-            "  export KUBECONFIG={} PATH=\"$PATH:{}\"",
-            world.path("kubeconfig").display(),
-            process::find("kubectl").with_file_name("").display()
-        );
-        println!(
-            "  kubectl get runwitness\n  curl http://{}/metrics\n\nCtrl-C stops it and cleans up.",
-            controller.address
-        );
-        loop {
-            std::thread::park();
-        }
+        super::playground::run(&world, &controller.address.to_string());
     }
     true
 }
@@ -56,12 +47,41 @@ fn bind(world: &World, execution: &str, revision: &str) {
     show(world, &format!("runwitness bind migrate --execution {execution} --source-revision {revision}"));
 }
 
+fn one_line_gate(world: &World) {
+    world.write("job.yaml", read(repository("examples/job.yaml")));
+    world.google.push("us-central1-docker.pkg.dev/demo-project/apps/billing:v1", "billing");
+    world.make_keys("receipts");
+    let start = |outcome| {
+        world.google.state().script = Some((outcome, Duration::from_millis(500)));
+        let line = "gcloud run jobs execute billing-migrate --async --format value(metadata.name)";
+        println!("$ {line}");
+        let execution = world.run(line).ok().stdout;
+        world.google.state().script = None;
+        let place = format!("--project {PROJECT} --region {REGION}");
+        format!(
+            "runwitness observe-execution --job-file job.yaml {place} --execution {} --timeout 1m --poll-interval 1s",
+            execution.trim()
+        )
+    };
+
+    say("With no cluster, one line gates an ordinary job.yaml. This run fails, and the gate says why");
+    show(world, "gcloud run jobs replace job.yaml --format none");
+    let gate = start(Outcome::OutOfMemory);
+    println!("$ {gate}");
+    let failed = world.run(&gate).exits(1, "Logs: ");
+    print!("{}{}", failed.stderr, failed.stdout);
+
+    say("The next run succeeds, and gets a signed receipt that anyone can check offline");
+    show(world, &format!("{} --signing-key receipts.pem --receipt receipt.json", start(Outcome::Succeeded)));
+    show(world, "runwitness verify-receipt receipt.json --key receipts.pub --job-file job.yaml");
+}
+
 fn migration(world: &World) {
     let becomes = |object: &str, word: &str| {
         world.reaches(object, word);
         show(world, &format!("kubectl get {object}"));
     };
-    say("The intent is rendered, and its Job is Missing");
+    say("In a cluster, an intent is rendered, and its Job is Missing");
     show(world, "kubectl apply -f config/samples");
     becomes(INTENT, "Missing");
 
@@ -139,4 +159,8 @@ fn release(world: &World) {
     say("A pull request gets its URL, and no traffic");
     apply("prv/pr-42");
     show(world, "kubectl get prv/pr-42");
+
+    say("Every release is in one table, and every verdict is on record");
+    show(world, "runwitness status");
+    show(world, &format!("runwitness history {OBSERVATION}"));
 }

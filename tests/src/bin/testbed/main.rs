@@ -4,6 +4,7 @@ mod bench;
 mod demo;
 mod fleet_bench;
 mod manifest_bench;
+mod playground;
 mod service_bench;
 
 use std::process::ExitCode;
