@@ -10,7 +10,6 @@ nameReference:
     kind: BindingProfile
     fieldSpecs:
       - {group: runwitness.dev, kind: MigrationJobIntent, path: spec/profileRef/name}
-      - {group: runwitness.dev, kind: DeploymentIntent, path: spec/profileRef/name}
   - group: runwitness.dev
     kind: MigrationJobIntent
     fieldSpecs:

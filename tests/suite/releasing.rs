@@ -266,7 +266,7 @@ fn the_action_installs_its_own_release_and_refuses_a_damaged_one() {
 #[test]
 fn kustomize_rewrites_the_images_and_the_references_of_every_kind() {
     let desk = Desk::default();
-    let spec = json!({"sourceRevision": REVISION, "environment": "staging", "profileRef": {"name": "staging"}, "jobRefs": [{"name": "migrate"}]});
+    let spec = json!({"sourceRevision": REVISION, "jobRefs": [{"name": "migrate"}]});
     let deployment = intent().with("/kind", "DeploymentIntent").with("/spec", spec);
     let requiring = service().with("/spec/requires/-", json!({"observationRef": {"name": "migrate"}}));
     let declared = job_intent().with("/metadata/name", "declared");

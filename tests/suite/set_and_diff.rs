@@ -143,14 +143,15 @@ fn diff_says_what_would_happen_and_shows_no_setting() {
 #[test]
 fn diff_compares_each_overlay_with_its_own_earlier_self() {
     let desk = Desk::default();
-    for (folder, memory) in
-        [("old/eu", "1Gi"), ("old/us", "2Gi"), ("new/asia", "2Gi"), ("new/eu", "1Gi"), ("new/us", "2Gi")]
-    {
+    for (folder, region) in [
+        ("old/eu", "europe-west1"),
+        ("old/us", "us-central1"),
+        ("new/asia", "asia-east1"),
+        ("new/eu", "europe-west1"),
+        ("new/us", "us-central1"),
+    ] {
         desk.write(&format!("{folder}/kustomization.yaml"), "resources: [service.yaml]");
-        desk.write_manifests(
-            &format!("{folder}/service.yaml"),
-            &[service().with("/spec/service/memory", memory)],
-        );
+        desk.write_manifests(&format!("{folder}/service.yaml"), &[service().with("/spec/region", region)]);
     }
     let objects = desk.run("runwitness diff --base old -f new --json").exits(1, "").json()["objects"].take();
     assert_eq!((items(&objects).len(), text(&objects[0]["file"])), (1, "new/asia/service.yaml"));
@@ -187,7 +188,7 @@ fn status_lists_every_release_and_never_a_stale_green() {
             "{listed:?}"
         );
         assert!(
-            listed[1].starts_with("exo/migrate 9fceb02 Failed ") && listed[1].contains("memory"),
+            listed[1].starts_with("exo/migrate 9fceb02 Failed ") && listed[1].contains("OutOfMemory"),
             "{listed:?}"
         );
     }
