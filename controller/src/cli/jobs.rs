@@ -47,17 +47,28 @@ pub struct JobFileArgs {
     image: Vec<String>,
 }
 
-fn parsed<T>(text: &Option<String>, parse: fn(&str) -> Option<T>, flag: &str) -> Result<Option<T>, Problem> {
-    text.as_deref().map(|text| parse(text).ok_or_else(|| InvalidOption.at(flag))).transpose()
+fn parsed<T>(
+    text: &Option<String>,
+    parse: fn(&str) -> Option<T>,
+    flag: &str,
+    expected: &str,
+) -> Result<Option<T>, Problem> {
+    let invalid = || InvalidOption.at(flag).expecting(expected);
+    text.as_deref().map(|text| parse(text).ok_or_else(invalid)).transpose()
 }
 
 impl JobFileArgs {
     pub fn given(&self) -> Result<Given, Problem> {
         Ok(Given {
             job: self.job.clone(),
-            project: parsed(&self.project, ProjectId::parse, "--project")?,
-            region: parsed(&self.region, Region::parse, "--region")?,
-            number: parsed(&self.project_number, Number::parse, "--project-number")?,
+            project: parsed(
+                &self.project,
+                ProjectId::parse,
+                "--project",
+                "a project id, such as my-project",
+            )?,
+            region: parsed(&self.region, Region::parse, "--region", "a region, such as us-central1")?,
+            number: parsed(&self.project_number, Number::parse, "--project-number", "digits")?,
         })
     }
 

@@ -160,7 +160,7 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
             for problem in &problems {
                 out.report("error:", &problem.origin, &problem.value);
             }
-            known.verdict = Verdict::unknown(InvalidRequest.at("-f"));
+            known.verdict = Verdict::unknown(InvalidRequest.at("-f").expecting("valid manifests"));
         }
     }
     let Known { job, execution, uid, target, receipt, mut verdict } = known;
@@ -257,7 +257,7 @@ async fn target(args: &Args, reader: &Reader, known: &mut Known, out: &Output) -
     let execution = ExecutionRef::parse(&args.execution)?;
     let is_bundle = matches!(args.jobs.source()?, Source::Bundle(_));
     if is_bundle && args.jobs.file.job.is_some() && known.job.is_none() {
-        return Err(InvalidRequest.at("--job").into());
+        return Err(InvalidRequest.at("--job").expecting("the logical id of a job in the bundle").into());
     }
     let Loaded { jobs, origin } = match args.jobs.load(reader, out).await {
         Err(Failure::Problems(causes)) if is_bundle => {

@@ -42,15 +42,19 @@ impl Observation {
         let bound_for = spec.execution_source_revision.as_deref();
         let bound_for_valid = bound_for.is_none_or(|revision| SourceRevision::parse(revision).is_some());
         found.require(bound_for_valid, InvalidSourceRevision, "executionSourceRevision");
-        let bundle_digest = spec
-            .bundle_digest
-            .as_ref()
-            .and_then(|digest| found.take(Digest::parse(digest), InvalidRequest, "bundleDigest"));
+        let bundle_digest = spec.bundle_digest.as_deref().and_then(Digest::parse);
+        let is_digest_valid = bundle_digest.is_some() || spec.bundle_digest.is_none();
+        found.expect(is_digest_valid, InvalidRequest, "bundleDigest", "sha256: and 64 lowercase hex digits");
         let is_name_valid =
             spec.execution_resource_name.as_ref().is_none_or(|name| ExecutionName::parse(name).is_some());
-        found.require(is_name_valid, InvalidRequest, "executionResourceName");
+        found.expect(
+            is_name_valid,
+            InvalidRequest,
+            "executionResourceName",
+            "projects/P/locations/R/jobs/J/executions/NAME",
+        );
         let execution = Self::effective_execution(spec).and_then(ExecutionName::parse);
-        found.require((0..=1000).contains(&spec.receipts_kept), InvalidRequest, "receiptsKept");
+        found.expect_within(spec.receipts_kept, 0..=1000, InvalidRequest, "receiptsKept");
         let timing = found.absorb(Timing::parse(spec.timeout.as_deref(), &spec.poll_interval));
         found.finish(|| {
             Some(Self {
@@ -97,15 +101,19 @@ impl Timing {
         const LONGEST: Duration = Duration::from_millis(4_294_967_294);
         let mut found = Findings::default();
         let mut span = |text: &str, field: &str| {
-            found.take(
-                units::duration(text).filter(|span| !span.is_zero() && *span <= LONGEST),
+            let span = units::duration(text).filter(|span| !span.is_zero() && *span <= LONGEST);
+            found.expect(
+                span.is_some(),
                 InvalidRequest,
                 field,
-            )
+                "a duration such as 30s or 10m, above 0 and at most 1193h",
+            );
+            span
         };
         let timeout = timeout.and_then(|text| span(text, "timeout"));
         let poll_interval = span(poll_interval, "pollInterval");
-        found.require(timeout.is_none() || poll_interval <= timeout, InvalidRequest, "pollInterval");
+        let polls_in_time = timeout.is_none() || poll_interval <= timeout;
+        found.expect(polls_in_time, InvalidRequest, "pollInterval", "no more than the timeout");
         found.finish(|| Some(Self { timeout, poll_interval: poll_interval? }))
     }
 }
@@ -137,7 +145,9 @@ impl ExecutionRef {
             Self::Full(full) => Ok(full.clone()),
             Self::Short(short) => {
                 ExecutionName::parse(&job.place.resource(&format!("jobs/{}/executions/{short}", job.name)))
-                    .ok_or_else(|| InvalidRequest.at("--execution"))
+                    .ok_or_else(|| {
+                        InvalidRequest.at("--execution").expecting("the name of an execution of this Job")
+                    })
             }
         }
     }

@@ -215,18 +215,17 @@ fn rollout(traffic: &TrafficSpec, found: &mut Findings) -> Option<Rollout> {
     match (&traffic.canary, &traffic.split) {
         (None, None) => Some(Rollout::Full),
         (Some(canary), None) => {
-            let percent = found.take(
-                percent_within(canary.percent, 1..=99),
-                InvalidTraffic,
-                "traffic.canary.percent",
-            )?;
-            Some(Rollout::Canary(percent))
+            found.expect_within(canary.percent, 1..=99, InvalidTraffic, "traffic.canary.percent");
+            percent_within(canary.percent, 1..=99).map(Rollout::Canary)
         }
         (None, Some(split)) => {
-            found.take(split_shares(split), InvalidTraffic, "traffic.split").map(Rollout::Split)
+            let shares = split_shares(split);
+            let expected = "at most 100 tags or revisions, with percents from 0 to 100 that sum to 100";
+            found.expect(shares.is_some(), InvalidTraffic, "traffic.split", expected);
+            shares.map(Rollout::Split)
         }
         (Some(_), Some(_)) => {
-            found.add(InvalidTraffic, "traffic");
+            found.push(InvalidTraffic.at("traffic").expecting("canary or split, and found both"));
             None
         }
     }

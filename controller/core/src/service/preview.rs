@@ -54,14 +54,16 @@ impl Preview {
         found.require(has_image, InvalidImage, "image");
         workload::check_variables(&spec.env, &spec.secrets, "", &spec.not_secret, &mut found);
         for (variable, used) in &spec.secrets {
-            found.require(
+            let field = child_path("secrets", variable) + ".path";
+            found.expect(
                 used.path.is_none(),
                 InvalidServiceSetting,
-                &(child_path("secrets", variable) + ".path"),
+                &field,
+                "none, since a preview's own secrets are variables",
             );
         }
         let container_named = spec.container.as_ref().is_none_or(|name| ResourceName::parse(name).is_some());
-        found.require(container_named, InvalidServiceSetting, "container");
+        found.expect(container_named, InvalidServiceSetting, "container", "a DNS label");
 
         // Permissions such as pinLatest are not contents.
         let secrets = (!spec.secrets.is_empty()).then_some(&spec.secrets);

@@ -22,6 +22,8 @@ use crate::{
     service::template::ProbeDefaults,
 };
 
+const URL_PATH: &str = "a path that starts with / and has no space";
+
 pub(super) fn check(workload: &Workload, not_secret: &[String], found: &mut Findings) {
     found.require(Image::parse(&workload.image).is_some(), InvalidImage, "service.image");
     let account = ServiceAccount::parse(&workload.service_account);
@@ -45,17 +47,14 @@ pub(super) fn check(workload: &Workload, not_secret: &[String], found: &mut Find
     }
 
     if let Some(health) = &workload.health_check {
-        found.require(is_url_path(&health.path), InvalidServiceSetting, "service.healthCheck.path");
+        found.expect(is_url_path(&health.path), InvalidServiceSetting, "service.healthCheck.path", URL_PATH);
         check_probe(&health.startup, STARTUP, 240, "service.healthCheck.startup", found);
         check_probe(&health.liveness, LIVENESS, 3600, "service.healthCheck.liveness", found);
     }
     for (name, volume) in &workload.volumes {
         let path = child_path("service.volumes", name);
-        found.require(
-            ResourceName::parse(name).is_some() && name != "cloudsql",
-            InvalidServiceSetting,
-            &path,
-        );
+        let is_name = ResourceName::parse(name).is_some() && name != "cloudsql";
+        found.expect(is_name, InvalidServiceSetting, &path, "a DNS label other than cloudsql as its name");
         found.require(is_bucket(&volume.bucket), InvalidIdentifier, &format!("{path}.bucket"));
     }
     let mounts = workload
@@ -85,23 +84,32 @@ fn check_choices(workload: &Workload, found: &mut Findings) {
     let can_mount = workload.volumes.is_empty() || workload.execution_environment != Some(Generation::Gen1);
     found.require(can_mount, InvalidServiceSetting, "service.executionEnvironment: a bucket needs gen2");
     for (index, audience) in workload.custom_audiences.iter().enumerate() {
-        found.require(
+        let field = format!("service.customAudiences[{index}]");
+        found.expect(
             is_match!("^[!-~]+$", audience),
             InvalidServiceSetting,
-            &format!("service.customAudiences[{index}]"),
+            &field,
+            "printable ASCII with no space",
         );
     }
 }
 
 fn check_sidecars(workload: &Workload, not_secret: &[String], found: &mut Findings) {
     let sidecars = template::sidecars(workload);
-    found.require(sidecars.len() < MAX_CONTAINERS, InvalidServiceSetting, "service.sidecars");
+    let few_enough = format!("at most {}, and found {}", MAX_CONTAINERS - 1, sidecars.len());
+    found.expect(sidecars.len() < MAX_CONTAINERS, InvalidServiceSetting, "service.sidecars", &few_enough);
     for (name, sidecar) in &sidecars {
         let is_collector = name == COLLECTOR && template::collector(workload).is_some();
         let path =
             if is_collector { "service.otelCollector".into() } else { child_path("service.sidecars", name) };
         let taken = name == MAIN_CONTAINER || is_collector && workload.sidecars.contains_key(name);
-        found.require(ResourceName::parse(name).is_some() && !taken, InvalidServiceSetting, &path);
+        let is_name = ResourceName::parse(name).is_some() && !taken;
+        found.expect(
+            is_name,
+            InvalidServiceSetting,
+            &path,
+            "a DNS label that no other container has as its name",
+        );
         found.require(Image::parse(&sidecar.image).is_some(), InvalidImage, &format!("{path}.image"));
         check_arguments(&sidecar.command, &format!("{path}.command"), found);
         check_arguments(&sidecar.args, &format!("{path}.args"), found);
@@ -109,15 +117,18 @@ fn check_sidecars(workload: &Workload, not_secret: &[String], found: &mut Findin
         check_variables(&sidecar.env, &sidecar.secrets, &path, not_secret, found);
         if let Some(check) = &sidecar.health_check {
             within(check.port, 1, 65_535, &format!("{path}.healthCheck.port"), found);
-            found.require(
-                check.path.as_deref().is_none_or(is_url_path),
-                InvalidServiceSetting,
-                &format!("{path}.healthCheck.path"),
-            );
+            let is_path = check.path.as_deref().is_none_or(is_url_path);
+            found.expect(is_path, InvalidServiceSetting, &format!("{path}.healthCheck.path"), URL_PATH);
         }
         let volume_path = |volume: &str| child_path(&format!("{path}.volumes"), volume);
         for volume in sidecar.volumes.keys() {
-            found.require(workload.volumes.contains_key(volume), InvalidServiceSetting, &volume_path(volume));
+            let is_declared = workload.volumes.contains_key(volume);
+            found.expect(
+                is_declared,
+                InvalidServiceSetting,
+                &volume_path(volume),
+                "a name from service.volumes",
+            );
         }
         check_mounts(
             sidecar.volumes.iter().map(|(volume, at)| (volume_path(volume), &**at)),
@@ -129,7 +140,7 @@ fn check_sidecars(workload: &Workload, not_secret: &[String], found: &mut Findin
 }
 
 fn within(value: i64, low: i64, high: i64, field: &str, found: &mut Findings) {
-    found.require((low..=high).contains(&value), InvalidServiceSetting, field);
+    found.expect_within(value, low..=high, InvalidServiceSetting, field);
 }
 
 /// Gives the CPU in thousandths.
@@ -236,7 +247,13 @@ fn check_mounts<'a>(
     });
     let mut taken = BTreeSet::new();
     for (field, folder) in volumes.chain(files) {
-        found.require(is_absolute(folder) && taken.insert(folder), InvalidServiceSetting, &field);
+        let is_free = is_absolute(folder) && taken.insert(folder);
+        found.expect(
+            is_free,
+            InvalidServiceSetting,
+            &field,
+            "an absolute path in a folder that no other mount uses",
+        );
     }
 }
 
@@ -273,6 +290,18 @@ pub(super) fn check_labels(labels: &BTreeMap<String, String>, field: &str, found
     for (key, value) in labels {
         let valid = is_match!("^[a-z][a-z0-9_-]{0,62}$", key) && is_match!("^[a-z0-9_-]{0,63}$", value);
         let is_owners = is_match!("^(managed-by|runway-app|runway-stage)$", key);
-        found.require(valid && !is_owners, InvalidServiceSetting, &child_path(field, key));
+        let path = child_path(field, key);
+        found.expect(
+            valid,
+            InvalidServiceSetting,
+            &path,
+            "at most 63 lowercase letters, digits, _ and -, and a key that starts with a letter",
+        );
+        found.expect(
+            !(valid && is_owners),
+            InvalidServiceSetting,
+            &path,
+            "another key, since this one says who owns the service",
+        );
     }
 }

@@ -2,7 +2,7 @@
 
 mod table;
 
-use std::fmt;
+use std::{fmt, ops::RangeInclusive};
 
 pub use table::Diagnostic;
 
@@ -68,7 +68,7 @@ impl Diagnostic {
 
     /// The fields stay as they are given.
     pub fn at_each(self, fields: impl IntoIterator<Item = String>) -> Problem {
-        Problem { diagnostic: self, fields: fields.into_iter().collect(), suggestion: None }
+        Problem { diagnostic: self, fields: fields.into_iter().collect(), expected: None, suggestion: None }
     }
 
     pub fn at_all(self, fields: impl IntoIterator<Item = String>) -> Problem {
@@ -89,11 +89,17 @@ const MAX_FIELDS_IN_MESSAGE: usize = 10;
 pub struct Problem {
     pub diagnostic: Diagnostic,
     pub fields: Vec<String>,
+    /// What was wanted there. It holds our own words, and of the user's input at most a number.
+    pub expected: Option<Box<str>>,
     /// What a misspelt name was probably meant to be. It is one of our own names, or of an object's.
     pub suggestion: Option<Box<str>>,
 }
 
 impl Problem {
+    pub fn expecting(self, expected: &str) -> Self {
+        Self { expected: Some(expected.into()), ..self }
+    }
+
     pub fn suggesting(self, meant: Option<&str>) -> Self {
         Self { suggestion: meant.map(Box::from), ..self }
     }
@@ -109,17 +115,45 @@ impl From<Diagnostic> for Problem {
     }
 }
 
+impl Problem {
+    /// The fields, and what was wanted there.
+    fn detail(&self) -> Option<String> {
+        if self.fields.is_empty() {
+            return None;
+        }
+        let (named, rest) = self.fields.split_at(self.fields.len().min(MAX_FIELDS_IN_MESSAGE));
+        let mut detail = named.join(", ");
+        if !rest.is_empty() {
+            detail += ", and more";
+        }
+        if let Some(expected) = &self.expected {
+            detail += &format!(": expected {expected}");
+        }
+        Some(detail)
+    }
+}
+
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        use Diagnostic::*;
         let Entry { code, problem, fix, limit, .. } = self.diagnostic.entry();
-        write!(f, "{code}: {problem}")?;
-        if !self.fields.is_empty() {
-            let (named, rest) = self.fields.split_at(self.fields.len().min(MAX_FIELDS_IN_MESSAGE));
-            write!(f, " ({}{})", named.join(", "), if rest.is_empty() { "" } else { ", and more" })?;
-        }
-        match &self.suggestion {
-            Some(meant) => write!(f, ". Did you mean {meant}?")?,
-            None => write!(f, ". {fix}.")?,
+        // Some rows cover so many causes that their own sentences would add nothing to the detail.
+        let (statement, fix) = match (self.detail(), self.diagnostic) {
+            (None, _) => (problem.to_owned(), Some(fix)),
+            (
+                Some(detail),
+                InvalidOption | InvalidRequest | InvalidJob | InvalidServiceSetting | InvalidTraffic,
+            ) => (detail, None),
+            (Some(detail), InvalidJobFile | InvalidStageFile | ObjectUnreadable) => {
+                (format!("{problem} ({detail})"), None)
+            }
+            (Some(detail), _) => (format!("{problem} ({detail})"), Some(fix)),
+        };
+        write!(f, "{code}: {statement}.")?;
+        match (&self.suggestion, fix) {
+            (Some(meant), _) => write!(f, " Did you mean {meant}?")?,
+            (None, Some(fix)) => write!(f, " {fix}.")?,
+            (None, None) => {}
         }
         // The other recoveries are for `explain`. This one keeps a person from running a migration twice.
         if limit == table::UNPROVEN { write!(f, " {limit}.") } else { Ok(()) }
@@ -178,6 +212,24 @@ impl Findings {
         if !holds {
             self.add(diagnostic, field);
         }
+    }
+
+    /// The same, where the diagnostic alone does not say what was wanted.
+    pub fn expect(&mut self, holds: bool, diagnostic: Diagnostic, field: &str, expected: &str) {
+        if !holds {
+            self.push(diagnostic.at(field).expecting(expected));
+        }
+    }
+
+    pub fn expect_within(
+        &mut self,
+        value: i64,
+        allowed: RangeInclusive<i64>,
+        diagnostic: Diagnostic,
+        field: &str,
+    ) {
+        let expected = format!("from {} to {}, and found {value}", allowed.start(), allowed.end());
+        self.expect(allowed.contains(&value), diagnostic, field, &expected);
     }
 
     /// Passes a parsed value through, and records its absence.

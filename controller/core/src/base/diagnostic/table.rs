@@ -112,7 +112,7 @@ diagnostics! {
         "The mode is unknown, or disagrees with the version", "Use latest alone, or pinned with a version";
     "ASDEPLOY139" SecretBearingProperty Stall EDIT: "The profile has a property that could hold a secret",
         "A profile holds identifiers only", "Remove it, and rotate the secret if it was committed";
-    "ASDEPLOY140" UnknownProperty Stall EDIT: "There is a property that the format does not define",
+    "ASDEPLOY140" UnknownProperty Stall EDIT: "There is no such field",
         "The format is closed, so that a misspelling is never ignored", "Remove it, or correct its spelling";
     "ASDEPLOY141" InvalidIdentifier Stall EDIT: "A Google Cloud identifier is not valid",
         "It does not have Google's format, or it holds template text", "Write the literal identifier, as the kind's page shows it";

@@ -38,15 +38,17 @@ pub fn validate(workload: &Workload, foundations: &Foundations, found: &mut Find
         );
         found.require(bucket.location.as_ref().is_none_or(is_location), InvalidIdentifier, &path("location"));
         let is_class = |class: &String| is_match!("^(STANDARD|NEARLINE|COLDLINE|ARCHIVE)$", class);
-        found.require(
+        found.expect(
             bucket.storage_class.as_ref().is_none_or(is_class),
             InvalidServiceSetting,
             &path("storageClass"),
+            "STANDARD, NEARLINE, COLDLINE or ARCHIVE",
         );
-        found.require(
+        found.expect(
             bucket.delete_after_days.is_none_or(|days| days > 0),
             InvalidServiceSetting,
             &path("deleteAfterDays"),
+            "1 or more",
         );
         check_labels(&bucket.labels, &path("labels"), found);
     }
@@ -82,17 +84,28 @@ pub fn validate(workload: &Workload, foundations: &Foundations, found: &mut Find
 
     let identity = workload.identity.clone().unwrap_or_default();
     let is_googles_own = workload.service_account.ends_with("@developer.gserviceaccount.com");
-    found.require(!(identity.create && is_googles_own), InvalidServiceSetting, "service.identity.create");
-    found.require(
+    found.expect(
+        !(identity.create && is_googles_own),
+        InvalidServiceSetting,
+        "service.identity.create",
+        "false, since Google creates the default account",
+    );
+    found.expect(
         identity.display_name.is_none_or(|name| name.len() <= 100),
         InvalidServiceSetting,
         "service.identity.displayName",
+        "at most 100 bytes",
     );
     for (index, role) in identity.roles.iter().enumerate() {
         check_role(role, &format!("service.identity.roles[{index}]"), found);
     }
     if let Some(iap) = workload.iap.as_ref().filter(|iap| iap.enabled) {
-        found.require(!workload.public, InvalidServiceSetting, "service.public");
+        found.expect(
+            !workload.public,
+            InvalidServiceSetting,
+            "service.public",
+            "false, since iap is enabled",
+        );
         check_members(&iap.members, "service.iap.members", found);
     }
 
@@ -137,6 +150,8 @@ fn check_role(role: &Role, path: &str, found: &mut Findings) {
     ];
     match targets.iter().filter_map(|(field, valid)| Some((field, (*valid)?))).collect::<Vec<_>>()[..] {
         [(field, valid)] => found.require(valid, InvalidIdentifier, &format!("{path}.{field}")),
-        _ => found.add(InvalidServiceSetting, path),
+        _ => found.push(
+            InvalidServiceSetting.at(path).expecting("exactly one of project, bucket, secret and dataset"),
+        ),
     }
 }
