@@ -22,6 +22,7 @@ mod job_files;
 mod job_form;
 mod layout;
 mod manifests;
+mod manual;
 mod messages;
 mod monitoring;
 mod observations;

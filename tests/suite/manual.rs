@@ -1,0 +1,43 @@
+//! The manual's examples, taken from its pages and run as they are written.
+
+use runwitness_crds::Kind;
+
+use crate::prelude::*;
+
+/// The fenced blocks of one language, in order.
+fn blocks(page: &str, language: &str) -> Vec<String> {
+    let opening = format!("```{language}\n");
+    page.split(&opening).skip(1).map(|rest| rest.split("```").next().unwrap().to_owned()).collect()
+}
+
+#[test]
+fn each_kinds_page_opens_with_an_example_that_is_valid_and_admitted() {
+    let world = World::default();
+    let mut kinds = Vec::new();
+    for entry in std::fs::read_dir(repository("docs/kinds")).unwrap() {
+        let page = read(entry.unwrap().path());
+        let opening = page.split("\n## ").next().unwrap();
+        let example = blocks(opening, "yaml").remove(0);
+        let kind = text(&yaml(&example)[0]["kind"]).to_owned();
+        assert!(page.starts_with(&format!("# {kind}\n")), "{kind}");
+        world.write(&format!("examples/{kind}.yaml"), example);
+        kinds.push(kind);
+    }
+    assert!(Kind::ALL.iter().all(|kind| kinds.contains(&kind.name().to_owned())), "{kinds:?}");
+    world.run("kubectl apply -f examples").ok();
+    for kind in kinds {
+        world.run(&format!("runwitness validate -f examples/{kind}.yaml")).exits(0, "1 valid");
+    }
+}
+
+#[test]
+fn a_receipt_is_signed_and_verified_with_the_pages_commands() {
+    let desk = deployed_desk();
+    let [make_keys, verify] = blocks(&read(repository("docs/receipts.md")), "sh").try_into().unwrap();
+    let run = |script: &str| Ran::of(desk.command("bash -e -c").arg(script).env("SHA", REVISION));
+    run(&make_keys).ok();
+    let execution = desk.google.executed(JOB, Outcome::Succeeded);
+    let flags = "--bundle-dir bundle --signing-key receipts.pem --receipt receipt.json";
+    desk.run(&format!("runwitness observe-execution --execution {execution} {flags}")).ok();
+    run(&verify).exits(0, "Verified OK");
+}
