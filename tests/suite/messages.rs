@@ -173,5 +173,5 @@ fn doctor_sees_a_controllers_lease_come_and_go() {
     world.run(&doctor).exits(0, "ok    Controller");
     controller.signal(Signal::TERM);
     controller.wait();
-    world.run(&doctor).exits(2, "nobody holds the Lease");
+    checks::note_codes(&world.run(&doctor).exits(2, "nobody holds the Lease").stdout);
 }

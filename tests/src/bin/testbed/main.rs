@@ -10,6 +10,7 @@ mod service_bench;
 use std::process::ExitCode;
 
 use runwitness_testbed::{Desk, binary, items, read, release, text};
+use serde_json::Value;
 
 fn main() -> ExitCode {
     let args: Vec<_> = std::env::args().skip(1).collect();
@@ -32,19 +33,34 @@ fn main() -> ExitCode {
     if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-/// Compares the diagnostics table with the messages that the tests saw. Reasons that share a code are told
-/// apart by their text.
+/// Compares the diagnostics table with the messages that the tests saw.
 fn every_reason_was_produced(seen: &str) -> bool {
     let (table, seen) = (Desk::default().run("runwitness explain --json").ok().json(), read(seen));
     let table = items(&table["diagnostics"]);
     let mut missing = 0;
     for entry in table {
-        let start = format!("{}: {}", text(&entry["code"]), text(&entry["problem"]));
-        if !seen.contains(&format!("{start}.")) && !seen.contains(&format!("{start} (")) {
+        let code = format!("{}: ", text(&entry["code"]));
+        let mut messages = seen.split(&code).skip(1);
+        if !messages.any(|message| entry_of(message, &entry["code"], table) == Some(entry)) {
             println!("no test produced {} {}", entry["code"], entry["reason"]);
             missing += 1;
         }
     }
     println!("{} of {} diagnostic reasons were produced by a test", table.len() - missing, table.len());
     !table.is_empty() && missing == 0
+}
+
+/// Reasons that share a code are told apart by their text. Only a code's first reason may give its detail alone.
+fn entry_of<'a>(message: &str, code: &Value, table: &'a [Value]) -> Option<&'a Value> {
+    let mut entries = table.iter().filter(|entry| entry["code"] == *code);
+    let opens_message = |entry: &&Value| {
+        let rest = message.strip_prefix(text(&entry["problem"]));
+        rest.is_some_and(|rest| rest.starts_with('.') || rest.starts_with(" ("))
+    };
+    entries.clone().find(opens_message).or_else(|| entries.next().filter(|_| is_detail(message)))
+}
+
+/// A detail opens with a path or a flag, and the table's sentences with a capital.
+fn is_detail(message: &str) -> bool {
+    !message.starts_with(char::is_uppercase)
 }
