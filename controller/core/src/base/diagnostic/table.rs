@@ -388,7 +388,7 @@ diagnostics! {
     "RW212" ServiceReconciling Underway HELD: "Cloud Run is still carrying out the last change",
         "A revision is starting, or traffic is moving", "Wait";
     "RW213" ServiceReplyMalformed Unproven RETRY: "The reply is not the requested resource",
-        "It is malformed, past a limit, or about another resource", "Check the endpoint and any proxy";
+        "It is malformed, past a limit, or about another resource", "Check the endpoint, any proxy, or the saved file";
     "RW214" ServiceUnmanaged Stall HELD: "The service exists, and has no owner's labels",
         "It was made by hand or by another tool", "Set adopt to true to take it over";
     "RW215" ForeignService Stall HELD: "The service is another owner's",
