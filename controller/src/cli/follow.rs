@@ -162,7 +162,7 @@ pub fn not_reconciled<T>(object: &Object) -> Look<T> {
 pub fn not_yet<T>(status: &Summary) -> Look<T> {
     let reason = status.headline().map_or("Unknown", |condition| shown(&condition.reason));
     Look::NotYet(match status.cause().and_then(Cause::diagnostic) {
-        Some(diagnostic) => format!("its reason is {reason}: {}", diagnostic.entry().problem),
+        Some(diagnostic) => format!("its reason is {reason}: {}", diagnostic.while_waiting()),
         None => format!("its reason is {reason}"),
     })
 }

@@ -244,11 +244,8 @@ async fn observe(
         known.verdict = verdict;
         known.uid.clone_from(&progress.uid);
         let Next::PollAt(due) = next else { return Ok(()) };
-        out.progress(format_args!(
-            "{}: {}",
-            target.execution.short(),
-            known.verdict.problem.diagnostic.reason()
-        ));
+        let awaited = known.verdict.problem.diagnostic.while_waiting();
+        out.progress(format_args!("{}: {awaited}", target.execution.short()));
         sleep(units::until(Timestamp::now(), due)).await;
     }
 }
