@@ -91,7 +91,7 @@ fn progress_shows_on_a_terminal_only_and_no_color_is_honoured() {
     );
     let on_terminal = |no_color| {
         Ran::of(desk.command("script -qe /dev/null -c").arg(&observe).env("NO_COLOR", no_color))
-            .exits(3, "Running (")
+            .exits(3, "The execution is running (")
             .stdout
     };
     assert!(on_terminal("").contains('\x1b') && !on_terminal("1").contains('\x1b'));
