@@ -171,7 +171,8 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
         out.note(&verdict.problem);
         verdict = Verdict::unknown(problem);
     }
-    let log_url = target.filter(|_| verdict.run.is_some()).map(|target| target.log_url());
+    let was_seen = verdict.run.is_some();
+    let log_url = if was_seen { target.map(|target| target.log_url()) } else { None };
     let (state, diagnostic) = (verdict.state(), verdict.problem.diagnostic);
     if diagnostic != Succeeded {
         out.explain_verdict(&verdict.problem, log_url.as_deref());

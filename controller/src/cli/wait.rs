@@ -69,7 +69,7 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
             .at(format!("--for: {} has no condition {}", kind.name(), args.condition))
             .into());
     }
-    let receipt = args.receipt.as_deref().filter(|_| *kind == Kind::ExecutionObservation);
+    let receipt = if *kind == Kind::ExecutionObservation { args.receipt.as_deref() } else { None };
     if args.receipt.is_some() && receipt.is_none() && !is_in_environment("receipt") {
         return Err(InvalidOption.at("--receipt: only an observation has one").into());
     }
@@ -117,8 +117,8 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
             "reason": ready.map(|ready| &ready.reason),
             "diagnosticCode": status.common.diagnostic_code,
             "url": status.url,
-        "failure": status.failure,
-        "logUrl": status.log_url,
+            "failure": status.failure,
+            "logUrl": status.log_url,
         }),
     )?;
     Ok(exit)

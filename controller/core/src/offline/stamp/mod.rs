@@ -142,7 +142,9 @@ impl Stamp {
             bytes: node.bytes(),
         };
 
-        if let Some(revision) = self.revision.as_ref().filter(|_| kind.has_source_revision()) {
+        if let Some(revision) = &self.revision
+            && kind.has_source_revision()
+        {
             match object.all_at(REVISION_PATH).first() {
                 Some(node) => found.fields.push(field(node, "sourceRevision", revision)),
                 None => found.without_revision.push(title.clone()),

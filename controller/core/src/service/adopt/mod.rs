@@ -175,8 +175,10 @@ fn most_served(service: &Service) -> Result<&ResourceName, Problem> {
     if service.progress == Progress::Reconciling {
         return Err(InvalidOption.at("the service is not Ready: try again once its last change has ended"));
     }
-    let largest = service.serving.by_share().first().copied();
-    Ok(largest.filter(|_| service.is_routed()).ok_or(TrafficNotServing)?)
+    match service.serving.by_share().first() {
+        Some(largest) if service.is_routed() => Ok(largest),
+        _ => Err(TrafficNotServing.into()),
+    }
 }
 
 /// The v1 API names a project only by its number.
