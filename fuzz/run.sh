@@ -2,7 +2,7 @@
 # Seeds each fuzz target from the fixtures, and runs it for SECONDS (300). Needs cargo-fuzz and a nightly Rust.
 set -euo pipefail
 cd "$(dirname "$0")"
-mkdir -p corpus/{reply,bundle,job_file}
+mkdir -p corpus/{reply,bundle,job_file,service_file,receipt,manifest}
 
 for bundle in ../tests/fixtures/*/bundle; do
   {
@@ -15,7 +15,10 @@ for bundle in ../tests/fixtures/*/bundle; do
 done
 cp seeds/* corpus/reply
 cp seeds/* ../tests/fixtures/job.yaml corpus/job_file
+cp ../tests/fixtures/{service,runway}.yaml corpus/service_file
+cp seeds/*receipt.json corpus/receipt
+cp ../config/samples/*.yaml ../tests/fixtures/every-field.yaml corpus/manifest
 
-for target in reply bundle job_file; do
+for target in $(cargo fuzz list); do
   cargo +nightly fuzz run --sanitizer none "$target" -- -max_total_time="${1:-300}" -max_len=16384
 done
