@@ -184,7 +184,7 @@ diagnostics! {
         "It was deleted, and another took its name", "Find out which one ran, and observe it as a new subject";
     "ASDEPLOY174" EvidenceMalformed Unproven UNPROVEN: "The reply is malformed or contradicts itself",
         "It is not well formed, passes depth 64 or 4,096 entries, repeats a key, or its counters disagree",
-        "Inspect the execution, then ask for a new check";
+        "Inspect the execution, then observe it again";
     "ASDEPLOY175" EvidenceUnsupported Unproven UNPROVEN: "The reply lacks evidence, or reports an outcome that proves nothing",
         "Its completion reason is not a recognised one, or Strict needs a field that Google omits",
         "Inspect the execution, or use Standard evidence";
@@ -198,7 +198,7 @@ diagnostics! {
         "The Job had drifted, or the launch overrode it", "Find out what the run did to the database before any other run";
     "ASDEPLOY177" ImageUnproven Unproven UNPROVEN: "The execution shows another digest of the image, with no proof that it is the declared one's",
         "It ran another build, or Cloud Run shows a multi-platform image as its linux/amd64 child and the index was not read",
-        "Grant read access to the registry or pass --image-index, then ask for a new check";
+        "Grant read access to the registry or pass --image-index, then observe it again";
     "ASDEPLOY177" OtherImage Unproven UNPROVEN: "The execution ran another build of the image",
         "The registry shows that its digest is not the declared one's. It was started before the Job was updated, or the tag has moved",
         "Deploy the reviewed image, and observe an execution that starts after that";
@@ -227,11 +227,11 @@ diagnostics! {
     "ASDEPLOY180" ReplyNotAdmitted Unproven UNPROVEN: "The reply is over 1 MiB, or is not UTF-8",
         "It did not come from Cloud Run, or was saved in another encoding", "Check any proxy, or save the file as UTF-8";
     "ASDEPLOY181" DeadlineWithoutEvidence Unproven UNPROVEN: "The deadline passed with no evidence of an outcome within it",
-        "Reads failed, or the execution ended after the deadline", "Ask for a new check, or raise timeout";
+        "Reads failed, or the execution ended after the deadline", "Observe it again, with a longer timeout";
     "ASDEPLOY182" Running Underway POLLS: "The execution is running",
         "Its configuration matches, and it has not ended", "Wait";
     "ASDEPLOY182" RunningAtDeadline Unproven UNPROVEN: "The execution was still running at the deadline",
-        "The timeout is shorter than the run", "Ask for a new check, or raise timeout";
+        "The timeout is shorter than the run", "Observe it again, with a longer timeout";
     "ASDEPLOY183" Succeeded Pass FINAL: "The execution ran the reviewed configuration and succeeded",
         "Every task completed", "Go on with the release";
     "ASDEPLOY184" Failed Stall FINAL: "The execution ran the reviewed configuration and failed",
