@@ -5,6 +5,7 @@ use std::{
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering::SeqCst},
+        mpsc,
     },
 };
 
@@ -191,6 +192,29 @@ fn a_receipt_that_is_refused_holds_no_verdict_back_and_is_stored_later() {
     ));
     world.proxy.heal();
     until("the receipt", || world.run("runwitness history migrate").code == 0);
+}
+
+/// For a list that names no version, the API server may read every ConfigMap of the namespace from etcd.
+#[test]
+fn a_verdict_lists_receipts_from_the_servers_cache_and_a_restart_lists_none() {
+    let world = deployed_world();
+    let (record, lists) = mpsc::channel();
+    world.proxy.inject(move |method, path| {
+        if method == Method::GET && path.contains("/configmaps?") && path.contains("receipt") {
+            record.send(path.to_owned()).unwrap();
+        }
+        None
+    });
+    let controller = world.controller("");
+    world.reaches(INTENT, "Matched");
+    world.bind(OBSERVATION, &world.google.executed(JOB, Outcome::Succeeded));
+    let list = eventually("a list of receipts", || lists.try_recv().ok());
+    assert!(list.contains("resourceVersion=0"), "{list}");
+    drop(controller);
+
+    let restarted = world.controller("");
+    until("a reconcile", || restarted.metric(&["reconcile_total", "ExecutionObservation"]) > 0.0);
+    assert_eq!(lists.try_recv().ok(), None);
 }
 
 #[test]

@@ -48,8 +48,10 @@ impl Cluster {
             .filter(|text| Digest::of(text.as_bytes()) == digest))
     }
 
+    /// Read from the API server's cache, so the newest may be missing. An exact list can make the server load
+    /// every ConfigMap of the namespace from etcd, which takes seconds in a large one.
     pub async fn stored_receipts(&self, owner: &Object) -> Result<Vec<StoredReceipt>, ApiError> {
-        let of_owner = ListParams::default().labels(&format!("{RECEIPT_LABEL}={}", owner.uid));
+        let of_owner = ListParams::default().labels(&format!("{RECEIPT_LABEL}={}", owner.uid)).match_any();
         let listed = self.call(self.config_maps(&owner.key.namespace).list_metadata(&of_owner)).await?;
         let stored = listed.into_iter().map(|map| StoredReceipt {
             version: version_of(&map.metadata),

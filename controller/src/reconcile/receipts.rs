@@ -20,7 +20,8 @@ use crate::{
 pub struct Receipts {
     /// Those that a quota or a policy has refused. A verdict does not wait for them.
     unstored: Vec<String>,
-    has_pruned: bool,
+    /// From a change of the list until the surplus is gone.
+    is_pruning_due: bool,
 }
 
 impl Receipts {
@@ -70,6 +71,9 @@ impl Receipts {
     }
 
     /// Deletes the receipts that the stored status does not list. `before` is the list that it replaced.
+    ///
+    /// What a crash leaves over waits for the next finish. Looking for it at a start would cost one list of the
+    /// namespace's ConfigMaps for every observation.
     pub async fn prune(
         &mut self,
         pass: &Pass<'_>,
@@ -77,9 +81,8 @@ impl Receipts {
         listed: &[String],
     ) -> Result<(), ApiError> {
         let Pass { context, object: owner, .. } = pass;
-        // A crash may have come just before the last pruning, so it is also done once after a start.
-        self.has_pruned &= before == listed;
-        if self.has_pruned || (before.is_empty() && listed.is_empty()) {
+        self.is_pruning_due |= before != listed;
+        if !self.is_pruning_due {
             return Ok(());
         }
         let kept: Vec<_> = listed
@@ -98,7 +101,7 @@ impl Receipts {
         for receipt in surplus {
             context.cluster.delete_config_map(&owner.key.namespace, &receipt.name, receipt.version).await?;
         }
-        self.has_pruned = true;
+        self.is_pruning_due = false;
         Ok(())
     }
 }
