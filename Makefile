@@ -7,12 +7,16 @@ ARCHIVE = runwitness-$(VERSION)-$(shell rustc --print host-tuple)
 # The tools' folder holds a Python and a curl of its own, so it comes last.
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: test demo bench lint generate dist test-install build tools own
+.PHONY: test test-reference demo bench lint generate dist test-install build tools own
 
 test: build tools
 	rm -f $(TARGET)/codes-seen
-	CODES_SEEN=$(TARGET)/codes-seen cargo test --locked --workspace --no-fail-fast -- --test-threads=4 $(if $(REFERENCE_DIR),--include-ignored)
+	CODES_SEEN=$(TARGET)/codes-seen cargo test --locked --workspace --no-fail-fast -- --test-threads=4
 	$(TARGET)/debug/testbed codes $(TARGET)/codes-seen
+
+# The tests that read material which is not ours to publish. REFERENCE_DIR names its folder.
+test-reference: build tools
+	cargo test --locked --workspace --no-fail-fast --test suite -- --test-threads=4 --ignored
 
 demo: build tools
 	$(TARGET)/debug/testbed demo $(if $(KEEP),--keep)

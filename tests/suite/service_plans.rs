@@ -205,6 +205,7 @@ fn id(name: &str) -> ServiceId {
 }
 
 #[test]
+#[ignore = "needs REFERENCE_DIR"]
 fn the_recorded_services_are_read_rightly() {
     // Whether it reconciles, whether it follows LATEST, what it asks for and what serves.
     for (file, name, expected) in [
