@@ -2,6 +2,7 @@
 
 mod foundations;
 mod jobs;
+mod lists;
 mod service_rules;
 mod services;
 mod tokens;
@@ -61,6 +62,8 @@ pub struct State {
     /// Each traffic table that has served, in order.
     pub served: Vec<Value>,
     pub tokens: tokens::Tokens,
+    /// The permissions of Cloud Run that runwitness lacks, such as `run.executions.list`.
+    pub denied: BTreeSet<&'static str>,
     /// Skips the just-created and half-updated states that an execution otherwise passes through.
     pub settles_at_once: bool,
     /// What the next read by runwitness of each execution shows in place of its settled state.
@@ -210,6 +213,10 @@ impl State {
             ("GET", ["operations", id], "") => self.service_operation(&segments[..4].join("/"), id),
             ("GET", [.., "tasks"], "") => {
                 Ok(self.tasks.get(name.trim_end_matches("/tasks")).cloned().unwrap_or(json!({})))
+            }
+            ("GET", [.., collection], "") if segments.len() % 2 == 1 => {
+                let is_denied = self.denied.contains(format!("run.{collection}.list").as_str());
+                if is_denied && call.is_witness() { Err(403) } else { Ok(self.page(call, &name)) }
             }
             ("GET", _, "") => self.read(call, &name).ok_or(404),
             ("POST", ["jobs"], "") if self.resources.contains_key(&created("jobId")) => Err(409),

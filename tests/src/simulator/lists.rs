@@ -1,0 +1,44 @@
+//! The v2 API's lists: newest first, in pages, and empty under a parent that does not exist.
+
+use serde_json::{Value, json};
+
+use super::{Call, State};
+use crate::text;
+
+/// Google documents no default. This is what gcloud asks for.
+const DEFAULT_PAGE_SIZE: usize = 100;
+
+impl State {
+    /// `collection` is a full name without its last segment. `-` in place of a parent stands for every parent.
+    pub(super) fn listed(&self, collection: &str) -> Vec<&Value> {
+        let wanted: Vec<_> = collection.split('/').collect();
+        let is_member = |name: &str| {
+            let segments: Vec<_> = name.split('/').collect();
+            segments.len() == wanted.len() + 1
+                && wanted.iter().zip(&segments).all(|(wanted, found)| wanted == found || *wanted == "-")
+        };
+        let shared_start = collection.split("/-/").next().unwrap_or(collection);
+        let nearby = self.resources.range(shared_start.to_owned()..format!("{shared_start}~"));
+        let mut members: Vec<_> =
+            nearby.filter(|(name, _)| is_member(name)).map(|(_, member)| member).collect();
+        members.sort_by(|a, b| text(&b["createTime"]).cmp(text(&a["createTime"])));
+        members
+    }
+
+    pub(super) fn page(&self, call: &Call, collection: &str) -> Value {
+        let size = call.parameter("pageSize").parse().unwrap_or(DEFAULT_PAGE_SIZE);
+        // Google's tokens are opaque base64, so they hold characters that a URL must escape.
+        let start =
+            call.parameter("pageToken").trim_start_matches("a+b/").trim_end_matches('=').parse().unwrap_or(0);
+        let members = self.listed(collection);
+        let mut page = json!({});
+        let on_page: Vec<_> = members.iter().skip(start).take(size).collect();
+        if !on_page.is_empty() {
+            page[super::short(collection)] = json!(on_page);
+        }
+        if start + size < members.len() {
+            page["nextPageToken"] = format!("a+b/{}==", start + size).into();
+        }
+        page
+    }
+}
