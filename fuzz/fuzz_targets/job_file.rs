@@ -2,14 +2,7 @@
 
 #![no_main]
 
-use runwitness_core::{
-    base::names::{ProjectId, Region},
-    google::compare::{Subject, job_differences},
-    job::{
-        doubtful::doubtful_values,
-        file::{Given, KeptJob},
-    },
-};
+use runwitness_core::{base::names::{ProjectId, Region}, google::compare::{Subject, job_differences}, job::doubtful::doubtful_values, source::job_file::{Given, KeptJob}};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let given = Given {

@@ -3,10 +3,8 @@
 use fastrand::Rng;
 use runwitness_core::{
     google::compare::{Subject, job_differences},
-    job::{
-        declared::locate,
-        file::{Given, KeptJob},
-    },
+    job::declared::locate,
+    source::job_file::{Given, KeptJob},
 };
 use runwitness_crds::template::Job;
 

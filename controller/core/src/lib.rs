@@ -9,6 +9,7 @@ pub mod job;
 pub mod observation;
 pub mod offline;
 pub mod service;
+pub mod source;
 pub mod status;
 
 pub use base::diagnostic::{Consequence, Diagnostic, Problem, Problems};

@@ -11,11 +11,11 @@ use runwitness_core::{
     job::{
         adopt::{self, Options},
         declared::locate,
-        file::{Given, KeptJob},
         parity,
         wanted::project_number_in,
     },
     service::{ServiceId, adopt as service, adopt::Existing},
+    source::job_file::{Given, KeptJob},
 };
 use serde_json::{Value, json};
 

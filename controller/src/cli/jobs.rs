@@ -10,14 +10,10 @@ use runwitness_core::{
         suggest::nearest,
     },
     google::evidence::survey::IgnoredFields,
-    job::{
-        file::{self, Given, KeptJob, MAX_JOB_FILE_BYTES, ResolvedTag},
-        format,
-        release::Release,
-        wanted::WantedJob,
-    },
+    job::{format, release::Release, wanted::WantedJob},
     observation::receipt::Subject,
     offline::manifest::Manifests,
+    source::job_file::{self, Given, KeptJob, MAX_JOB_FILE_BYTES, ResolvedTag},
 };
 use runwitness_crds::template::Job;
 
@@ -83,7 +79,7 @@ impl JobFileArgs {
     pub fn with_given_images(&self, job: &Job) -> Result<Job, Problem> {
         let images: Option<Vec<_>> = self.image.iter().map(|image| Image::parse(image)).collect();
         let mut job = job.clone();
-        file::replace_images(
+        job_file::replace_images(
             &mut job,
             &images.ok_or_else(|| InvalidOption.at("--image: expected REPO@sha256:DIGEST"))?,
         )?;
@@ -103,7 +99,7 @@ pub async fn pin_tags(
     reader: &Reader,
     out: &Output,
 ) -> Result<Job, Problem> {
-    let (pinned, resolved) = reader.recorded(|recording| file::pin_images(job, place, recording)).await?;
+    let (pinned, resolved) = reader.recorded(|recording| job_file::pin_images(job, place, recording)).await?;
     for ResolvedTag { path, digest } in resolved {
         let digest = if is_sensitive { "its digest" } else { &digest };
         out.note(format_args!("note: {path} has a tag, which the registry resolved to {digest}. A tag can move, so prefer --image."));

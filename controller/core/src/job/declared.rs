@@ -6,10 +6,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use runwitness_crds::{
     MigrationJobIntentSpec, rules,
-    template::{Container, EnvVar, ExecutionTemplate, Job},
+    template::{EnvVar, ExecutionTemplate, Job},
 };
 use serde_json::json;
 
+use super::bound::{BoundJob, ENVIRONMENT_LABEL, REVISION_LABEL};
 use crate::{
     Diagnostic::*,
     Problem, Problems,
@@ -21,10 +22,9 @@ use crate::{
     },
     google::{
         access::AccessPolicy,
-        compare::{default_account, text_or},
+        compare::{container_path, default_account, text_or},
         evidence::Name,
     },
-    job::bound::{BoundJob, ENVIRONMENT_LABEL, REVISION_LABEL},
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -120,15 +120,6 @@ pub fn locate(full_name: &str) -> Option<(Place, ResourceName)> {
         region: Region::parse(&name.region)?,
     };
     Some((place, ResourceName::parse(&name.job)?))
-}
-
-/// A container's path as a difference gives it: by its name, or else by its position.
-pub fn container_path(position: usize, container: &Container) -> String {
-    if container.name.is_empty() {
-        format!("containers.{position}")
-    } else {
-        child_path("containers", &container.name)
-    }
 }
 
 fn check_bounds(execution: &ExecutionTemplate, found: &mut Findings) {

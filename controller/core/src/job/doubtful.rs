@@ -9,7 +9,7 @@ use crate::{
         diagnostic::child_path,
         json::{items, members, text_of},
     },
-    job::format::MAPS,
+    google::compare::MAPS,
 };
 
 pub struct Doubtful {

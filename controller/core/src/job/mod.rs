@@ -4,7 +4,6 @@ pub mod adopt;
 pub mod bound;
 pub mod declared;
 pub mod doubtful;
-pub mod file;
 pub mod format;
 pub mod intent;
 pub mod parity;

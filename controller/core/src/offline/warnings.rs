@@ -11,8 +11,8 @@ use crate::{
         credentials::{is_doubtful, is_doubtful_command},
         diagnostic::child_path,
     },
-    google::size::Size,
-    job::{declared::container_path, doubtful::doubtful_values, intent::Intent},
+    google::{compare::container_path, size::Size},
+    job::{doubtful::doubtful_values, intent::Intent},
     service::{Preview, ServiceIntent},
 };
 

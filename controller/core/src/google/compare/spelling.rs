@@ -6,6 +6,7 @@ use runwitness_crds::template::{Container, NetworkInterface, Text, VolumeMount, 
 use serde_json::Value;
 
 use crate::base::{
+    diagnostic::child_path,
     names::{Number, Place},
     units,
 };
@@ -122,3 +123,15 @@ pub fn egress_of(access: &VpcAccess) -> VpcEgress {
         stated => stated,
     }
 }
+
+/// A container's path as a difference gives it: by its name, or else by its position.
+pub fn container_path(position: usize, container: &Container) -> String {
+    if container.name.is_empty() {
+        format!("containers.{position}")
+    } else {
+        child_path("containers", &container.name)
+    }
+}
+
+/// The fields whose keys are the user's own, and not names of Google's.
+pub const MAPS: [&str; 4] = ["labels", "annotations", "limits", "environmentVariables"];

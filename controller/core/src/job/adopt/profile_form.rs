@@ -20,8 +20,8 @@ use crate::{
     },
     google::{
         compare::{
-            DEFAULT_CPU, DEFAULT_MEMORY, Subject, connector_path, egress_of, in_mebibytes, in_millicores,
-            job_differences, limit_of, network_path, subnetwork_path, version_or_latest,
+            DEFAULT_CPU, DEFAULT_MEMORY, Subject, connector_path, container_path, egress_of, in_mebibytes,
+            in_millicores, job_differences, limit_of, network_path, subnetwork_path, version_or_latest,
         },
         evidence::{
             Configuration, DeployedJob,
@@ -30,7 +30,6 @@ use crate::{
     },
     job::{
         bound::{BoundJobs, ENVIRONMENT_LABEL},
-        declared::container_path,
         doubtful::doubtful_values,
         format::plan_file::secret_binding,
         profile::Profile,

@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
+use super::{PLAN_FILE, TARGET, terraform};
 use crate::{
     Diagnostic::{BundleInconsistent, WrongFileSet},
     Problem,
@@ -10,20 +11,12 @@ use crate::{
         names::{is_match, sha256_hex},
     },
     bundle::{Bundle, Files, opentofu::literal},
-    google::compare::{DEFAULT_CPU, DEFAULT_MEMORY, add_cloud_sql_mount},
-    job::{
-        declared::DeclaredJob,
-        format::{PLAN_FILE, TARGET, terraform},
-        intent::Intent,
-        release::Release,
-    },
+    google::compare::{DEFAULT_CPU, DEFAULT_MEMORY, MAPS, add_cloud_sql_mount},
+    job::{declared::DeclaredJob, intent::Intent, release::Release},
 };
 
 pub const GENERATOR_VERSION: &str = "runwitness/2";
 const RESOURCE_TYPE: &str = "google_cloud_run_v2_job";
-/// The fields whose keys are the user's own, and not names of Google's.
-pub const MAPS: [&str; 4] = ["labels", "annotations", "limits", "environmentVariables"];
-
 /// It is made from the Job's whole name, so no two Jobs in one root share a file or an address.
 fn resource_name(declared: &DeclaredJob) -> String {
     format!("{}_{}_{}", declared.name, declared.place.project, declared.place.region)

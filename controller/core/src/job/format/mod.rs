@@ -19,7 +19,6 @@ use crate::{
 };
 
 pub use cloud_run_yaml::cloud_run_yaml;
-pub use declared::MAPS;
 
 pub const INTENT_FILE: &str = "deployment-intent.v1.json";
 pub const PLAN_FILE: &str = "gcp-cloud-run-migration.plan.json";

@@ -38,8 +38,8 @@ use crate::{
     job::{
         adopt::{guess_project, manifest, names_to_vouch_for},
         doubtful::doubtful_values_in,
-        file::Given,
     },
+    source::job_file::Given,
 };
 
 /// The usual endings of a service's name that say which stage it is.

@@ -4,6 +4,7 @@ mod images;
 mod opentofu;
 
 pub use images::{ResolvedTag, pin_images, replace_images};
+
 use runwitness_crds::template::{Job, field_names};
 use serde_json::{Value, json};
 

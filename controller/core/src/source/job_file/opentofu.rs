@@ -12,7 +12,7 @@ use crate::{
         json::{self, items, members, text_of},
         names::{camel_case, compile},
     },
-    job::format::MAPS,
+    google::compare::MAPS,
 };
 
 const RESOURCE_TYPE: &str = "google_cloud_run_v2_job";

@@ -10,10 +10,10 @@ use crate::{
         names::{Image, Place},
     },
     google::{
+        compare::container_path,
         image_index,
         recording::{NotRead, Recording},
     },
-    job::declared::container_path,
 };
 
 /// A tag that the registry was asked about.

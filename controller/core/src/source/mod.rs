@@ -1,0 +1,3 @@
+//! What was reviewed, wherever it is kept, and what a gate expects because of it.
+
+pub mod job_file;
