@@ -2,19 +2,13 @@
 
 #![no_main]
 
+
 use std::sync::LazyLock;
 
-use runwitness_core::{
-    base::names::ExecutionName,
-    google::{recording::Recording, reply, request::Request},
-    job::{
-        parity::{self, Mode},
-        wanted::WantedJob,
-    },
-    observation::{Reading, Target},
-    offline::manifest::Manifests,
-};
+use runwitness_core::{base::names::ExecutionName, google::{recording::Recording, reply, request::Request}, job::parity::{Mode, self}, observation::{Reading, Target}, offline::manifest::Manifests, source::wanted_job::WantedJob};
 use runwitness_crds::{EvidencePolicy, ExecutionState};
+
+
 
 const EXECUTION: &str =
     "projects/demo-project/locations/us-central1/jobs/schema-preparation-staging/executions/e";

@@ -11,5 +11,6 @@ pub mod offline;
 pub mod service;
 pub mod source;
 pub mod status;
+pub mod witness;
 
 pub use base::diagnostic::{Consequence, Diagnostic, Problem, Problems};

@@ -12,10 +12,10 @@ use runwitness_core::{
         adopt::{self, Options},
         declared::locate,
         parity,
-        wanted::project_number_in,
     },
     service::{ServiceId, adopt as service, adopt::Existing},
     source::job_file::{Given, KeptJob},
+    witness::job::project_number_in,
 };
 use serde_json::{Value, json};
 

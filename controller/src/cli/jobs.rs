@@ -10,10 +10,13 @@ use runwitness_core::{
         suggest::nearest,
     },
     google::evidence::survey::IgnoredFields,
-    job::{format, release::Release, wanted::WantedJob},
+    job::{format, release::Release},
     observation::receipt::Subject,
     offline::manifest::Manifests,
-    source::job_file::{self, Given, KeptJob, MAX_JOB_FILE_BYTES, ResolvedTag},
+    source::{
+        job_file::{self, Given, KeptJob, MAX_JOB_FILE_BYTES, ResolvedTag},
+        wanted_job::WantedJob,
+    },
 };
 use runwitness_crds::template::Job;
 

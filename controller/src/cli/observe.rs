@@ -15,11 +15,11 @@ use runwitness_core::{
         units,
     },
     google::reply::admit_saved,
-    job::wanted::WantedJob,
     observation::{
         ExecutionRef, Next, Progress, Reading, Step, Target, Timing, Verdict,
         receipt::{Statement, Subject},
     },
+    source::wanted_job::WantedJob,
 };
 use runwitness_crds::EvidencePolicy;
 use serde_json::json;

@@ -4,10 +4,8 @@ use futures::future::join_all;
 use runwitness_core::{
     Diagnostic::{InvalidOption, InvalidParityMode},
     google::iam::AUTHORIZATION,
-    job::{
-        parity::{self, Compared, Mode},
-        wanted::Values,
-    },
+    job::parity::{self, Compared, Mode},
+    source::wanted_job::Values,
 };
 use runwitness_crds::IntentState;
 use serde_json::json;

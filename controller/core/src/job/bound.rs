@@ -73,9 +73,6 @@ impl BoundJob {
     }
 }
 
-pub const ENVIRONMENT_LABEL: &str = "appsurface-environment";
-pub const REVISION_LABEL: &str = "appsurface-source-revision";
-
 fn bind_job(profile: &Profile, intent: ProfileIntent, found: &mut Findings) -> Option<BoundJob> {
     found.require(intent.environment == profile.environment, EnvironmentMismatch, "environment");
     let name = found.take(profile.jobs.get(&intent.id), BindingMissing, &format!("jobs.{}", intent.id));

@@ -10,7 +10,7 @@ use runwitness_crds::{
 };
 use serde_json::json;
 
-use super::bound::{BoundJob, ENVIRONMENT_LABEL, REVISION_LABEL};
+use super::bound::BoundJob;
 use crate::{
     Diagnostic::*,
     Problem, Problems,
@@ -25,6 +25,7 @@ use crate::{
         compare::{container_path, default_account, text_or},
         evidence::Name,
     },
+    source::wanted_job::{ENVIRONMENT_LABEL, REVISION_LABEL, WantedJob},
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -91,6 +92,13 @@ impl DeclaredJob {
             job: Job { name, ..bound.as_job() },
             not_secret: bound.intent.not_secret.iter().cloned().collect(),
         }
+    }
+
+    pub(super) fn wanted(&self) -> WantedJob {
+        let mut wanted = WantedJob::new(self.place.clone(), self.name.clone(), self.job.clone());
+        wanted.id = self.id.clone();
+        wanted.provenance = self.provenance();
+        wanted
     }
 
     /// A profile bounds the accounts of the other form. For this one, the access policy does.

@@ -12,4 +12,3 @@ mod profile_drift;
 pub mod profile_intent;
 pub mod release;
 pub mod status;
-pub mod wanted;

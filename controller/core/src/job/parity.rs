@@ -17,11 +17,10 @@ use crate::{
         reply::{self, ReadError, Reply},
         request::Request,
     },
-    job::{
-        release::Release,
-        wanted::{Against, Drift, WantedJob},
-    },
+    job::release::Release,
+    source::wanted_job::{Drift, WantedJob},
     status::schedule::Checked,
+    witness::job::Against,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -16,14 +16,91 @@ use crate::{
         },
         evidence::Configuration,
     },
-    job::{
-        bound::{BoundJob, BoundSecret, ENVIRONMENT_LABEL, REVISION_LABEL},
-        wanted::{Drift, Values},
-    },
+    job::bound::{BoundJob, BoundSecret},
+    source::wanted_job::{Drift, ENVIRONMENT_LABEL, REVISION_LABEL, Shorthand, Values},
 };
 
 /// The profile form's one container has no name, so the comparison knows it by its position.
 const CONTAINER: &str = "0";
+
+impl Shorthand for BoundJob {
+    /// `differences` are those of `live` from `as_job`, with or without the provenance labels.
+    fn name_differences(&self, differences: &[Difference], live: &Configuration) -> Drift {
+        let mut drift = Drift::default();
+        let has_both_interfaces = first_interface(self.as_job().template.template.vpc_access.as_ref())
+            .is_some()
+            && first_interface(live.task().vpc_access.as_ref()).is_some();
+        for difference in differences {
+            if let Some(addition) = addition_at(&difference.path) {
+                drift.added(&addition);
+                continue;
+            }
+            match difference.path.names()[..] {
+                ["taskCount"] => drift.changed("execution.tasks"),
+                ["parallelism"] => drift.changed("execution.parallelism"),
+                ["maxRetries"] => drift.changed("execution.retries"),
+                ["timeout"] => drift.changed("execution.timeout"),
+                ["serviceAccount"] => drift.changed("serviceIdentity"),
+                ["labels", ENVIRONMENT_LABEL] => drift.changed("environment"),
+                ["labels", REVISION_LABEL] => drift.changed("sourceRevision"),
+                ["containers", _, "env", name] => self.name_variable(name, live, &mut drift),
+                ["containers", _, "resources", _, limit] => drift.changed(&format!("resources.{limit}")),
+                ["containers", _, field] => drift.changed(field),
+                ["volumes", ..] => drift.changed("cloudSqlInstanceConnectionName"),
+                ["vpcAccess", "connector"] => drift.changed("network.connector"),
+                ["vpcAccess", "egress"] if difference.is_on_both_sides() => drift.changed("network.egress"),
+                // The route that one side lacks is named instead.
+                ["vpcAccess", "egress"] => {}
+                ["vpcAccess", "networkInterfaces", _, field] if has_both_interfaces => {
+                    drift.changed(&format!("network.{field}"));
+                }
+                ["vpcAccess", ..] => drift.changed("network"),
+                _ => drift.changed(&difference.path.to_string()),
+            }
+        }
+        live.unsupported.iter().for_each(|key| drift.added(key));
+        drift
+    }
+
+    /// The two values at a path of a `Drift`, for a person who asked to see them.
+    fn values_at(&self, path: &str, live: &Configuration) -> Values {
+        let (intent, bounds) = (&self.intent, self.intent.bounds);
+        let resources = intent.resources.clone().unwrap_or_default();
+        let (execution, task) = (&live.job.template, live.task());
+        let container = task.containers.first().cloned().unwrap_or_default();
+        let (field, rest) = path.split_once('.').unwrap_or((path, ""));
+        match (field, rest) {
+            ("image", _) => Values::of(&intent.image, &container.image),
+            ("command", _) => Values::of(intent.command.as_slice(), &container.command),
+            ("args", _) => Values::of(&intent.args, &container.args),
+            ("env", name) => Values::of(intent.env.get(name), variable_value(live, name)),
+            ("execution", "tasks") => Values::of(bounds.tasks, execution.task_count),
+            ("execution", "parallelism") => Values::of(bounds.parallelism, execution.parallelism),
+            ("execution", "retries") => Values::of(bounds.retries, task.max_retries),
+            ("execution", _) => Values::of(bounds.timeout_seconds, in_seconds(&task.timeout)),
+            ("resources", "cpu") => Values::of(resources.cpu, limit_of(&container, "cpu")),
+            ("resources", "memory") => Values::of(resources.memory, limit_of(&container, "memory")),
+            ("serviceIdentity", _) => Values::of(&self.service_account, &task.service_account),
+            ("cloudSqlInstanceConnectionName", _) => {
+                Values::of(self.cloud_sql.as_slice(), cloud_sql_instances(task))
+            }
+            ("network", _) => Values::of(&self.network, network_value(task)),
+            ("connectionSecret", _) => secret_values(Some(&self.connection_secret), live),
+            ("additionalSecrets", name) => {
+                secret_values(self.secrets().find(|bound| *bound.variable == *name), live)
+            }
+            ("secrets", rest) => {
+                secret_values(self.secrets().find(|bound| rest.starts_with(&format!("{}.", bound.id))), live)
+            }
+            ("environment", _) => {
+                Values::of(self.environment_label(), live.job.labels.get(ENVIRONMENT_LABEL))
+            }
+            ("sourceRevision", _) => Values::of(&intent.source_revision, live.job.labels.get(REVISION_LABEL)),
+            // An addition, which the profile form cannot declare.
+            _ => Values::of(Value::Null, "set"),
+        }
+    }
+}
 
 impl BoundJob {
     /// The Job that an apply of the bundle leaves, but for its provenance labels.
@@ -67,44 +144,6 @@ impl BoundJob {
         Job { template, ..Job::default() }
     }
 
-    /// `differences` are those of `live` from `as_job`, with or without the provenance labels.
-    pub fn name_differences(&self, differences: &[Difference], live: &Configuration) -> Drift {
-        let mut drift = Drift::default();
-        let has_both_interfaces = first_interface(self.as_job().template.template.vpc_access.as_ref())
-            .is_some()
-            && first_interface(live.task().vpc_access.as_ref()).is_some();
-        for difference in differences {
-            if let Some(addition) = addition_at(&difference.path) {
-                drift.added(&addition);
-                continue;
-            }
-            match difference.path.names()[..] {
-                ["taskCount"] => drift.changed("execution.tasks"),
-                ["parallelism"] => drift.changed("execution.parallelism"),
-                ["maxRetries"] => drift.changed("execution.retries"),
-                ["timeout"] => drift.changed("execution.timeout"),
-                ["serviceAccount"] => drift.changed("serviceIdentity"),
-                ["labels", ENVIRONMENT_LABEL] => drift.changed("environment"),
-                ["labels", REVISION_LABEL] => drift.changed("sourceRevision"),
-                ["containers", _, "env", name] => self.name_variable(name, live, &mut drift),
-                ["containers", _, "resources", _, limit] => drift.changed(&format!("resources.{limit}")),
-                ["containers", _, field] => drift.changed(field),
-                ["volumes", ..] => drift.changed("cloudSqlInstanceConnectionName"),
-                ["vpcAccess", "connector"] => drift.changed("network.connector"),
-                ["vpcAccess", "egress"] if difference.is_on_both_sides() => drift.changed("network.egress"),
-                // The route that one side lacks is named instead.
-                ["vpcAccess", "egress"] => {}
-                ["vpcAccess", "networkInterfaces", _, field] if has_both_interfaces => {
-                    drift.changed(&format!("network.{field}"));
-                }
-                ["vpcAccess", ..] => drift.changed("network"),
-                _ => drift.changed(&difference.path.to_string()),
-            }
-        }
-        live.unsupported.iter().for_each(|key| drift.added(key));
-        drift
-    }
-
     fn name_variable(&self, name: &str, live: &Configuration, drift: &mut Drift) {
         let Some(bound) = self.secrets().find(|bound| *bound.variable == *name) else {
             return drift.changed(&child_path("env", name));
@@ -122,45 +161,6 @@ impl BoundJob {
         }
         if version_or_latest(version) != bound.secret.version() {
             drift.changed(&format!("secrets.{}.version", bound.id));
-        }
-    }
-
-    /// The two values at a path of a `Drift`, for a person who asked to see them.
-    pub fn values_at(&self, path: &str, live: &Configuration) -> Values {
-        let (intent, bounds) = (&self.intent, self.intent.bounds);
-        let resources = intent.resources.clone().unwrap_or_default();
-        let (execution, task) = (&live.job.template, live.task());
-        let container = task.containers.first().cloned().unwrap_or_default();
-        let (field, rest) = path.split_once('.').unwrap_or((path, ""));
-        match (field, rest) {
-            ("image", _) => Values::of(&intent.image, &container.image),
-            ("command", _) => Values::of(intent.command.as_slice(), &container.command),
-            ("args", _) => Values::of(&intent.args, &container.args),
-            ("env", name) => Values::of(intent.env.get(name), variable_value(live, name)),
-            ("execution", "tasks") => Values::of(bounds.tasks, execution.task_count),
-            ("execution", "parallelism") => Values::of(bounds.parallelism, execution.parallelism),
-            ("execution", "retries") => Values::of(bounds.retries, task.max_retries),
-            ("execution", _) => Values::of(bounds.timeout_seconds, in_seconds(&task.timeout)),
-            ("resources", "cpu") => Values::of(resources.cpu, limit_of(&container, "cpu")),
-            ("resources", "memory") => Values::of(resources.memory, limit_of(&container, "memory")),
-            ("serviceIdentity", _) => Values::of(&self.service_account, &task.service_account),
-            ("cloudSqlInstanceConnectionName", _) => {
-                Values::of(self.cloud_sql.as_slice(), cloud_sql_instances(task))
-            }
-            ("network", _) => Values::of(&self.network, network_value(task)),
-            ("connectionSecret", _) => secret_values(Some(&self.connection_secret), live),
-            ("additionalSecrets", name) => {
-                secret_values(self.secrets().find(|bound| *bound.variable == *name), live)
-            }
-            ("secrets", rest) => {
-                secret_values(self.secrets().find(|bound| rest.starts_with(&format!("{}.", bound.id))), live)
-            }
-            ("environment", _) => {
-                Values::of(self.environment_label(), live.job.labels.get(ENVIRONMENT_LABEL))
-            }
-            ("sourceRevision", _) => Values::of(&intent.source_revision, live.job.labels.get(REVISION_LABEL)),
-            // An addition, which the profile form cannot declare.
-            _ => Values::of(Value::Null, "set"),
         }
     }
 }

@@ -1,14 +1,16 @@
 //! The jobs that one bundle holds, and the DeploymentIntent that gathers them.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use runwitness_crds::DeploymentIntentSpec;
 
+use super::bound::BoundJob;
 use crate::{
     Diagnostic::*,
     Problems,
     base::{diagnostic::Findings, names::*, validate},
-    job::{bound::BoundJobs, declared::DeclaredJob, intent::Intent, profile::Profile, wanted::WantedJob},
+    job::{bound::BoundJobs, declared::DeclaredJob, intent::Intent, profile::Profile},
+    source::wanted_job::WantedJob,
 };
 
 /// One or more jobs at one revision, sorted by logical id.
@@ -52,8 +54,8 @@ impl Release {
 
     pub fn jobs(&self) -> Vec<WantedJob> {
         match self {
-            Self::Bound(bound) => bound.jobs().map(WantedJob::of_bound).collect(),
-            Self::Declared(jobs) => jobs.iter().map(WantedJob::of_declared).collect(),
+            Self::Bound(bound) => bound.jobs().map(wanted_of_bound).collect(),
+            Self::Declared(jobs) => jobs.iter().map(DeclaredJob::wanted).collect(),
         }
     }
 
@@ -70,6 +72,12 @@ impl Release {
         let [job] = self.jobs().try_into().ok()?;
         Some(job)
     }
+}
+
+fn wanted_of_bound(bound: &BoundJob) -> WantedJob {
+    let mut wanted = DeclaredJob::of_bound(bound).wanted();
+    wanted.shorthand = Some(Arc::new(bound.clone()));
+    wanted
 }
 
 /// A validated `DeploymentIntent`.

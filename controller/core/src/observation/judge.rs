@@ -25,7 +25,8 @@ use crate::{
         recording::{NotRead, Recording},
         reply::{self, ReadError, Reply},
     },
-    job::wanted::{Against, Drift},
+    source::wanted_job::Drift,
+    witness::job::Against,
 };
 
 /// A conclusion about an execution. The state follows from the diagnostic, so the two cannot disagree.

@@ -11,7 +11,7 @@ use crate::{
     Problem, Problems,
     base::{diagnostic::Findings, names::*, units, validate},
     google::request::Request,
-    job::wanted::WantedJob,
+    source::wanted_job::WantedJob,
 };
 
 /// A validated `ExecutionObservation`.

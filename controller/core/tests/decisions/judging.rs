@@ -6,8 +6,8 @@ use proptest::{prelude::*, sample::select};
 use runwitness_core::{
     base::names::ExecutionName,
     google::{evidence::survey::IgnoredFields, reply::ReadError},
-    job::wanted::WantedJob,
     observation::{Reading, Target, Verdict},
+    source::wanted_job::WantedJob,
 };
 use runwitness_crds::{EvidencePolicy, ExecutionState};
 use runwitness_samples::changes::{changes, expand};

@@ -17,8 +17,8 @@ mod prelude {
             reply::ReadError,
             request::Request,
         },
-        job::wanted::WantedJob,
         offline::manifest::Manifests,
+        source::wanted_job::WantedJob,
     };
     pub use runwitness_samples::{objects::*, *};
     pub use serde_json::{Value, json};

@@ -11,10 +11,8 @@ use crate::{
     Diagnostic::Internal,
     Problems,
     base::json::{self, if_set, without_nulls},
-    job::{
-        bound::{ENVIRONMENT_LABEL, REVISION_LABEL},
-        intent::Intent,
-    },
+    job::intent::Intent,
+    source::wanted_job::{ENVIRONMENT_LABEL, REVISION_LABEL},
 };
 
 /// `job` has every image pinned, and nothing in it that is unprintable.

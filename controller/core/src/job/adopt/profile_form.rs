@@ -29,13 +29,10 @@ use crate::{
         },
     },
     job::{
-        bound::{BoundJobs, ENVIRONMENT_LABEL},
-        doubtful::doubtful_values,
-        format::plan_file::secret_binding,
-        profile::Profile,
-        profile_drift,
-        profile_intent::ProfileIntent,
+        bound::BoundJobs, doubtful::doubtful_values, format::plan_file::secret_binding, profile::Profile,
+        profile_drift, profile_intent::ProfileIntent,
     },
+    source::wanted_job::{ENVIRONMENT_LABEL, Shorthand},
 };
 
 /// The two manifests, proven to match the Job.

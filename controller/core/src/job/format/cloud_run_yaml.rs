@@ -19,7 +19,8 @@ use crate::{
         },
         evidence::{ACCELERATOR, DeployedJob, GCS_DRIVER, LOCATION_LABEL, Malformed},
     },
-    job::{release::Release, wanted::WantedJob},
+    job::release::Release,
+    source::wanted_job::WantedJob,
 };
 
 /// One `<logical id>.job.yaml` for each job.

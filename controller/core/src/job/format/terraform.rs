@@ -9,9 +9,10 @@ use crate::{
     base::json::without_nulls,
     bundle::opentofu::literal,
     job::{
-        bound::{BoundJob, BoundJobs, ENVIRONMENT_LABEL, REVISION_LABEL},
+        bound::{BoundJob, BoundJobs},
         profile::{Network, Route},
     },
+    source::wanted_job::{ENVIRONMENT_LABEL, REVISION_LABEL},
 };
 
 pub fn address(id: &str) -> String {

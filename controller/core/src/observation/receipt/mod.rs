@@ -19,7 +19,8 @@ use crate::{
         names::{Digest, ExecutionName},
         units,
     },
-    job::{bound::ENVIRONMENT_LABEL, format::PLAN_FILE},
+    job::format::PLAN_FILE,
+    source::wanted_job::ENVIRONMENT_LABEL,
 };
 
 const STATEMENT_TYPE: &str = "https://in-toto.io/Statement/v1";

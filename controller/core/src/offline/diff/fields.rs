@@ -7,8 +7,8 @@ use serde_json::Value;
 use crate::{
     base::{diagnostic::child_path, json::members},
     google::compare::{Difference, Setting, Subject, job_differences},
-    job::wanted::WantedJob,
     service::plan::{Change, Mark},
+    source::wanted_job::WantedJob,
 };
 
 /// The fields of a spec whose values may be printed. Any other, such as a variable, shows only its path.

@@ -12,12 +12,13 @@ use serde_json::Value;
 use super::manifest::{Located, Manifests, Origin, Scope};
 use crate::{
     base::{diagnostic::shown, json},
-    job::{format, wanted::WantedJob},
+    job::format,
     service::{
         ServiceIntent, foundations,
         plan::{Change, Mark},
         template,
     },
+    source::wanted_job::WantedJob,
 };
 
 /// The fields of a MigrationJobIntent that its Job shows in full.

@@ -8,6 +8,7 @@ mod typos;
 
 pub use documents::MAX_MANIFEST_BYTES;
 pub use objects::{Bounded, Located, Objects, Origin, Scope};
+
 use std::collections::HashSet;
 
 use runwitness_crds::{
@@ -32,10 +33,10 @@ use crate::{
         intent::Intent,
         profile::Profile,
         release::{Deployment, Release},
-        wanted::WantedJob,
     },
     observation::Observation,
     service::{Preview, ServiceIntent},
+    source::wanted_job::WantedJob,
 };
 
 /// With the limits on a file, this keeps a run within 512 MiB.
@@ -238,7 +239,8 @@ impl Manifests {
     /// The release that `render` makes of the jobs given. If they cannot share one, that of this job alone.
     pub fn release_with(&self, job: &WantedJob) -> Result<Release, Problems> {
         self.release(None).or_else(|problems| {
-            let is_it = |intent: &&Located<Intent>| self.job_of(intent).is_ok_and(|wanted| wanted == *job);
+            let is_it =
+                |intent: &&Located<Intent>| self.job_of(intent).is_ok_and(|wanted| wanted.is_same_as(job));
             self.own_release(self.intents.iter().find(is_it).ok_or(problems)?)
         })
     }

@@ -1,61 +1,21 @@
-//! A Job as it should be, wherever it was declared, and how a deployed Job or an execution differs from it.
-
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Duration,
-};
-
-use runwitness_crds::template::Job;
-use serde_json::Value;
+//! How a deployed Job or an execution differs from the Job that is wanted.
 
 use crate::{
     Diagnostic::*,
-    Problem,
     base::{
         image::ImageRef,
-        names::{Digest, LogicalId, Number, Place, ResourceName, is_match},
-        units,
+        names::{Digest, Number, Place, is_match},
     },
     google::{
-        compare::{Difference, Setting, Subject, default_account, job_differences, with_job_defaults},
+        compare::{Difference, Setting, Subject, default_account, job_differences},
         evidence::Configuration,
         image_index,
         recording::{NotRead, Recording},
         reply::{self, ReadError},
         request::Request,
     },
-    job::{
-        bound::{BoundJob, REVISION_LABEL},
-        declared::DeclaredJob,
-    },
+    source::wanted_job::{Drift, WantedJob},
 };
-
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct WantedJob {
-    pub id: LogicalId,
-    pub place: Place,
-    pub name: ResourceName,
-    /// With Google's defaults written in, but for the service account, which needs the project's number.
-    pub job: Job,
-    /// The labels that Owned parity adds.
-    pub provenance: BTreeMap<String, String>,
-    /// The profile form names differences by its own fields.
-    profile_form: Option<Box<BoundJob>>,
-}
-
-/// How a Job or an execution differs from what is wanted. No path holds a value.
-#[derive(Default)]
-pub struct Drift {
-    pub paths: BTreeSet<String>,
-    /// The paths, among those, of settings that the profile form cannot declare, such as a sidecar or a probe.
-    pub additions: BTreeSet<String>,
-    /// Why a difference that is not among the paths may or may not be one.
-    pub doubt: Option<Problem>,
-    /// Whether all that differs is the digest of an image.
-    pub is_only_digests: bool,
-    pub(super) differences: Vec<Difference>,
-}
 
 /// What is compared with a wanted Job.
 #[derive(Clone, Copy, PartialEq)]
@@ -75,46 +35,7 @@ enum Images {
     Unknown(crate::Diagnostic),
 }
 
-/// The two values at a path, for a person who asked to see them.
-#[derive(serde::Serialize)]
-pub struct Values {
-    pub expected: Value,
-    pub found: Value,
-}
-
 impl WantedJob {
-    /// A Job that no intent declares.
-    pub fn new(place: Place, name: ResourceName, job: Job) -> Self {
-        let id = LogicalId::from(&name);
-        Self { id, place, name, job: with_job_defaults(job), provenance: BTreeMap::new(), profile_form: None }
-    }
-
-    pub(super) fn of_declared(declared: &DeclaredJob) -> Self {
-        let unnamed = Self::new(declared.place.clone(), declared.name.clone(), declared.job.clone());
-        Self { id: declared.id.clone(), provenance: declared.provenance(), ..unnamed }
-    }
-
-    pub(super) fn of_bound(bound: &BoundJob) -> Self {
-        Self {
-            profile_form: Some(Box::new(bound.clone())),
-            ..Self::of_declared(&DeclaredJob::of_bound(bound))
-        }
-    }
-
-    /// A job file has none.
-    pub fn source_revision(&self) -> Option<&str> {
-        self.provenance.get(REVISION_LABEL).map(String::as_str)
-    }
-
-    /// The longest that an execution's tasks may take.
-    pub fn longest_run(&self) -> Duration {
-        let (execution, task) = (&self.job.template, &self.job.template.template);
-        let count = |number: Option<i64>| u32::try_from(number.unwrap_or(0)).unwrap_or(u32::MAX);
-        let rounds = count(execution.task_count).div_ceil(count(execution.parallelism).max(1));
-        let attempts = count(task.max_retries).saturating_add(1);
-        units::duration(&task.timeout).unwrap_or_default().saturating_mul(attempts).saturating_mul(rounds)
-    }
-
     pub fn drift(
         &self,
         live: &Configuration,
@@ -123,7 +44,7 @@ impl WantedJob {
     ) -> Result<Drift, NotRead> {
         let mut differences = self.differences(live, against, &self.place);
         let mut doubts = Vec::new();
-        if self.profile_form.is_none()
+        if self.shorthand.is_none()
             && self.place.number.is_none()
             && differences.iter().any(may_need_project_number)
         {
@@ -223,39 +144,6 @@ impl WantedJob {
                 }
             }
         })
-    }
-
-    fn name(&self, differences: &[Difference], live: &Configuration) -> Drift {
-        if let Some(bound) = &self.profile_form {
-            return bound.name_differences(differences, live);
-        }
-        let mut drift = Drift { paths: live.unsupported.clone(), ..Drift::default() };
-        for difference in differences {
-            // What only one side has is named once, and not by each of its fields.
-            if !drift.differences.last().is_some_and(|outer| difference.path.is_within(&outer.path)) {
-                drift.paths.insert(difference.path.to_string());
-                drift.differences.push(difference.clone());
-            }
-        }
-        drift
-    }
-
-    /// `path` is one of the drift's.
-    pub fn values_at(&self, path: &str, drift: &Drift, live: &Configuration) -> Values {
-        if let Some(bound) = &self.profile_form {
-            return bound.values_at(path, live);
-        }
-        let value = |setting: &Option<Setting>| match setting {
-            Some(Setting::Shown(value) | Setting::Hidden(value) | Setting::Implied(value)) => value.clone(),
-            Some(Setting::Present) => "set".into(),
-            None => Value::Null,
-        };
-        match drift.differences.iter().find(|difference| difference.path.to_string() == path) {
-            Some(difference) => {
-                Values { expected: value(&difference.wanted), found: value(&difference.live) }
-            }
-            None => Values { expected: Value::Null, found: "set".into() },
-        }
     }
 }
 

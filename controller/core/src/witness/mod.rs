@@ -1,0 +1,3 @@
+//! What Google shows, held against what is expected. A witness judges a document, and not a name.
+
+pub mod job;
