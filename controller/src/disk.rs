@@ -17,7 +17,7 @@ use runwitness_core::{
     },
     job::{
         format::{self, BUNDLE_FOLDER},
-        profile::Profile,
+        profile_form::profile::Profile,
         release::Release,
     },
 };

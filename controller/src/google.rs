@@ -13,7 +13,7 @@ use runwitness_core::{
         reply::{ReadError, Reply},
         request::{Host, Request},
     },
-    observation::{Reading, Target},
+    witness::execution::{Reading, Target},
 };
 use tokio::time::timeout;
 

@@ -14,7 +14,7 @@ use runwitness_core::{
     Diagnostic::{Internal, InvalidOption},
     Problem,
     base::json::MAX_REPLY_BYTES,
-    observation::receipt::{Receipt, Signature, Statement},
+    proof::receipt::{Receipt, Signature, Statement},
 };
 use rustls::pki_types::{PrivateKeyDer, SubjectPublicKeyInfoDer, pem::PemObject};
 

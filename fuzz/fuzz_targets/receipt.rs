@@ -2,7 +2,9 @@
 
 #![no_main]
 
-use runwitness_core::observation::receipt::Receipt;
+
+use runwitness_core::proof::receipt::Receipt;
+
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(receipt) = Receipt::read(bytes) else { return };

@@ -3,10 +3,13 @@
 #![no_main]
 
 
+
 use std::sync::LazyLock;
 
-use runwitness_core::{base::names::ExecutionName, google::{recording::Recording, reply, request::Request}, job::parity::{Mode, self}, observation::{Reading, Target}, offline::manifest::Manifests, source::wanted_job::WantedJob};
+use runwitness_core::{base::names::ExecutionName, google::{recording::Recording, reply, request::Request}, job::parity::{Mode, self}, offline::manifest::Manifests, source::wanted_job::WantedJob, witness::execution::{Reading, Target}};
 use runwitness_crds::{EvidencePolicy, ExecutionState};
+
+
 
 
 

@@ -8,6 +8,7 @@ pub mod google;
 pub mod job;
 pub mod observation;
 pub mod offline;
+pub mod proof;
 pub mod service;
 pub mod source;
 pub mod status;

@@ -8,7 +8,7 @@ use runwitness_core::{
     },
     bundle::retention,
     job::format,
-    observation::ExecutionRef,
+    witness::execution::ExecutionRef,
 };
 use runwitness_crds::{ExecutionObservationSpec, Kind};
 use serde_json::json;

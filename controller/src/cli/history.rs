@@ -7,7 +7,7 @@ use runwitness_core::{
     Diagnostic::{OutputFailed, ReceiptMissing},
     Problem,
     base::diagnostic::shown,
-    observation::receipt::{Receipt, Statement},
+    proof::receipt::{Receipt, Statement},
 };
 use runwitness_crds::{ExecutionObservationStatus, Kind};
 use serde_json::{Value, json};

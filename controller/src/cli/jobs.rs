@@ -11,8 +11,8 @@ use runwitness_core::{
     },
     google::evidence::survey::IgnoredFields,
     job::{format, release::Release},
-    observation::receipt::Subject,
     offline::manifest::Manifests,
+    proof::receipt::Subject,
     source::{
         job_file::{self, Given, KeptJob, MAX_JOB_FILE_BYTES, ResolvedTag},
         wanted_job::WantedJob,

@@ -15,11 +15,10 @@ use runwitness_core::{
         units,
     },
     google::reply::admit_saved,
-    observation::{
-        ExecutionRef, Next, Progress, Reading, Step, Target, Timing, Verdict,
-        receipt::{Statement, Subject},
-    },
+    observation::Timing,
+    proof::receipt::{Statement, Subject},
     source::wanted_job::WantedJob,
+    witness::execution::{ExecutionRef, Next, Progress, Reading, Step, Target, Verdict},
 };
 use runwitness_crds::EvidencePolicy;
 use serde_json::json;

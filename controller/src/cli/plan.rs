@@ -8,11 +8,11 @@ use runwitness_core::{
     Diagnostic::InvalidOption,
     Problem,
     base::json::text_of,
-    observation::receipt::Statement,
     offline::{
         manifest::{Located, Manifests},
         proofs::Checked,
     },
+    proof::receipt::Statement,
     service::{
         Premises, Preview, ServiceId, ServiceIntent,
         plan::{Change, PLAN_FOLDER, Plan},

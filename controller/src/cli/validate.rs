@@ -8,7 +8,7 @@ use std::{
 use runwitness_core::{
     Diagnostic::{NoJobs, ObjectUnreadable},
     base::json::MAX_FILE_BYTES,
-    job::profile::Profile,
+    job::profile_form::profile::Profile,
     offline::manifest::{MAX_MANIFEST_BYTES, Manifests, Scope, patch_files},
 };
 use serde_json::json;

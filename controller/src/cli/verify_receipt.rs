@@ -7,7 +7,7 @@ use runwitness_core::{
     Problem,
     base::json::MAX_REPLY_BYTES,
     job::format,
-    observation::receipt::{Receipt, Subject},
+    proof::receipt::{Receipt, Subject},
 };
 use serde_json::json;
 

@@ -5,8 +5,10 @@ use std::path::PathBuf;
 use runwitness_core::{
     Diagnostic::{self, InvalidOption, ReceiptMissing, Replaced, Superseded},
     base::diagnostic::shown,
-    observation::{ExecutionRef, Observation, proof, receipt::Receipt, status::Stage},
+    observation::{Observation, proof, status::Stage},
+    proof::receipt::Receipt,
     status::{PARITY_MATCHED, READY, RENDERED, STALLED, Summary},
+    witness::execution::ExecutionRef,
 };
 use runwitness_crds::{
     DeploymentIntentSpec, ExecutionObservationSpec, ExecutionObservationStatus, ExecutionState, Kind,

@@ -11,7 +11,7 @@ use runwitness_core::{
     Diagnostic::ObjectUnreadable,
     Problem,
     base::{json, names::ObjectName},
-    job::profile::Profile,
+    job::profile_form::profile::Profile,
     service::{Preview, ServiceId, ServiceIntent},
 };
 use runwitness_crds::{APPROVED, GROUP, Input, Kind, REQUESTED_AT, Spec, VERSION};

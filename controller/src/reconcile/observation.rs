@@ -9,12 +9,12 @@ use runwitness_core::{
     bundle::retention,
     google::reply::ReadError,
     observation::{
-        Reading,
         lifecycle::{self, Action, Basis, Facts, Fetched, LiveIntent, Polling, Then},
         status as observation_status,
         status::Ended,
     },
     status::Report,
+    witness::execution::Reading,
 };
 use runwitness_crds::{
     ExecutionObservationSpec, ExecutionObservationStatus as Status, ExecutionState, Kind,

@@ -2,7 +2,7 @@
 
 use runwitness_core::{
     Problem,
-    job::profile::Profile,
+    job::profile_form::profile::Profile,
     status::{Cause, Gate, Note, Report},
 };
 use runwitness_crds::{BindingProfileSpec, BindingProfileStatus as Status, ProfileState};

@@ -7,7 +7,7 @@ use runwitness_core::{
     Diagnostic::{Internal, ReceiptNotStored},
     Problem,
     base::names::Digest,
-    observation::receipt::{ObservationName, Statement},
+    proof::receipt::{ObservationName, Statement},
 };
 
 use super::Pass;

@@ -10,7 +10,7 @@ use runwitness_crds::{
 };
 use serde_json::json;
 
-use super::bound::BoundJob;
+use super::profile_form::bound::BoundJob;
 use crate::{
     Diagnostic::*,
     Problem, Problems,

@@ -2,10 +2,11 @@
 
 use runwitness_crds::MigrationJobIntentSpec;
 
+use super::profile_form::intent::ProfileIntent;
 use crate::{
     Problems,
     base::names::{LogicalId, ObjectName, SourceRevision},
-    job::{declared::DeclaredJob, profile_intent::ProfileIntent},
+    job::declared::DeclaredJob,
 };
 
 #[derive(Clone, Debug, PartialEq)]

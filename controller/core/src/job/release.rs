@@ -4,12 +4,15 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use runwitness_crds::DeploymentIntentSpec;
 
-use super::bound::BoundJob;
+use super::profile_form::{
+    bound::{BoundJob, BoundJobs},
+    profile::Profile,
+};
 use crate::{
     Diagnostic::*,
     Problems,
     base::{diagnostic::Findings, names::*, validate},
-    job::{bound::BoundJobs, declared::DeclaredJob, intent::Intent, profile::Profile},
+    job::{declared::DeclaredJob, intent::Intent},
     source::wanted_job::WantedJob,
 };
 

@@ -11,9 +11,8 @@ use runwitness_crds::{
 };
 
 use super::{
-    Next, Observation, Progress, Reading, Reuse, Step, Target, Verdict, default_timeout,
+    Observation, default_timeout,
     proof::superseding_bundle,
-    receipt::{Statement, Subject},
     status::{self, Pin, Prompts, Stage},
 };
 use crate::{
@@ -24,7 +23,9 @@ use crate::{
     },
     bundle::{Files, retention},
     job::format,
+    proof::receipt::{Statement, Subject},
     status::{Gate, RENDERED, Report, is_requested},
+    witness::execution::{Next, Progress, Reading, Reuse, Step, Target, Verdict},
 };
 
 const FASTEST_POLL: Duration = Duration::from_secs(1);

@@ -1,17 +1,9 @@
-//! Observing one execution: what is asked, what one reply proves, and what happens next.
+//! Observing one execution in a cluster: what is asked, and what happens next.
 
-mod classify;
-mod judge;
 pub mod lifecycle;
 pub mod proof;
-pub mod receipt;
 mod request;
-mod rules;
-pub mod run_facts;
+mod reuse;
 pub mod status;
-mod step;
 
-pub use judge::{Reading, Verdict};
-pub use request::{ExecutionRef, Observation, Target, Timing, default_timeout};
-pub use rules::{Reuse, Rules};
-pub use step::{LAST_READ_PATIENCE, Next, Progress, Step};
+pub use request::{Observation, Timing, default_timeout};

@@ -5,12 +5,13 @@ use runwitness_crds::{
     ExecutionObservationSpec, ExecutionObservationStatus as Status, ExecutionState, PreviousVerdict,
 };
 
-use super::{Next, Observation, Target, Verdict, run_facts};
+use super::Observation;
 use crate::{
     Diagnostic::*,
     Problem,
     base::{names::Digest, units},
     status::{Gate, Note, READY, Report},
+    witness::execution::{Next, Target, Verdict, run_facts},
 };
 
 pub(super) const PREVIOUS_VERDICTS_KEPT: usize = 10;

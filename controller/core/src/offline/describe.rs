@@ -2,7 +2,7 @@
 
 use crate::{
     google::compare::text_or,
-    job::{intent::Intent, profile_intent::TaskBounds},
+    job::{intent::Intent, profile_form::intent::TaskBounds},
     offline::manifest::{Located, Manifests},
     service::{Preview, Rollout, ServiceIntent, connections, foundations, template},
 };

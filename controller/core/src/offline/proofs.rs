@@ -9,10 +9,8 @@ use crate::{
     base::{diagnostic::shown, names::ExecutionName},
     google::access::matches_any,
     job::{format, release::Release},
-    observation::{
-        Observation,
-        receipt::{Statement, Subject},
-    },
+    observation::Observation,
+    proof::receipt::{Statement, Subject},
     service::ServiceIntent,
 };
 

@@ -2,3 +2,6 @@
 
 pub mod job_file;
 pub mod wanted_job;
+
+/// The file of a bundle of Jobs whose hash names the whole bundle.
+pub const PLAN_FILE: &str = "gcp-cloud-run-migration.plan.json";

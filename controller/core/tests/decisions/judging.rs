@@ -6,8 +6,8 @@ use proptest::{prelude::*, sample::select};
 use runwitness_core::{
     base::names::ExecutionName,
     google::{evidence::survey::IgnoredFields, reply::ReadError},
-    observation::{Reading, Target, Verdict},
     source::wanted_job::WantedJob,
+    witness::execution::{Reading, Target, Verdict},
 };
 use runwitness_crds::{EvidencePolicy, ExecutionState};
 use runwitness_samples::changes::{changes, expand};
@@ -233,7 +233,7 @@ fn with_reuse_forbidden_an_execution_older_than_the_record_is_refused() {
             serde_json::from_value(json!({"previous": (0..kept).map(verdict).collect::<Value>()})).unwrap();
         let name = ExecutionName::parse(text(&SUCCESS["name"])).unwrap();
         let mut target = Target::new(BOUND.clone(), name.clone(), EvidencePolicy::Standard).unwrap();
-        target.rules.reuse = runwitness_core::observation::Reuse::of(&name, REVISION, &own, &[]);
+        target.rules.reuse = runwitness_core::witness::execution::Reuse::of(&name, REVISION, &own, &[]);
         let reading =
             Reading::of_document(&target, &Ok(SUCCESS.clone()), &Default::default(), &Default::default());
         assert_eq!(reading.unwrap().into_verdict().state(), expected);

@@ -8,11 +8,11 @@ use runwitness_core::{
     google::{recording::Recording, reply::ReadError},
     job::{format, status as job_status},
     observation::{
-        Reading,
         lifecycle::{Action, Facts, Fetched, LiveIntent, Polling, Then, advance},
         proof::holds_intent,
     },
     status::READY,
+    witness::execution::Reading,
 };
 use runwitness_crds::{ExecutionObservationSpec, ExecutionObservationStatus, Kind, MigrationJobIntentStatus};
 

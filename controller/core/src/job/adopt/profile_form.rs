@@ -29,8 +29,9 @@ use crate::{
         },
     },
     job::{
-        bound::BoundJobs, doubtful::doubtful_values, format::plan_file::secret_binding, profile::Profile,
-        profile_drift, profile_intent::ProfileIntent,
+        doubtful::doubtful_values,
+        format::plan_file::secret_binding,
+        profile_form::{bound::BoundJobs, drift, intent::ProfileIntent, profile::Profile},
     },
     source::wanted_job::{ENVIRONMENT_LABEL, Shorthand},
 };
@@ -55,7 +56,7 @@ pub fn profile_form(
     unfit.extend(doubted.filter_map(|value| Some(value.path.strip_prefix(&first_container)?.to_owned())));
     let secrets = Secrets::of(&container, &place, options.connection_variable.as_deref(), &mut unfit)?;
     let network = task.vpc_access.as_ref().and_then(|access| network(access, &place));
-    let cloud_sql = profile_drift::cloud_sql_instances(task);
+    let cloud_sql = drift::cloud_sql_instances(task);
     let profile = without_nulls(json!({
         "environment": environment,
         "project": place.project,
@@ -100,7 +101,7 @@ pub fn profile_form(
     if Image::parse(&container.image).is_none() {
         unfit.insert("image".into());
     }
-    unfit.extend(profile_drift::additions(live, &place));
+    unfit.extend(drift::additions(live, &place));
     unfit.extend(unmatched(id, &profile, &intent, live));
     if unfit.is_empty() { Ok(manifests) } else { Err(NotExpressible.at_each(unfit)) }
 }

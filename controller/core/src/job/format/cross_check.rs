@@ -8,12 +8,10 @@ use crate::{
     base::{json, names::sha256_hex},
     bundle::Files,
     job::{
-        bound::BoundJobs,
         format::{
             FILE_NAMES, INTENT_FILE, PLAN_FILE, TARGET, TERRAFORM_FILE, intent_file, plan_file, terraform,
         },
-        profile::Profile,
-        profile_intent::ProfileIntent,
+        profile_form::{bound::BoundJobs, intent::ProfileIntent, profile::Profile},
     },
 };
 

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     base::json::{if_set, items, members, without_nulls},
-    job::{bound::BoundJobs, profile_intent::ProfileIntent},
+    job::profile_form::{bound::BoundJobs, intent::ProfileIntent},
 };
 
 pub fn render(release: &BoundJobs) -> Value {

@@ -7,6 +7,7 @@ mod intent_file;
 pub(super) mod plan_file;
 mod terraform;
 
+use super::profile_form::bound::BoundJobs;
 use crate::{
     Diagnostic::BundleInconsistent,
     Problem,
@@ -15,13 +16,13 @@ use crate::{
         names::{Digest, sha256_hex},
     },
     bundle::{Bundle, Files, folder::FolderKind},
-    job::{bound::BoundJobs, release::Release},
+    job::release::Release,
 };
 
+pub use crate::source::PLAN_FILE;
 pub use cloud_run_yaml::cloud_run_yaml;
 
 pub const INTENT_FILE: &str = "deployment-intent.v1.json";
-pub const PLAN_FILE: &str = "gcp-cloud-run-migration.plan.json";
 pub const TERRAFORM_FILE: &str = "gcp-cloud-run-migration.tf.json";
 pub const FILE_NAMES: [&str; 3] = [INTENT_FILE, PLAN_FILE, TERRAFORM_FILE];
 pub const TARGET: &str = "gcp-cloud-run";

@@ -6,8 +6,8 @@ use crate::{
     base::json::{if_set, items, without_nulls},
     bundle::GENERATOR_VERSION,
     job::{
-        bound::{BoundJob, BoundJobs},
         format::{TARGET, terraform},
+        profile_form::bound::{BoundJob, BoundJobs},
     },
 };
 

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use crate::{
     base::json::without_nulls,
     bundle::opentofu::literal,
-    job::{
+    job::profile_form::{
         bound::{BoundJob, BoundJobs},
         profile::{Network, Route},
     },

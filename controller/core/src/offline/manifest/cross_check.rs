@@ -7,7 +7,7 @@ use crate::{
     Diagnostic::*,
     Problem,
     base::suggest::nearest,
-    job::{format, intent::Intent, profile::Profile, release::Release},
+    job::{format, intent::Intent, profile_form::profile::Profile, release::Release},
     service::Rollout,
 };
 

@@ -31,7 +31,7 @@ use crate::{
     },
     job::{
         intent::Intent,
-        profile::Profile,
+        profile_form::profile::Profile,
         release::{Deployment, Release},
     },
     observation::Observation,

@@ -1,13 +1,13 @@
 //! Binds intents of the profile form to their profile.
 
+use super::{
+    intent::{ProfileIntent, SecretUse},
+    profile::{Network, Profile, Secret},
+};
 use crate::{
     Diagnostic::*,
     Problems,
     base::{diagnostic::Findings, names::*},
-    job::{
-        profile::{Network, Profile, Secret},
-        profile_intent::{ProfileIntent, SecretUse},
-    },
 };
 
 /// One or more jobs of one profile at one revision, sorted by logical id.

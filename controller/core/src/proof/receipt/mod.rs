@@ -10,7 +10,6 @@ use jiff::Timestamp;
 use runwitness_crds::{EvidencePolicy, ExecutionState, RunFacts};
 use serde::{Deserialize, Serialize};
 
-use super::{Target, Verdict};
 use crate::{
     Diagnostic::ReceiptNotProof,
     Problem,
@@ -19,8 +18,8 @@ use crate::{
         names::{Digest, ExecutionName},
         units,
     },
-    job::format::PLAN_FILE,
-    source::wanted_job::ENVIRONMENT_LABEL,
+    source::{PLAN_FILE, wanted_job::ENVIRONMENT_LABEL},
+    witness::execution::{Target, Verdict},
 };
 
 const STATEMENT_TYPE: &str = "https://in-toto.io/Statement/v1";

@@ -6,7 +6,10 @@ use runwitness_crds::template::{self, *};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::profile::{Egress, Network, Route};
+use super::{
+    bound::{BoundJob, BoundSecret},
+    profile::{Egress, Network, Route},
+};
 use crate::{
     base::{diagnostic::child_path, json, names::Place},
     google::{
@@ -16,7 +19,6 @@ use crate::{
         },
         evidence::Configuration,
     },
-    job::bound::{BoundJob, BoundSecret},
     source::wanted_job::{Drift, ENVIRONMENT_LABEL, REVISION_LABEL, Shorthand, Values},
 };
 
@@ -188,7 +190,7 @@ fn addition_at(path: &FieldPath) -> Option<String> {
 }
 
 /// All that a Job has which the profile form cannot declare.
-pub(super) fn additions(live: &Configuration, place: &Place) -> Vec<String> {
+pub(in crate::job) fn additions(live: &Configuration, place: &Place) -> Vec<String> {
     let mut bare = Job::default();
     bare.template.template.containers.push(Container::default());
     let differences = job_differences(&bare, &live.job, Subject::Job, place);
@@ -245,7 +247,7 @@ fn first_interface(access: Option<&VpcAccess>) -> Option<&NetworkInterface> {
     access?.network_interfaces.first()
 }
 
-pub(super) fn cloud_sql_instances(task: &TaskTemplate) -> BTreeSet<&String> {
+pub(in crate::job) fn cloud_sql_instances(task: &TaskTemplate) -> BTreeSet<&String> {
     task.volumes.iter().flat_map(|volume| &volume.cloud_sql_instance).flat_map(|sql| &sql.instances).collect()
 }
 

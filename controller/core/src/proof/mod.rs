@@ -1,0 +1,3 @@
+//! What counts as proven.
+
+pub mod receipt;
