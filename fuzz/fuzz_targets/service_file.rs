@@ -2,7 +2,9 @@
 
 #![no_main]
 
-use runwitness_core::{base::{json::MAX_FILE_BYTES, names::{ProjectId, Region, SourceRevision}, yaml}, source::job_file::Given, offline::{manifest::Manifests, runway::Stage}, service::adopt::{Existing, Options}};
+
+use runwitness_core::{base::{json::MAX_FILE_BYTES, names::{ProjectId, Region, SourceRevision}, yaml}, deploy::adopt::{Existing, Options}, offline::{manifest::Manifests, runway::Stage}, source::job_file::Given};
+
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let source_revision = SourceRevision::parse(&"a".repeat(40)).unwrap();

@@ -9,8 +9,8 @@ use runwitness_core::{
             fields::{V2_REVISION, V2_SERVICE},
             survey::{Reach, Survey},
         },
+        service::ServiceSettings,
     },
-    service::settings::ServiceSettings,
 };
 use runwitness_crds::template::RevisionTemplate;
 use runwitness_testbed::simulator::Simulator;

@@ -1,8 +1,11 @@
 //! `plan`, without a cluster.
 
 use runwitness_core::{
-    google::recording::Recording,
-    service::{ServiceId, ServiceIntent, live},
+    deploy::service::ServiceIntent,
+    google::{
+        recording::Recording,
+        service::{Progress, Service, ServiceId},
+    },
 };
 
 use crate::{prelude::*, rollouts::shares, schemas};
@@ -222,10 +225,10 @@ fn the_recorded_services_are_read_rightly() {
         let (id, mut replies, recorded) =
             (id(name), Recording::default(), recording(&format!("v2-service-{file}")));
         replies.add(id.request(), Ok(recorded.to_string().into()));
-        let read = live::Service::read(&id, &replies).unwrap().unwrap();
+        let read = Service::read(&id, &replies).unwrap().unwrap();
         assert_eq!(
             json!([
-                read.progress == live::Progress::Reconciling,
+                read.progress == Progress::Reconciling,
                 !read.following_latest.is_empty(),
                 read.requested.shares,
                 read.serving.shares

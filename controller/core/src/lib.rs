@@ -4,12 +4,12 @@
 
 pub mod base;
 pub mod bundle;
+pub mod deploy;
 pub mod google;
 pub mod job;
 pub mod observation;
 pub mod offline;
 pub mod proof;
-pub mod service;
 pub mod source;
 pub mod status;
 pub mod witness;

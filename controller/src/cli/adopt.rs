@@ -7,13 +7,16 @@ use runwitness_core::{
     Diagnostic::{InvalidOption, NotExpressible},
     Problem, Problems,
     base::{names::ProjectId, yaml},
-    google::{evidence::survey::Reach, recording::Recording, reply::admit_saved, request::Request},
+    deploy::{adopt as service, adopt::Existing},
+    google::{
+        evidence::survey::Reach, recording::Recording, reply::admit_saved, request::Request,
+        service::ServiceId,
+    },
     job::{
         adopt::{self, Options},
         declared::locate,
         parity,
     },
-    service::{ServiceId, adopt as service, adopt::Existing},
     source::job_file::{Given, KeptJob},
     witness::job::project_number_in,
 };

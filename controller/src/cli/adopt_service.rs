@@ -3,7 +3,7 @@
 use runwitness_core::{
     Problems,
     base::yaml,
-    service::adopt::{Adopted, Existing, Options},
+    deploy::adopt::{Adopted, Existing, Options},
 };
 use runwitness_crds::template::Job;
 use serde_json::json;

@@ -3,8 +3,9 @@
 use runwitness_core::{
     Diagnostic::{self, BundleUnusable, InvalidOption},
     bundle::{self, Files, retention},
+    deploy::plan,
+    google::service::ServiceId,
     job::format,
-    service::{ServiceId, plan},
     status::{Note, RENDERED, STALLED, Summary},
 };
 use runwitness_crds::{BundleRef, Kind};

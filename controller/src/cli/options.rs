@@ -19,12 +19,12 @@ use runwitness_core::{
         units,
     },
     bundle::{self, Bundle, Files, folder::FolderKind},
+    deploy::plan::PLAN_FOLDER,
     google::{access::AccessPolicy, evidence::survey::IgnoredFields},
     job::{
         format::{self, BUNDLE_FOLDER, YAML_FOLDER},
         release::Release,
     },
-    service::plan::PLAN_FOLDER,
 };
 use runwitness_crds::Kind;
 use serde_json::json;

@@ -8,15 +8,18 @@ use runwitness_core::{
     Diagnostic::InvalidOption,
     Problem,
     base::json::text_of,
+    deploy::{
+        plan::{Change, PLAN_FOLDER, Plan},
+        preview::Preview,
+        rollout::Premises,
+        service::ServiceIntent,
+    },
+    google::service::ServiceId,
     offline::{
         manifest::{Located, Manifests},
         proofs::Checked,
     },
     proof::receipt::Statement,
-    service::{
-        Premises, Preview, ServiceId, ServiceIntent,
-        plan::{Change, PLAN_FOLDER, Plan},
-    },
 };
 use runwitness_crds::Kind;
 use serde_json::{Value, json};

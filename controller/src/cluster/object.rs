@@ -11,8 +11,9 @@ use runwitness_core::{
     Diagnostic::ObjectUnreadable,
     Problem,
     base::{json, names::ObjectName},
+    deploy::{preview::Preview, service::ServiceIntent},
+    google::service::ServiceId,
     job::profile_form::profile::Profile,
-    service::{Preview, ServiceId, ServiceIntent},
 };
 use runwitness_crds::{APPROVED, GROUP, Input, Kind, REQUESTED_AT, Spec, VERSION};
 use serde::{Deserialize, de::DeserializeOwned};

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use runwitness_core::{
     Diagnostic::{self, CheckOverdue, CheckPending},
+    deploy::{plan::Plan, status as plan_status},
     google::recording::{NotRead, Recording},
-    service::{plan::Plan, status as plan_status},
     status::{Cause, Gate, schedule::Latest},
 };
 use runwitness_crds::{CommonStatus, PlanStatus};

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use runwitness_core::{
     Problem,
-    google::recording::Recording,
-    service::{Preview, ServiceId, ServiceIntent, status as plan_status},
+    deploy::{preview::Preview, service::ServiceIntent, status as plan_status},
+    google::{recording::Recording, service::ServiceId},
     status::{Gate, Report},
 };
 use runwitness_crds::{Input, PreviewRevisionSpec, PreviewRevisionStatus as Status, PreviewState};

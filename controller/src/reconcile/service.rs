@@ -3,9 +3,9 @@
 use runwitness_core::{
     Diagnostic::{AccountNotAllowed, Suspended},
     Problem,
+    deploy::{rollout::Premises, service::ServiceIntent, status as plan_status},
     google::recording::Recording,
     observation::proof::{self, Stored},
-    service::{Premises, ServiceIntent, status as plan_status},
     status::{Gate, Report},
 };
 use runwitness_crds::{

@@ -9,4 +9,5 @@ pub mod permission;
 pub mod recording;
 pub mod reply;
 pub mod request;
+pub mod service;
 pub mod size;

@@ -1,10 +1,14 @@
 //! Draws and explains a stack from its manifests alone.
 
 use crate::{
+    deploy::{
+        foundations,
+        preview::Preview,
+        service::{Rollout, ServiceIntent, connections, containers},
+    },
     google::compare::text_or,
     job::{intent::Intent, profile_form::intent::TaskBounds},
     offline::manifest::{Located, Manifests},
-    service::{Preview, Rollout, ServiceIntent, connections, foundations, template},
 };
 
 /// An object, what it connects to, and what is worth knowing about it.
@@ -105,7 +109,7 @@ fn service(intent: &ServiceIntent) -> Part {
             display_name.map(|name| format!(" ({name})")).unwrap_or_default()
         ),
     ));
-    links.extend(template::secrets(workload).map(|used| ("reads", format!("secret {}", used.secret))));
+    links.extend(containers::secrets(workload).map(|used| ("reads", format!("secret {}", used.secret))));
     let instances = connections::cloud_sql_instances(workload, &intent.id.place);
     links.extend(instances.iter().map(|instance| ("connects to", format!("Cloud SQL {instance}"))));
     let route = workload
@@ -115,7 +119,7 @@ fn service(intent: &ServiceIntent) -> Part {
     links.extend(route.map(|name| ("reaches", format!("VPC {name}"))));
     links.extend(workload.volumes.values().map(|volume| ("mounts", format!("bucket {}", volume.bucket))));
     links.extend(
-        template::sidecars(workload)
+        containers::sidecars(workload)
             .keys()
             .map(|name| ("runs beside", format!("sidecar {name} of {}", intent.id.name))),
     );

@@ -7,11 +7,11 @@ use crate::{
     Diagnostic::ReceiptNotProof,
     Problem,
     base::{diagnostic::shown, names::ExecutionName},
+    deploy::service::ServiceIntent,
     google::access::matches_any,
     job::{format, release::Release},
     observation::Observation,
     proof::receipt::{Statement, Subject},
-    service::ServiceIntent,
 };
 
 /// What a receipt that is accepted was held against.

@@ -11,9 +11,9 @@ use crate::{
         credentials::{is_doubtful, is_doubtful_command},
         diagnostic::child_path,
     },
+    deploy::{preview::Preview, service::ServiceIntent},
     google::{compare::container_path, size::Size},
     job::{doubtful::doubtful_values, intent::Intent},
-    service::{Preview, ServiceIntent},
 };
 
 pub fn of_intent(intent: &Intent) -> Vec<Problem> {

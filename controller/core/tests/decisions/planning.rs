@@ -1,8 +1,8 @@
 //! Plans of a service and of a preview, from synthetic replies.
 
 use runwitness_core::{
+    deploy::{plan::Plan, preview::Preview, service::ServiceIntent},
     google::{reply::ReadError, request::Request},
-    service::{Preview, ServiceIntent, plan::Plan},
 };
 
 use crate::prelude::*;

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use runwitness_core::{
     base::names::ResourceName,
-    service::traffic::{CANARY_TAG, Traffic},
+    google::service::traffic::{CANARY_TAG, Traffic},
 };
 
 use crate::prelude::*;

@@ -10,11 +10,12 @@ mod shard;
 
 pub use bundles::BundleLedger;
 pub use objects::Entry;
+
 use std::{collections::BTreeSet, sync::Arc};
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use runwitness_core::service::ServiceId;
+use runwitness_core::google::service::ServiceId;
 use runwitness_crds::Kind;
 
 use self::{

@@ -7,7 +7,7 @@ use std::{
     sync::Arc,
 };
 
-use runwitness_core::{base::json::text_of, service::ServiceId};
+use runwitness_core::{base::json::text_of, google::service::ServiceId};
 use runwitness_crds::Kind;
 
 use crate::cluster::{Key, Object};

@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use crate::{
     base::{diagnostic::child_path, json::members},
+    deploy::plan::{Change, Mark},
     google::compare::{Difference, Setting, Subject, job_differences},
-    service::plan::{Change, Mark},
     source::wanted_job::WantedJob,
 };
 

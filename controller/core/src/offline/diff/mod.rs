@@ -12,12 +12,12 @@ use serde_json::Value;
 use super::manifest::{Located, Manifests, Origin, Scope};
 use crate::{
     base::{diagnostic::shown, json},
-    job::format,
-    service::{
-        ServiceIntent, foundations,
+    deploy::{
+        foundations,
         plan::{Change, Mark},
-        template,
+        service::{ServiceIntent, template},
     },
+    job::format,
     source::wanted_job::WantedJob,
 };
 

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::ObjectDiff;
-use crate::service::plan::{Change, Mark};
+use crate::deploy::plan::{Change, Mark};
 
 const NO_CHANGE: &str = "No change.\n";
 

@@ -7,8 +7,8 @@ use crate::{
     Diagnostic::*,
     Problem,
     base::suggest::nearest,
+    deploy::service::Rollout,
     job::{format, intent::Intent, profile_form::profile::Profile, release::Release},
-    service::Rollout,
 };
 
 struct Found {

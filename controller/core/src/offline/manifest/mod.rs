@@ -29,13 +29,13 @@ use crate::{
         names::ObjectName,
         yaml,
     },
+    deploy::{preview::Preview, service::ServiceIntent},
     job::{
         intent::Intent,
         profile_form::profile::Profile,
         release::{Deployment, Release},
     },
     observation::Observation,
-    service::{Preview, ServiceIntent},
     source::wanted_job::WantedJob,
 };
 

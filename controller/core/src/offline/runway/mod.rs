@@ -4,6 +4,7 @@ mod convert;
 #[rustfmt::skip]
 mod schema;
 
+
 use std::collections::BTreeMap;
 
 use runwitness_crds::{API_VERSION, Kind, Workload};
@@ -23,11 +24,11 @@ use crate::{
         names::{SourceRevision, Variable},
         validate, yaml,
     },
+    deploy::{foundations::DEFAULT_REPOSITORY, service::ServiceIntent},
     google::{
         image_index,
         recording::{NotRead, Recording},
     },
-    service::{ServiceIntent, foundations::DEFAULT_REPOSITORY},
 };
 
 const COLLECTOR_REPOSITORY: &str =

@@ -1,0 +1,216 @@
+//! The next request for a service that exists.
+
+use serde_json::Value;
+
+use super::Planner;
+use crate::{
+    Diagnostic::*,
+    base::names::ResourceName,
+    deploy::{
+        foundations::Phase,
+        plan::{Action, NextWrite, Plan},
+        service::{
+            Rollout,
+            changes::{self, Change},
+            record::Record,
+            settings::Mending,
+        },
+    },
+    google::{
+        evidence::survey::Reach,
+        recording::Halt,
+        service::{
+            Progress, Revision, Service,
+            traffic::{CANARY_TAG, Traffic},
+        },
+    },
+};
+
+pub(super) struct Update<'a> {
+    pub planner: &'a Planner<'a>,
+    pub live: &'a Service,
+}
+
+/// The revision that has, or will have, the declared configuration.
+pub(super) enum OwnRevision {
+    ToBeMade(ResourceName),
+    Made(Box<Revision>),
+}
+
+impl OwnRevision {
+    pub fn name(&self) -> &ResourceName {
+        match self {
+            Self::ToBeMade(name) => name,
+            Self::Made(revision) => &revision.name,
+        }
+    }
+}
+
+impl Update<'_> {
+    pub fn plan(&self, plan: &mut Plan) -> Result<NextWrite, Halt> {
+        let (Planner { intent, recording, foundations, .. }, live) = (self.planner, self.live);
+        plan.action = Action::Update;
+        // This much is certain, whichever of the reads below fails.
+        self.note_settings(plan, live.settings.mend(intent, &Record::default()));
+        self.note_what_stands_against_a_match(plan);
+
+        let mut traffic = live.sound_traffic(&intent.id, recording)?;
+        traffic.tags.retain(|tag, _| !self.is_discarded_tag(tag));
+        let serving = if intent.is_rollback() { Vec::new() } else { self.revisions(&traffic.by_share())? };
+        let earlier = Record::of_all(serving.iter().map(|revision| &revision.template));
+        let mut body = self.note_settings(plan, live.settings.mend(intent, &earlier));
+        let mut forbidden = self.forbidden(&plan.changes, |identity| earlier.has(identity));
+
+        let own =
+            if intent.is_rollback() { None } else { Some(self.own_revision(plan, &serving, &traffic)?) };
+        let wanted = self.planner.wanted_traffic(&traffic, own.as_ref().map(OwnRevision::name))?;
+        match &own {
+            Some(own) => forbidden.extend(self.list_removals(plan, &serving, own, &wanted)?),
+            None => self.list_removals_of_rollback(plan, &wanted)?,
+        }
+        plan.aim_traffic(&live.requested, &wanted);
+        if !forbidden.is_empty() {
+            return Err(RemovesUndeclaredSetting.at_all(forbidden).into());
+        }
+        if live.is_new && intent.workload.bootstrap.is_some() {
+            foundations.require_in_sync(Phase::ServiceTags)?;
+        }
+        for raised in wanted.shares.keys().filter(|name| wanted.share(name) > live.serving.share(name)) {
+            self.require_fit_to_serve(raised, own.as_ref())?;
+        }
+
+        if let Some(OwnRevision::ToBeMade(name)) = &own {
+            self.planner.require_all_that_a_revision_needs()?;
+            body["template"] = self.new_template(plan, name, serving.first());
+            // The shares stay as they are, pinned. Only where nothing serves is there nothing to keep.
+            let kept = if traffic.shares.is_empty() { &wanted } else { &traffic };
+            body["traffic"] = kept.targets();
+        } else if wanted != live.requested {
+            body["traffic"] = wanted.targets();
+        } else if let Some(template) = self.repair(plan, own.as_ref())? {
+            body["template"] = template;
+            body["traffic"] = wanted.targets();
+        }
+        if body.is_null() {
+            return Ok(NextWrite::Nothing);
+        }
+        Ok(NextWrite::Patch { etag: live.etag.clone(), body, why: plan.because(ServiceDiffers) })
+    }
+
+    /// Starts the plan's changes with those of the service's own settings, and gives their part of a body.
+    fn note_settings(&self, plan: &mut Plan, Mending { body, changes, mut undeclared }: Mending) -> Value {
+        plan.changes = changes;
+        undeclared.retain(|path| !self.planner.ignored.has(path));
+        if !undeclared.is_empty() {
+            plan.findings.push(UndeclaredSetting.at_all(undeclared));
+        }
+        body
+    }
+
+    /// None of these holds a request back, so that a service in a bad state can be mended.
+    fn note_what_stands_against_a_match(&self, plan: &mut Plan) {
+        let Service { progress, survey, requested, serving, .. } = self.live;
+        let is_stuck = |tag: &String| {
+            (tag == CANARY_TAG || self.is_discarded_tag(tag))
+                && requested.tags.get(tag) != serving.tags.get(tag)
+        };
+        if !self.live.is_routed() || requested.tags.keys().chain(serving.tags.keys()).any(is_stuck) {
+            plan.findings.push(TrafficNotServing.into());
+        }
+        if *progress == Progress::Failed {
+            plan.findings.push(ServiceFailed.into());
+        }
+        plan.findings.extend(survey.require_classified(self.planner.ignored, Reach::Everywhere).err());
+    }
+
+    fn is_discarded_tag(&self, tag: &String) -> bool {
+        self.planner.intent.discards_tag(tag) && !self.planner.premises.declared_tags.contains(tag)
+    }
+
+    pub fn revision(&self, name: &ResourceName) -> Result<Option<Revision>, Halt> {
+        let revision = Revision::read(&self.planner.intent.id, name, self.planner.recording)?;
+        Ok(revision.map(|revision| self.live.complete(revision)))
+    }
+
+    /// Those of the named revisions that exist, in the same order.
+    pub fn revisions(&self, names: &[&ResourceName]) -> Result<Vec<Revision>, Halt> {
+        let Planner { intent, recording, .. } = self.planner;
+        recording.require_all(names.iter().map(|name| intent.id.revision_request(name)))?;
+        let mut revisions = Vec::new();
+        for name in names {
+            revisions.extend(self.revision(name)?);
+        }
+        Ok(revisions)
+    }
+
+    pub fn changes_from(&self, revision: &Revision) -> Result<Vec<Change>, Halt> {
+        self.planner.declared.changes_from(
+            &revision.template,
+            self.live.settings.cap(),
+            self.planner.recording,
+        )
+    }
+
+    /// Drift is judged on the revisions that serve, because after a preview the service's template is the preview's.
+    fn own_revision(
+        &self,
+        plan: &mut Plan,
+        serving: &[Revision],
+        traffic: &Traffic,
+    ) -> Result<OwnRevision, Halt> {
+        let name = self.planner.declared.name()?;
+        // If several that serve are alike, the one that was made for this spec comes first, and a canary last.
+        let (mut candidates, canary) = (Vec::from_iter(serving), traffic.tags.get(CANARY_TAG));
+        candidates.sort_by_key(|candidate| (candidate.name != name, Some(&candidate.name) == canary));
+
+        let mut changes_from_first = None;
+        for revision in candidates {
+            let changes = self.changes_from(revision)?;
+            if self.planner.declared.is_met_by(&revision.template, &changes) {
+                revision.require_ready()?;
+                plan.revision = Some(revision.name.clone());
+                plan.findings
+                    .extend(revision.survey.require_classified(self.planner.ignored, Reach::Workload).err());
+                return Ok(OwnRevision::Made(Box::new(revision.clone())));
+            }
+            changes_from_first.get_or_insert(changes);
+        }
+        plan.add_changes(changes_from_first.unwrap_or_default());
+        plan.revision = Some(name.clone());
+        let Some(made) = self.revision(&name)? else { return Ok(OwnRevision::ToBeMade(name)) };
+        changes::require_as_named(&made, &self.changes_from(&made)?)?;
+        Ok(OwnRevision::Made(Box::new(made)))
+    }
+
+    /// Checks a revision whose share is about to rise.
+    fn require_fit_to_serve(&self, name: &ResourceName, own: Option<&OwnRevision>) -> Result<(), Halt> {
+        let Planner { intent, foundations, premises, .. } = self.planner;
+        let is_own = own.is_some_and(|own| own.name() == name);
+        if is_own && matches!(own, Some(OwnRevision::ToBeMade(_))) {
+            return Ok(());
+        }
+        let revision = match self.revision(name)? {
+            Some(revision) if !revision.is_preview() => revision,
+            _ => return Err(SplitTargetUnfit.at(&**name).into()),
+        };
+        revision.require_ready()?;
+        if is_own {
+            foundations.require_in_sync(Phase::SecretValues)?;
+        }
+        // Naming this release's revision in a split is no way round its migration.
+        let is_this_release = is_own || revision.was_made_for(&intent.source_revision);
+        if is_this_release && !premises.unproven.is_empty() && !self.is_split_back_to(&revision)? {
+            self.planner.require_proof()?;
+        }
+        Ok(())
+    }
+
+    /// Whether a split retreats to a revision that is older than one that serves, whichever commit it was made for.
+    fn is_split_back_to(&self, revision: &Revision) -> Result<bool, Halt> {
+        let (Rollout::Split(_), Some(created)) = (&self.planner.intent.rollout, revision.created) else {
+            return Ok(false);
+        };
+        let serving = self.revisions(&self.live.serving.by_share())?;
+        Ok(serving.iter().any(|other| other.created.is_some_and(|other_created| other_created > created)))
+    }
+}

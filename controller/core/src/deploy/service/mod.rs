@@ -1,0 +1,15 @@
+//! What a `ServiceIntent` declares, and how a live service differs from it.
+
+pub(super) mod changes;
+pub(crate) mod connections;
+pub(crate) mod containers;
+pub(super) mod declared;
+mod foundation_names;
+pub(super) mod intent;
+pub(super) mod marks;
+pub(super) mod record;
+pub(super) mod settings;
+pub(crate) mod template;
+pub(super) mod workload;
+
+pub use intent::{Rollout, ServiceIntent};

@@ -1,0 +1,12 @@
+//! Reads Cloud Run's replies about a service and its revisions into the model.
+
+mod id;
+mod live;
+mod revision;
+mod settings;
+pub mod traffic;
+
+pub use id::{MAX_SERVICE_AND_TAG, ServiceId};
+pub use live::{Progress, Service};
+pub use revision::Revision;
+pub use settings::{Scaling, ServiceSettings};

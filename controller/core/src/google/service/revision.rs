@@ -1,0 +1,93 @@
+//! Reads the v2 API's Revision.
+
+use jiff::Timestamp;
+use runwitness_crds::template::RevisionTemplate;
+use serde_json::Value;
+
+use super::ServiceId;
+use crate::{
+    Diagnostic::{self, *},
+    Problem,
+    base::{
+        json::{self, items, text_of},
+        names::ResourceName,
+        units,
+    },
+    google::{
+        evidence::{Malformed, fields, survey::Survey},
+        recording::{Halt, Recording},
+    },
+};
+
+/// An immutable revision.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Revision {
+    pub name: ResourceName,
+    pub template: RevisionTemplate,
+    pub survey: Survey,
+    pub(crate) created: Option<Timestamp>,
+    /// Why traffic cannot move to it yet, or at all.
+    readiness: Result<(), Diagnostic>,
+    reply: Value,
+}
+
+impl Revision {
+    /// The revision, or `None` if it does not exist.
+    pub fn read(id: &ServiceId, name: &ResourceName, recording: &Recording) -> Result<Option<Self>, Halt> {
+        let Some(reply) = recording.resource(id.revision_request(name))? else { return Ok(None) };
+        let (template, mut survey) = Survey::read_v2::<RevisionTemplate>(&reply, &fields::V2_REVISION, "")
+            .map_err(|Malformed(path)| ServiceReplyMalformed.at(path))?;
+        if reply["name"] != format!("{}/revisions/{name}", id.full_name()) || template.containers.is_empty() {
+            return Err(ServiceReplyMalformed.at("name or containers").into());
+        }
+        survey.note_v2_annotations(&template.annotations, "annotations");
+        let ready = items(&reply["conditions"]).iter().find(|condition| condition["type"] == "Ready");
+        let readiness = match ready.and_then(|ready| ready["state"].as_str()) {
+            Some("CONDITION_SUCCEEDED") if reply["deleteTime"].is_null() => Ok(()),
+            Some("CONDITION_SUCCEEDED" | "CONDITION_FAILED") => Err(RevisionFailed),
+            _ => Err(ServiceReconciling),
+        };
+        let created = units::timestamp(text_of(&reply["createTime"]));
+        Ok(Some(Self { name: name.clone(), template, survey, created, readiness, reply }))
+    }
+
+    pub(crate) fn require_ready(&self) -> Result<(), Problem> {
+        self.readiness.map_err(|diagnostic| diagnostic.at(&*self.name))
+    }
+
+    pub(crate) fn has_failed(&self) -> bool {
+        self.readiness == Err(RevisionFailed)
+    }
+
+    /// The template that would make this revision again, as Google wrote it.
+    pub(crate) fn as_written_template(&self) -> Value {
+        let fields =
+            TEMPLATE_FIELDS.iter().filter_map(|field| Some((*field, self.reply.get(field)?.clone())));
+        fields.collect()
+    }
+}
+
+/// The fields of a revision that its template had, in the order in which a preview's request has them.
+const TEMPLATE_FIELDS: [&str; 20] = [
+    "labels",
+    "annotations",
+    "scaling",
+    "vpcAccess",
+    "timeout",
+    "serviceAccount",
+    "containers",
+    "volumes",
+    "executionEnvironment",
+    "encryptionKey",
+    "encryptionKeyRevocationAction",
+    "encryptionKeyShutdownDuration",
+    "maxInstanceRequestConcurrency",
+    "serviceMesh",
+    "sessionAffinity",
+    "nodeSelector",
+    "gpuZonalRedundancyDisabled",
+    "sandboxes",
+    "workloadIdentityConfig",
+    "ambientNetworking",
+];
