@@ -10,7 +10,10 @@ use std::{
 use runwitness_core::{
     Diagnostic::*,
     Problem,
-    base::{diagnostic::shown, json::MAX_FILE_BYTES},
+    base::{
+        diagnostic::shown,
+        json::{MAX_FILE_BYTES, MAX_REPLY_BYTES},
+    },
     bundle::{
         Files,
         folder::{self, FolderKind, MARKER},
@@ -20,6 +23,7 @@ use runwitness_core::{
         profile_form::profile::Profile,
         release::Release,
     },
+    proof::receipt::Receipt,
 };
 use rustix::{
     fs::{CWD, RenameFlags, renameat_with},
@@ -185,4 +189,10 @@ fn recover(folder: &Path, staging: &Path, previous: &Path) -> io::Result<()> {
         fs::rename(previous, folder)?;
     }
     [staging, previous].into_iter().filter(|leftover| leftover.exists()).try_for_each(fs::remove_dir_all)
+}
+
+pub fn read_receipt(path: &Path) -> Result<Receipt, Problem> {
+    Receipt::read(
+        &read(path, MAX_REPLY_BYTES).map_err(|error| ReceiptUnreadable.at(error.kind().to_string()))?,
+    )
 }

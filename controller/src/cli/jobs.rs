@@ -20,7 +20,7 @@ use runwitness_core::{
 };
 use runwitness_crds::template::Job;
 
-use super::{Failure, Output, options::TrustedRoot, validate};
+use super::{Failure, Output, manifests, options::TrustedRoot};
 use crate::{disk, google::Reader};
 
 #[derive(clap::Args)]
@@ -195,7 +195,7 @@ impl JobSource {
                 Ok(Loaded { jobs: release.jobs(), origin: JobOrigin::Bundle(release) })
             }
             Source::Manifests(paths) => {
-                let manifests = validate::load(paths, None, out)?;
+                let manifests = manifests::load(paths, None, out)?;
                 Ok(Loaded { jobs: manifests.jobs()?, origin: JobOrigin::Manifests(Box::new(manifests)) })
             }
             Source::JobFile(path) => {

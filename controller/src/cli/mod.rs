@@ -1,30 +1,12 @@
-//! The command line: a module for each command.
+//! The command line: a module for each command, in folders by what it needs.
 
-mod absence;
-mod adopt;
-mod adopt_service;
-mod bind;
-mod describe;
-mod diff;
-mod doctor;
-mod export;
-mod follow;
-mod history;
-mod info;
+mod cluster;
+mod files;
+mod google;
 mod jobs;
-mod observe;
+mod manifests;
 mod options;
 mod output;
-mod plan;
-mod render;
-mod resolve;
-mod run;
-mod set;
-mod status;
-mod validate;
-mod verify;
-mod verify_receipt;
-mod wait;
 
 use std::process::ExitCode;
 
@@ -32,7 +14,12 @@ use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand, b
 use runwitness_core::Diagnostic::{Internal, Interrupted};
 use tokio::signal::unix::{SignalKind, signal};
 
-use self::output::{Exit, Failure, Outcome, Output};
+use self::{
+    cluster::{bind, doctor, export, history, run, status, wait},
+    files::{describe, diff, info, render, set, validate, verify_receipt},
+    google::{adopt, observe, plan, resolve, verify},
+    output::{Exit, Failure, Outcome, Output},
+};
 
 /// Proves that one Cloud Run execution ran the reviewed configuration and succeeded. It never writes to the cloud.
 #[derive(Parser)]

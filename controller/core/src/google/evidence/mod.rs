@@ -5,6 +5,7 @@ pub mod fields;
 mod run;
 pub mod survey;
 mod v1;
+mod v1_metadata;
 pub mod v1_service;
 mod v1_task;
 mod v2;

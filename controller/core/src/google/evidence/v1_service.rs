@@ -5,7 +5,7 @@
 use runwitness_crds::template::{RevisionScaling, RevisionTemplate};
 use serde_json::{Value, json};
 
-use super::{Configuration, LOCATION_LABEL, Malformed, survey::Survey, v1::Metadata, v1_task};
+use super::{Configuration, LOCATION_LABEL, Malformed, survey::Survey, v1_metadata::Metadata, v1_task};
 use crate::base::json::{self, items, take, text_of, without_nulls};
 
 /// The annotations that `v1_task` reads, and those that only report something.

@@ -9,7 +9,7 @@ use runwitness_crds::template::*;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{Configuration, Malformed, survey::Survey, v1::Metadata};
+use super::{Configuration, Malformed, survey::Survey, v1_metadata::Metadata};
 use crate::{
     base::{
         diagnostic::child_path,

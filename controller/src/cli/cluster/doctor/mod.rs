@@ -16,11 +16,11 @@ use runwitness_crds::{GROUP, Kind, MigrationJobIntentSpec};
 use serde_json::{Value, json};
 
 use self::controller::Seen;
-use super::{
-    Exit, Outcome, Output,
-    options::{ClusterArgs, GoogleArgs, object_name},
-};
 use crate::{
+    cli::{
+        Exit, Outcome, Output,
+        options::{ClusterArgs, GoogleArgs, object_name},
+    },
     cluster::{Cluster, Object},
     google::Reader,
 };

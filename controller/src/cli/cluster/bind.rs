@@ -13,11 +13,11 @@ use runwitness_core::{
 use runwitness_crds::{ExecutionObservationSpec, Kind};
 use serde_json::json;
 
-use super::{
-    Exit, Outcome, Output,
-    follow::{FollowArgs, Look, Named, current_status, observation_name},
+use super::follow::{FollowArgs, Look, Named, current_status, observation_name};
+use crate::{
+    cli::{Exit, Outcome, Output},
+    cluster::{ApiError, Cluster, Object},
 };
-use crate::cluster::{ApiError, Cluster, Object};
 
 /// Argo CD and Flux leave the fields of another manager alone.
 const MANAGER: &str = "runwitness-bind";

@@ -24,13 +24,15 @@ use runwitness_core::{
 use runwitness_crds::Kind;
 use serde_json::{Value, json};
 
-use super::{
-    Exit, Outcome, Output,
-    options::{GoogleArgs, TrustedRoot},
-    validate,
-    verify_receipt::read_receipt,
+use crate::{
+    cli::{
+        Exit, Outcome, Output, manifests,
+        options::{GoogleArgs, TrustedRoot},
+    },
+    disk::{self, read_receipt},
+    google::Reader,
+    signing::PublicKey,
 };
-use crate::{disk, google::Reader, signing::PublicKey};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -71,7 +73,7 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
     let mut plans = Vec::new();
     if !args.filename.is_empty() {
         plans =
-            plan_each(&validate::load(&args.filename, None, out)?, &proofs(args, out)?, &reader, out).await;
+            plan_each(&manifests::load(&args.filename, None, out)?, &proofs(args, out)?, &reader, out).await;
     }
     if let Some(tag) = &args.remove_tag {
         let service = args.service.as_deref().and_then(ServiceId::parse);

@@ -9,7 +9,7 @@ use runwitness_core::{
 };
 use serde_json::json;
 
-use super::{Exit, Outcome, Output, validate::load_with_specs};
+use crate::cli::{Exit, Outcome, Output, manifests::load_with_specs};
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Format {

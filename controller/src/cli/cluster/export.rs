@@ -10,12 +10,16 @@ use runwitness_core::{
 };
 use runwitness_crds::{BundleRef, Kind};
 
-use super::{
-    Outcome, Output,
-    follow::{FollowArgs, Look, Named, current_status, kind_and_name, not_reconciled, not_yet, other_bundle},
-    options::{Destination, source_revision},
+use super::follow::{
+    FollowArgs, Look, Named, current_status, kind_and_name, not_reconciled, not_yet, other_bundle,
 };
-use crate::cluster::{ApiError, Cluster, Object};
+use crate::{
+    cli::{
+        Outcome, Output,
+        options::{Destination, source_revision},
+    },
+    cluster::{ApiError, Cluster, Object},
+};
 
 #[derive(clap::Args)]
 pub struct Args {

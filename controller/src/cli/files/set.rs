@@ -16,8 +16,10 @@ use runwitness_core::{
 };
 use serde_json::json;
 
-use super::{Exit, Failure, Outcome, Output, options, validate::children};
-use crate::disk;
+use crate::{
+    cli::{Exit, Failure, Outcome, Output, manifests::children, options},
+    disk,
+};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -22,12 +22,15 @@ use runwitness_core::{
 };
 use serde_json::{Value, json};
 
-use super::{
-    Exit, Failure, Outcome, Output, adopt_service,
-    jobs::{JobFileArgs, pin_tags, read_job_file},
-    options::{self, GoogleArgs},
+use super::adopt_service;
+use crate::{
+    cli::{
+        Exit, Failure, Outcome, Output,
+        jobs::{JobFileArgs, pin_tags, read_job_file},
+        options::{self, GoogleArgs},
+    },
+    google::Reader,
 };
-use crate::google::Reader;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Form {

@@ -11,8 +11,10 @@ use runwitness_core::{
 use runwitness_crds::Kind;
 use serde_json::{Value, json};
 
-use super::{Exit, Outcome, Output, options::ClusterArgs, output::table};
-use crate::cluster::{Key, Object};
+use crate::{
+    cli::{Exit, Outcome, Output, options::ClusterArgs, output::table},
+    cluster::{Key, Object},
+};
 
 /// In the order of a release.
 const LISTED: [Kind; 5] = [

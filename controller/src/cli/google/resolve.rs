@@ -13,11 +13,13 @@ use runwitness_core::{
 };
 use serde_json::json;
 
-use super::{
-    Exit, Outcome, Output,
-    options::{self, GoogleArgs},
+use crate::{
+    cli::{
+        Exit, Outcome, Output,
+        options::{self, GoogleArgs},
+    },
+    disk,
 };
-use crate::disk;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -3,7 +3,8 @@
 use runwitness_core::offline::describe;
 use serde_json::json;
 
-use super::{Exit, Outcome, Output, validate};
+use super::validate;
+use crate::cli::{Exit, Outcome, Output};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {

@@ -10,7 +10,7 @@ use runwitness_core::{
 use runwitness_crds::IntentState;
 use serde_json::json;
 
-use super::{
+use crate::cli::{
     Exit, Outcome, Output,
     jobs::{JobSource, Source, is_in_environment},
     options::GoogleArgs,

@@ -1,4 +1,4 @@
-//! `validate`, and the reading of `-f` for every offline command.
+//! The reading of `-f`.
 
 use std::{
     fs, io,
@@ -11,44 +11,11 @@ use runwitness_core::{
     job::profile_form::profile::Profile,
     offline::manifest::{MAX_MANIFEST_BYTES, Manifests, Scope, patch_files},
 };
-use serde_json::json;
 
-use super::{Exit, Failure, Outcome, Output};
+use super::{Failure, Output};
 use crate::disk;
 
 const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
-
-#[derive(clap::Args)]
-pub struct Args {
-    /// Manifest files, folders of them, or - for standard input
-    #[arg(long, short, value_name = "PATH", required = true, num_args = 1..)]
-    filename: Vec<PathBuf>,
-}
-
-pub fn run(args: &Args, out: &Output) -> Outcome {
-    let mut manifests = read(Manifests::default(), &args.filename, Patches::Skip, out);
-    manifests.cross_check(None);
-    manifests.check_bundle_sizes();
-    let manifests = all_valid(manifests, out)?;
-    let warnings = manifests.warnings.first.iter();
-    let warnings: Vec<_> =
-        warnings.map(|warning| out.report("warning:", &warning.origin, &warning.value)).collect();
-    if manifests.warnings.left_out > 0 {
-        out.note(format_args!("note: {} more warnings are not shown", manifests.warnings.left_out));
-    }
-    let count = manifests.count();
-    out.result(
-        format_args!("{count} valid\n"),
-        json!({"objects": count, "skipped": manifests.skipped, "problems": [], "warnings": warnings}),
-    )?;
-    Ok(Exit::Yes)
-}
-
-impl Args {
-    pub fn load(&self, profile: Option<&Profile>, out: &Output) -> Result<Manifests, Failure> {
-        load(&self.filename, profile, out)
-    }
-}
 
 /// The manifests, if all of them are valid.
 pub fn load(paths: &[PathBuf], profile: Option<&Profile>, out: &Output) -> Result<Manifests, Failure> {
@@ -77,7 +44,7 @@ fn none_invalid(manifests: Manifests, out: &Output) -> Result<Manifests, Failure
     Ok(manifests)
 }
 
-fn all_valid(manifests: Manifests, out: &Output) -> Result<Manifests, Failure> {
+pub fn all_valid(manifests: Manifests, out: &Output) -> Result<Manifests, Failure> {
     let manifests = none_invalid(manifests, out)?;
     // A check of nothing must not pass: the path is probably wrong.
     if manifests.count() == 0 {
@@ -89,7 +56,7 @@ fn all_valid(manifests: Manifests, out: &Output) -> Result<Manifests, Failure> {
 
 /// What to do with the files that a kustomization lists as patches, which hold only parts of objects.
 #[derive(Clone, Copy, PartialEq)]
-enum Patches {
+pub enum Patches {
     Skip,
     /// They are then refused, since a result without them would be another configuration.
     ReadAsObjects,
@@ -111,7 +78,7 @@ impl Overlay {
     }
 }
 
-fn read(manifests: Manifests, paths: &[PathBuf], patches: Patches, out: &Output) -> Manifests {
+pub fn read(manifests: Manifests, paths: &[PathBuf], patches: Patches, out: &Output) -> Manifests {
     let mut walk = Walk { manifests, patches, out };
     for path in paths {
         let beside = if path.is_file() { path.parent().and_then(Overlay::of) } else { None };

@@ -24,12 +24,12 @@ use runwitness_crds::EvidencePolicy;
 use serde_json::json;
 use tokio::time::{sleep, timeout};
 
-use super::{
-    Exit, Failure, Outcome, Output, block_on, interruptible,
-    jobs::{JobOrigin, JobSource, Loaded, Source, is_in_environment},
-    options::{self, GoogleArgs},
-};
 use crate::{
+    cli::{
+        Exit, Failure, Outcome, Output, block_on, interruptible,
+        jobs::{JobOrigin, JobSource, Loaded, Source, is_in_environment},
+        options::{self, GoogleArgs},
+    },
     disk,
     google::{Limits, Reader, TimedReading},
     signing::{SigningKey, receipt_file},

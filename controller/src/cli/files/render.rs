@@ -2,8 +2,11 @@
 
 use std::path::PathBuf;
 
-use super::{Outcome, Output, options::Destination, validate};
-use crate::disk;
+use super::validate;
+use crate::{
+    cli::{Outcome, Output, options::Destination},
+    disk,
+};
 
 #[derive(clap::Args)]
 #[group(skip)]

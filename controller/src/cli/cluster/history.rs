@@ -12,13 +12,13 @@ use runwitness_core::{
 use runwitness_crds::{ExecutionObservationStatus, Kind};
 use serde_json::{Value, json};
 
-use super::{
-    Exit, Outcome, Output, absence,
-    follow::observation_name,
-    options::{self, ClusterArgs},
-    output::table,
-};
+use super::{absence, follow::observation_name};
 use crate::{
+    cli::{
+        Exit, Outcome, Output,
+        options::{self, ClusterArgs},
+        output::table,
+    },
     cluster::{Cluster, Key},
     disk,
 };

@@ -11,12 +11,14 @@ use runwitness_core::{
 use runwitness_crds::Kind;
 use tokio::time::{sleep, timeout};
 
-use super::{
-    Output,
-    absence::{self, Absence},
-    options::{self, ClusterArgs},
+use super::absence::{self, Absence};
+use crate::{
+    cli::{
+        Output,
+        options::{self, ClusterArgs},
+    },
+    cluster::{ApiError, Cluster, Key, Object},
 };
-use crate::cluster::{ApiError, Cluster, Key, Object};
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 

@@ -15,12 +15,11 @@ use runwitness_crds::{
 };
 use serde_json::json;
 
-use super::{
-    Exit, Outcome, Output,
-    follow::{FollowArgs, Look, Named, current_status, kind_and_name, not_reconciled, not_yet, other_bundle},
-    jobs::is_in_environment,
+use super::follow::{
+    FollowArgs, Look, Named, current_status, kind_and_name, not_reconciled, not_yet, other_bundle,
 };
 use crate::{
+    cli::{Exit, Outcome, Output, jobs::is_in_environment},
     cluster::{ApiError, Cluster, Object},
     disk,
 };

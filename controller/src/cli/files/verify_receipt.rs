@@ -1,22 +1,19 @@
 //! `verify-receipt`: whether a receipt proves a success, offline.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use runwitness_core::{
-    Diagnostic::ReceiptUnreadable,
-    Problem,
-    base::json::MAX_REPLY_BYTES,
-    job::format,
-    proof::receipt::{Receipt, Subject},
-};
+use runwitness_core::{job::format, proof::receipt::Subject};
 use serde_json::json;
 
-use super::{
-    Exit, Outcome, Output,
-    jobs::read_job_file,
-    options::{self, TrustedRoot},
+use crate::{
+    cli::{
+        Exit, Outcome, Output,
+        jobs::read_job_file,
+        options::{self, TrustedRoot},
+    },
+    disk::{self, read_receipt},
+    signing::PublicKey,
 };
-use crate::{disk, signing::PublicKey};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -36,12 +33,6 @@ pub struct Args {
     source_revision: Option<String>,
     #[command(flatten)]
     root: TrustedRoot,
-}
-
-pub fn read_receipt(path: &Path) -> Result<Receipt, Problem> {
-    Receipt::read(
-        &disk::read(path, MAX_REPLY_BYTES).map_err(|error| ReceiptUnreadable.at(error.kind().to_string()))?,
-    )
 }
 
 pub fn run(args: &Args, out: &Output) -> Outcome {

@@ -8,11 +8,13 @@ use runwitness_core::{
 use runwitness_crds::template::Job;
 use serde_json::json;
 
-use super::{
-    Exit, Outcome, Output,
-    jobs::{JobFileArgs, pin_tags},
+use crate::{
+    cli::{
+        Exit, Outcome, Output,
+        jobs::{JobFileArgs, pin_tags},
+    },
+    google::Reader,
 };
-use crate::google::Reader;
 
 pub async fn run(
     mut existing: Existing,

@@ -12,12 +12,12 @@ use runwitness_core::{
 use tokio::net::TcpListener;
 use tracing::level_filters::LevelFilter;
 
-use super::{
-    Exit, Outcome,
-    options::{GoogleArgs, duration, object_name},
-    stop_signal,
-};
 use crate::{
+    cli::{
+        Exit, Outcome,
+        options::{GoogleArgs, duration, object_name},
+        stop_signal,
+    },
     cluster::{
         Cluster,
         leadership::{Candidacy, Leadership},

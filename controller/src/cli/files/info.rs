@@ -11,7 +11,7 @@ use runwitness_core::{
 use runwitness_crds::{Kind, definition};
 use serde_json::{Value, json};
 
-use super::{Exit, Outcome, Output};
+use crate::cli::{Exit, Outcome, Output, command, options};
 
 #[derive(clap::Args)]
 pub struct Explain {
@@ -60,7 +60,7 @@ impl Explain {
 #[derive(clap::Args)]
 pub struct Crds {
     /// Print only this kind's
-    #[arg(value_parser = super::options::kind)]
+    #[arg(value_parser = options::kind)]
     kind: Option<Kind>,
 }
 
@@ -83,7 +83,7 @@ pub struct Completions {
 impl Completions {
     pub fn run(&self, out: &Output) -> Outcome {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut super::command(), "runwitness", &mut script);
+        clap_complete::generate(self.shell, &mut command(), "runwitness", &mut script);
         let script = String::from_utf8_lossy(&script);
         out.result(&script, json!({"script": script}))?;
         Ok(Exit::Yes)

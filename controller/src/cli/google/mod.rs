@@ -1,0 +1,8 @@
+//! The commands that read Google, and need no cluster.
+
+pub mod adopt;
+mod adopt_service;
+pub mod observe;
+pub mod plan;
+pub mod resolve;
+pub mod verify;
