@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{Revision, ServiceId, ServiceSettings, traffic::Traffic};
 use crate::{
-    Diagnostic::{self, *},
+    Diagnostic::*,
     Problem,
     base::{
         json::{self, text_of},

@@ -9,7 +9,7 @@ use crate::{
     Diagnostic::{self, *},
     Problem,
     base::{
-        json::{self, items, text_of},
+        json::{items, text_of},
         names::ResourceName,
         units,
     },
