@@ -5,6 +5,7 @@ pub mod compare;
 pub mod evidence;
 pub mod iam;
 pub mod image_index;
+pub mod pages;
 pub mod permission;
 pub mod recording;
 pub mod reply;

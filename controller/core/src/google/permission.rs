@@ -28,6 +28,7 @@ const DATASET_VIEWER: &str = "roles/bigquery.metadataViewer";
 pub const GET_JOB: Permission = in_role("run.jobs.get", RUN_VIEWER);
 pub const GET_JOB_POLICY: Permission = in_role("run.jobs.getIamPolicy", RUN_VIEWER);
 pub const GET_EXECUTION: Permission = in_role("run.executions.get", RUN_VIEWER);
+pub const LIST_EXECUTIONS: Permission = in_role("run.executions.list", RUN_VIEWER);
 pub const LIST_TASKS: Permission = in_role("run.tasks.list", RUN_VIEWER);
 pub const GET_SERVICE: Permission = in_role("run.services.get", RUN_VIEWER);
 pub const GET_SERVICE_POLICY: Permission = in_role("run.services.getIamPolicy", RUN_VIEWER);

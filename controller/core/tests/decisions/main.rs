@@ -3,6 +3,7 @@
 mod comparing;
 mod judging;
 mod lifecycle;
+mod paging;
 mod planning;
 mod rendering;
 mod status;
