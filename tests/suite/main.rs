@@ -12,6 +12,7 @@ mod demo;
 mod deployments;
 mod failover;
 mod failures;
+mod false_greens;
 mod faults;
 mod folders;
 mod generated_jobs;

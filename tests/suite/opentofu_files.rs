@@ -85,6 +85,8 @@ fn a_plan_and_a_state_with_modules_for_each_a_sensitive_and_an_unknown_value() {
     desk.write("plan.json", desk.tofu("show -json plan").ok().stdout);
     desk.tofu("apply plan").ok();
     desk.write("state.json", desk.tofu("show -json").ok().stdout);
+    desk.tofu(r#"plan -out plan -replace module.jobs["late"].google_cloud_run_v2_job.this"#).ok();
+    desk.write("replacing.json", desk.tofu("show -json plan").ok().stdout);
     let run = |command: &str, file: &str, job: &str| {
         let ran = desk.run(&format!("runwitness {command} --job-file {file} --job {job}"));
         checks::no_leak("the output", &ran.stdout);
@@ -94,16 +96,16 @@ fn a_plan_and_a_state_with_modules_for_each_a_sensitive_and_an_unknown_value() {
     desk.run("runwitness verify --job-file plan.json").exits(2, "4 Jobs");
     run("verify", "plan.json", "late")
         .exits(2, "does not know a value of the Job yet (template.template.service_account)");
-    run("verify", "state.json", "late").ok();
+    run("verify", "replacing.json", "late").ok();
     let adopt = format!("adopt --source-revision {REVISION} --not-secret INNOCENT");
+    for job in ["one", r#"google_cloud_run_v2_job.plain["two"]"#, "a-b"] {
+        run("verify", "plan.json", job).exits(0, "Matched");
+    }
+    for job in ["one", "a-b"] {
+        let source = format!("--job-file plan.json --job {job}");
+        crate::job_files::assert_gates_only_itself(&desk, &source, &format!("{PLACE}/jobs/{job}"));
+    }
     for file in ["plan.json", "state.json"] {
-        for job in ["one", r#"google_cloud_run_v2_job.plain["two"]"#, "a-b"] {
-            run("verify", file, job).exits(0, "Matched");
-        }
-        for job in ["one", "a-b"] {
-            let source = format!("--job-file {file} --job {job}");
-            crate::job_files::assert_gates_only_itself(&desk, &source, &format!("{PLACE}/jobs/{job}"));
-        }
         run(&adopt, file, "a-b").exits(2, "sensitive (template.template.containers.env");
         desk.write("adopted.yaml", run(&adopt, file, "one").ok().stdout);
         desk.run("runwitness verify -f adopted.yaml").exits(0, "one: Matched");
@@ -113,12 +115,12 @@ fn a_plan_and_a_state_with_modules_for_each_a_sensitive_and_an_unknown_value() {
         &expand("C/env"),
         json!([{"name": "MODE", "value": "up"}]),
     );
-    run("verify", "state.json", "a-b").exits(1, "containers.0.env.INNOCENT");
+    run("verify", "plan.json", "a-b").exits(1, "containers.0.env.INNOCENT");
 
     // A Job that the plan destroys is not one to gate on.
     desk.write("root/main.tf", ROOT.replace("IMAGE", IMAGE).replace(r#", "two""#, ""));
     desk.tofu("plan -out plan").ok();
     desk.write("plan.json", desk.tofu("show -json plan").ok().stdout);
     run("verify", "plan.json", "two").exits(2, "no such Job");
-    run("verify", "plan.json", "one").ok();
+    run("verify", "plan.json", "one").exits(2, "-replace=");
 }

@@ -26,7 +26,7 @@ use crate::{disk, google::Reader};
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct JobFileArgs {
-    /// A job.yaml, gcloud's description of a Job, or tofu show -json of a plan or a state
+    /// A job.yaml, gcloud's description of a Job, or tofu show -json of a plan that creates or replaces it
     #[arg(long, value_name = "FILE")]
     pub job_file: Option<PathBuf>,
     /// Which job, when there are several: its logical id, or in a job file its name or OpenTofu address
@@ -201,6 +201,7 @@ impl JobSource {
             Source::JobFile(path) => {
                 let bytes = read_job_file(path)?;
                 let kept = self.file.parse(&bytes, &reader.google.ignored, out)?;
+                kept.form.require_reviewed()?;
                 let ((place, name), is_sensitive) =
                     (kept.locate(&self.file.given()?)?, !kept.sensitive.is_empty());
                 let job =

@@ -17,7 +17,7 @@ use runwitness_core::{
         declared::locate,
         parity,
     },
-    source::job_file::{Given, KeptJob},
+    source::job_file::{self, Given, KeptJob},
     witness::job::project_number_in,
 };
 use serde_json::{Value, json};
@@ -177,5 +177,10 @@ async fn fetch(reader: &Reader, resource: &str, given: &mut Given) -> Result<Kep
     given.number.clone_from(&place.number);
     given.project.get_or_insert_with(|| place.project.clone());
     let described = parity::deployed_job(&place, &name, &v2)?;
-    Ok(KeptJob { described, sensitive: Vec::new(), moved_annotations: Vec::new() })
+    Ok(KeptJob {
+        described,
+        sensitive: Vec::new(),
+        moved_annotations: Vec::new(),
+        form: job_file::Form::Described,
+    })
 }

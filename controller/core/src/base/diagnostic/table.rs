@@ -307,13 +307,15 @@ diagnostics! {
     "RW115" InvalidJob Stall EDIT: "A field of the Job is not valid",
         "Cloud Run would refuse it, or it could not be compared", "Correct it as the path says";
     "RW116" InvalidJobFile Stall EDIT: "The job file cannot be read",
-        "It is not a v1 or v2 Job or the JSON of an OpenTofu plan or state, or it passes 32 MiB of JSON or 1 MiB of YAML",
+        "It is not a v1 or v2 Job or the JSON of an OpenTofu plan, or it passes 32 MiB of JSON or 1 MiB of YAML",
         "Correct the file as the message says";
     "RW116" UnknownJobField Stall EDIT: "The job file has a key that Cloud Run does not define there",
         "It is misspelt, misplaced, or newer than this version",
         "Correct or remove it. A task's annotations belong in spec.template.metadata. To accept a new field, pass --ignore-evidence-field";
+    "RW116" CopyOfLiveResource Stall EDIT: "The file is a state, or a plan of what exists already, so it holds every edit made by hand. Make a plan that replaces the resource",
+        "OpenTofu copies in the live value of whatever is computed or under ignore_changes", "Give that plan, and never apply it";
     "RW116" ValueNotKnown Stall EDIT: "The plan does not know a value of the Job yet",
-        "It comes from a resource that is still to be applied", "Apply the plan, and give tofu show -json of the state";
+        "It comes from a resource that is still to be applied", "Apply the plan. Then give one that is made with tofu plan -replace=ADDRESS, and never applied";
     "RW117" TagUnreadable Unproven RETRY: "The deployed Job names its image by a tag that could not be looked up",
         "The registry is not Google's, it lacks the tag, or the read is not allowed", "Grant read access to the registry, or deploy the image by digest";
     "RW118" NotInGcloudFormat Stall KEPT: "The Job has a setting that gcloud's file cannot hold",

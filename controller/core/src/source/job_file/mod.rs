@@ -47,6 +47,33 @@ pub struct KeptJob {
     pub sensitive: Vec<String>,
     /// Annotations that were on the Job, and are read as if they were on its template.
     pub moved_annotations: Vec<String>,
+    pub form: Form,
+}
+
+/// What kind of file a resource was found in.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Form {
+    /// A person wrote it.
+    Written,
+    /// Google's own description, saved.
+    Described,
+    /// A plan that creates or replaces the resource, and so holds nothing but its configuration.
+    Plan,
+    /// Any other plan, or a state. It holds the live value of whatever is ignored or computed.
+    CopyOfLive { address: String },
+}
+
+impl Form {
+    /// Refuses a file that would make every edit by hand count as reviewed.
+    pub fn require_reviewed(&self) -> Result<(), Problem> {
+        let Self::CopyOfLive { address } = self else { return Ok(()) };
+        // Within single quotes, a shell gives no other character a meaning.
+        let quoted = address.replace('\'', r"'\''");
+        let command = format!(
+            "tofu plan -replace='{quoted}' -out=gate.tfplan && tofu show -json gate.tfplan > plan.json"
+        );
+        Err(CopyOfLiveResource.at(command))
+    }
 }
 
 /// One of the Jobs of a file, as a reply of Google's would have it.
@@ -57,6 +84,7 @@ struct Candidate {
     /// The paths whose values are not known until an apply.
     unknown: Vec<String>,
     sensitive: Vec<String>,
+    form: Form,
 }
 
 impl KeptJob {
@@ -65,7 +93,8 @@ impl KeptJob {
         for document in documents(bytes).map_err(|why| InvalidJobFile.at(why.to_string()))? {
             collect(document, &mut candidates);
         }
-        let Candidate { mut document, unknown, sensitive, .. } = choose(candidates, given.job.as_deref())?;
+        let Candidate { mut document, unknown, sensitive, form, .. } =
+            choose(candidates, given.job.as_deref())?;
         if !unknown.is_empty() {
             return Err(ValueNotKnown.at_all(unknown));
         }
@@ -82,7 +111,7 @@ impl KeptJob {
             }
         }
 
-        let is_from_google = !document["uid"].is_null() || !document["metadata"]["uid"].is_null();
+        let is_from_google = form == Form::Described;
         let moved_annotations =
             if is_from_google { Vec::new() } else { move_task_annotations(&mut document) };
         let described = DeployedJob::read(&document).map_err(|Malformed(path)| InvalidJobFile.at(path))?;
@@ -93,7 +122,7 @@ impl KeptJob {
         if !unread.is_empty() {
             return Err(unknown_fields(unread));
         }
-        Ok(Self { described, sensitive, moved_annotations })
+        Ok(Self { described, sensitive, moved_annotations, form })
     }
 
     pub fn job(&self) -> &Job {
@@ -178,7 +207,9 @@ fn collect(document: Value, candidates: &mut Vec<Candidate>) {
         return;
     };
     let name = name.to_owned();
+    let is_from_google = !document["uid"].is_null() || !document["metadata"]["uid"].is_null();
     candidates.push(Candidate {
+        form: if is_from_google { Form::Described } else { Form::Written },
         name,
         address: None,
         document: without_nulls(document),

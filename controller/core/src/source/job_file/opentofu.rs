@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex_lite::Regex;
 use serde_json::{Map, Value};
 
-use super::Candidate;
+use super::{Candidate, Form};
 use crate::{
     base::{
         diagnostic::child_path,
@@ -79,6 +79,9 @@ pub(super) fn candidates(output: &Value) -> Vec<Candidate> {
             let unknown = marked(&change["after_unknown"])
                 .into_iter()
                 .filter(|keys| !is_left_to_google(keys, expressions));
+            if items(&change["actions"]).iter().any(|action| action == "create") {
+                candidate.form = Form::Plan;
+            }
             candidate.unknown = unknown.map(|keys| path_text(&keys)).collect();
             found.push(candidate);
         }
@@ -113,6 +116,7 @@ fn candidate(resource: &Value, values: &Value, sensitive: &Value) -> Candidate {
         name,
         address: resource["address"].as_str().map(str::to_owned),
         document,
+        form: Form::CopyOfLive { address: text_of(&resource["address"]).to_owned() },
         unknown: Vec::new(),
         sensitive: marked(sensitive).iter().map(|keys| path_text(keys)).collect(),
     }
