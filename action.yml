@@ -8,7 +8,7 @@ inputs:
     description: true puts runwitness on the PATH, and judges nothing.
     default: "false"
   job-file:
-    description: The Job's own job.yaml, or an OpenTofu plan or state. Give this, manifests or observation.
+    description: The Job's own job.yaml, or an OpenTofu plan that creates or replaces it. Give this, manifests or observation.
   manifests:
     description: A file or folder with the MigrationJobIntent.
   observation:

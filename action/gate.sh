@@ -1,9 +1,29 @@
 #!/usr/bin/env bash
 # Judges one execution, writes the job's summary, and ends with runwitness's exit code.
 set -euo pipefail
-if [[ $INPUT_INSTALL_ONLY == true ]]; then
-  exit 0
+
+# However this step ends, the next one must not find an earlier run's success.
+if [[ $INPUT_INSTALL_ONLY != true && -f $INPUT_RECEIPT ]] && grep -qE '"(dsseEnvelope|predicateType)"' -- "$INPUT_RECEIPT"; then
+  rm -f -- "$INPUT_RECEIPT"
 fi
+
+case $INPUT_INSTALL_ONLY in
+  false) ;;
+  true)
+    # These three have defaults. Any other input asks for a verdict, which would not be given.
+    for input in "${!INPUT_@}"; do
+      if [[ -n ${!input} && ! $input =~ ^INPUT_(INSTALL_ONLY|TIMEOUT|RECEIPT)$ ]]; then
+        echo "error: install-only judges nothing, so it cannot go with the input ${input#INPUT_}" >&2
+        exit 2
+      fi
+    done
+    exit 0
+    ;;
+  *)
+    echo "error: the input install-only must be true or false" >&2
+    exit 2
+    ;;
+esac
 
 work=$(mktemp -d "$RUNNER_TEMP/runwitness.XXXXXX")
 trap 'rm -rf "$work"' EXIT

@@ -240,6 +240,19 @@ fn a_users_text_stays_text_in_the_actions_shell_log_and_summary() {
 }
 
 #[test]
+fn the_action_never_passes_an_execution_that_it_was_told_not_to_judge() {
+    let desk = Desk::default();
+    let action = |inputs: &[(&str, &str)]| {
+        Runner::new(&desk)
+            .action(inputs.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect())
+    };
+    assert_eq!(action(&[("install-only", "true")]), 0);
+    assert_eq!(action(&[("install-only", "true"), ("execution", "orders-migrate-x7k2p")]), 2);
+    assert_eq!(action(&[("install-only", "true"), ("job-file", "job.yaml")]), 2);
+    assert_eq!(action(&[("install-only", "yes")]), 2);
+}
+
+#[test]
 fn the_action_installs_its_own_release_and_refuses_a_damaged_one() {
     let desk = Desk::default();
     let version = env!("CARGO_PKG_VERSION");
