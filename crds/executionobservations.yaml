@@ -88,8 +88,7 @@ spec:
                   description: What the execution must be, besides a successful run of the bundle.
                   properties:
                     reuse:
-                      default: Allow
-                      description: Forbid refuses an execution that has already proved another revision.
+                      description: Forbid refuses an execution that belongs to another revision, or that a failed run of its image follows. Defaults to Forbid.
                       enum:
                         - Allow
                         - Forbid
@@ -290,6 +289,9 @@ spec:
                   items:
                     type: string
                   type: array
+                reuseAllowed:
+                  description: "True if the verdict was reached under rules.reuse: Allow. It is reached anew when that rule goes."
+                  type: boolean
                 sourceRevision:
                   description: The revision that this status is about.
                   type: string

@@ -196,3 +196,16 @@ pub fn read_receipt(path: &Path) -> Result<Receipt, Problem> {
         &read(path, MAX_REPLY_BYTES).map_err(|error| ReceiptUnreadable.at(error.kind().to_string()))?,
     )
 }
+
+/// Takes an earlier receipt away, so that no way of failing leaves its success for the next step to find.
+/// A file that is no receipt stays.
+pub fn remove_receipt(path: &Path) -> Result<(), Problem> {
+    if path == "-" || !path.is_file() || read_receipt(path).is_err() {
+        return Ok(());
+    }
+    // A link stays a link, and a file in a folder that cannot be written to can still be emptied.
+    if path.is_symlink() || fs::remove_file(path).is_err() {
+        File::create(path).map_err(|error| OutputFailed.at(format!("--receipt: {}", error.kind())))?;
+    }
+    Ok(())
+}

@@ -6,14 +6,15 @@ use futures::future::join_all;
 use jiff::Timestamp;
 use runwitness_cloudrun::{Answer, Client, Purpose};
 use runwitness_core::{
+    Problem,
     google::{
         access::AccessPolicy,
         evidence::survey::IgnoredFields,
-        recording::{NotRead, Recording},
+        recording::{Halt, NotRead, Recording, concluded},
         reply::{ReadError, Reply},
         request::{Host, Request},
     },
-    witness::execution::{Reading, Target},
+    witness::execution::{LaterRuns, Reading, Target},
 };
 use tokio::time::timeout;
 
@@ -49,6 +50,11 @@ impl Reader {
     /// Makes the reads that `decide` asks for, until it has all that it needs.
     pub async fn recorded<T>(&self, decide: impl Fn(&Recording) -> Result<T, NotRead>) -> T {
         self.recorded_within(&Limits::default(), decide).await
+    }
+
+    /// The same, for a decision that can fail.
+    pub async fn decided<T>(&self, decide: impl Fn(&Recording) -> Result<T, Halt>) -> Result<T, Problem> {
+        self.recorded(|recording| concluded(decide(recording))).await
     }
 
     pub async fn recorded_within<T>(
@@ -87,6 +93,13 @@ impl Reader {
             && let Ok(Ok(page)) = timeout(TASKS_PATIENCE, self.get(&target.tasks_request())).await
         {
             reading.add_tasks(&page);
+        }
+        if let Some(mut later) = LaterRuns::after(&reading, target) {
+            while let Some(request) = later.cursor.request() {
+                if let Some(judged) = later.judge(&self.get(&request).await) {
+                    return TimedReading { reading: judged, sent_at };
+                }
+            }
         }
         TimedReading { reading, sent_at }
     }

@@ -54,7 +54,7 @@ impl SigningKey {
 /// The text of a receipt's file. It is signed if there is a key and the verdict is a success.
 pub fn receipt_file(statement: &Statement, key: Option<&SigningKey>) -> Result<String, Problem> {
     match key {
-        Some(key) if statement.is_success() => statement.signed_file(|bytes| key.sign(bytes)),
+        Some(key) if statement.may_be_signed() => statement.signed_file(|bytes| key.sign(bytes)),
         Some(_) | None => Ok(statement.unsigned_file()),
     }
 }

@@ -62,9 +62,9 @@ pub struct ExecutionObservationSpec {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct ObservationRules {
-    /// Forbid refuses an execution that has already proved another revision.
-    #[serde(default)]
-    pub reuse: ReusePolicy,
+    /// Forbid refuses an execution that belongs to another revision, or that a failed run of its image follows. Defaults to Forbid.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reuse: Option<ReusePolicy>,
     /// Who may have started the execution, as email addresses in which * is a wildcard. With none, anyone may.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub started_by: Vec<String>,
@@ -72,8 +72,8 @@ pub struct ObservationRules {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum ReusePolicy {
-    #[default]
     Allow,
+    #[default]
     Forbid,
 }
 
@@ -114,6 +114,9 @@ pub struct ExecutionObservationStatus {
     /// A hash of what is observed. When it changes, the observation starts afresh.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub subject_digest: Option<String>,
+    /// True if the verdict was reached under rules.reuse: Allow. It is reached anew when that rule goes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reuse_allowed: bool,
     /// The pinned bundle.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bundle_digest: Option<String>,

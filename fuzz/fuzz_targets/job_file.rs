@@ -2,13 +2,15 @@
 
 #![no_main]
 
-use runwitness_core::{base::names::{ProjectId, Region}, google::compare::{Subject, job_differences}, job::doubtful::doubtful_values, source::job_file::{Given, KeptJob}};
+
+use runwitness_core::{base::names::{ProjectId, Region}, google::compare::{Subject, job_differences}, job::doubtful::doubtful_values, source::{asked::Asked, job_file::KeptJob}};
+
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let given = Given {
+    let given = Asked {
         project: ProjectId::parse("demo-project"),
         region: Region::parse("us-central1"),
-        ..Given::default()
+        ..Asked::default()
     };
     let Ok(kept) = KeptJob::read(bytes, &given, &Default::default()) else { return };
     doubtful_values(kept.job());

@@ -4,10 +4,13 @@
 
 
 
+
 use std::sync::LazyLock;
 
-use runwitness_core::{base::names::ExecutionName, google::{recording::Recording, reply, request::Request}, job::parity::{Mode, self}, offline::manifest::Manifests, source::wanted_job::WantedJob, witness::execution::{Reading, Target}};
+use runwitness_core::{base::names::{Digest, ExecutionName}, google::{recording::Recording, reply, request::Request}, job::parity::{Mode, self}, offline::manifest::Manifests, source::{expectation::{Expectation, Reviewed, ReviewedKind}, wanted_job::WantedJob}, witness::execution::{Reading, Target}};
 use runwitness_crds::{EvidencePolicy, ExecutionState};
+
+
 
 
 
@@ -19,7 +22,7 @@ const EXECUTION: &str =
 static JOB: LazyLock<WantedJob> = LazyLock::new(|| {
     let mut manifests = Manifests::default();
     manifests.add_file("", include_bytes!("../../tests/fixtures/example/manifests.yaml"));
-    manifests.jobs().unwrap().remove(0)
+    manifests.release(None).unwrap().jobs().remove(0)
 });
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
@@ -29,7 +32,10 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         recording.add(request, Ok(bytes.to_vec()));
     }
     for policy in [EvidencePolicy::Standard, EvidencePolicy::Strict] {
-        let target = Target::new(JOB.clone(), ExecutionName::parse(EXECUTION).unwrap(), policy).unwrap();
+        let reviewed = Reviewed::new(ReviewedKind::Bundle, &Digest::of(b""));
+        let mut expected = Expectation::of_declared(JOB.clone(), reviewed, &Default::default()).unwrap();
+        expected.rules.evidence = policy;
+        let target = Target::new(expected, ExecutionName::parse(EXECUTION).unwrap()).unwrap();
         if let Ok(reading) = Reading::of_document(&target, &document, &ignored, &recording) {
             let verdict = reading.into_verdict();
             assert!(verdict.state() != ExecutionState::Succeeded || verdict.configuration_matched);

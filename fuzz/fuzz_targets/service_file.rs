@@ -3,7 +3,9 @@
 #![no_main]
 
 
-use runwitness_core::{base::{json::MAX_FILE_BYTES, names::{ProjectId, Region, SourceRevision}, yaml}, deploy::adopt::{Existing, Options}, offline::{manifest::Manifests, runway::Stage}, source::job_file::Given};
+
+use runwitness_core::{base::{json::MAX_FILE_BYTES, names::{ProjectId, Region, SourceRevision}, yaml}, deploy::adopt::{Existing, Options}, offline::{manifest::Manifests, runway::Stage}, source::asked::Asked};
+
 
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
@@ -12,10 +14,10 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         let _ = stage.manifest(&Default::default());
     }
 
-    let given = Given {
+    let given = Asked {
         project: ProjectId::parse("demo-project"),
         region: Region::parse("us-central1"),
-        ..Given::default()
+        ..Asked::default()
     };
     let options = Options { source_revision, stage: None, not_secret: Vec::new() };
     for document in yaml::documents(bytes, MAX_FILE_BYTES).unwrap_or_default() {

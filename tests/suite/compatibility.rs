@@ -6,6 +6,9 @@ use runwitness_testbed::release;
 
 use crate::prelude::*;
 
+/// The names that were taken away on purpose. `CHANGELOG.md` has the upgrade step of each.
+const RETIRED: [&str; 2] = ["adopt RUNWITNESS_EVIDENCE", "observe-execution RUNWITNESS_EVIDENCE"];
+
 /// One of the recorded files, from each release.
 fn recorded(file: &str) -> Vec<Value> {
     let releases = std::fs::read_dir(repository("tests/fixtures/releases")).unwrap();
@@ -108,7 +111,8 @@ fn stored_objects_keep_their_verdicts_bundles_and_revisions_and_no_name_is_gone(
             let names =
                 |list: &Value| items(list).iter().map(|name| text(name).to_owned()).collect::<BTreeSet<_>>();
             assert!(!names(released).is_empty(), "{list}");
-            assert_eq!(&names(released) - &names(&current[list]), BTreeSet::new(), "gone from {list}");
+            let gone = &(&names(released) - &names(&current[list])) - &RETIRED.map(str::to_owned).into();
+            assert_eq!(gone, BTreeSet::new(), "gone from {list}");
         }
         let (released, mut now) =
             (&recorded("cluster-commands.json")[index], release::cluster_commands(&world));

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use runwitness_core::{
     google::compare::{Subject, job_differences},
     job::declared::locate,
-    source::job_file::{Given, KeptJob},
+    source::{asked::Asked, job_file::KeptJob},
 };
 use runwitness_crds::template::Job;
 
@@ -153,7 +153,7 @@ fn intent_of(job: &Value) -> Value {
 
 /// A Job in any of its forms, as the product reads it.
 fn model(file: &str, job: &Value) -> Job {
-    let given = Given { job: Some(runwitness_samples::short(text(&job["name"])).into()), ..Given::default() };
+    let given = Asked { job: Some(runwitness_samples::short(text(&job["name"])).into()), ..Asked::default() };
     KeptJob::read(file.as_bytes(), &given, &Default::default()).unwrap().job().clone()
 }
 

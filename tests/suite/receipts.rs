@@ -13,7 +13,7 @@ use runwitness_testbed::proxy::Fault::{LoseReply, Refuse};
 
 use crate::prelude::*;
 
-const PREDICATE: &str = "https://runwitness.dev/attestation/execution/v1";
+const PREDICATE: &str = "https://runwitness.dev/attestation/execution/v2";
 const PLAN: &str = "gcp-cloud-run-migration.plan.json";
 
 /// Observes a new execution that has ended, and writes its receipt.
@@ -26,6 +26,15 @@ fn cosign(desk: &Desk, key: &str, receipt: &str, subject: &str) -> Ran {
     desk.run(&format!(
         "cosign verify-blob-attestation --key {key} --insecure-ignore-tlog --type {PREDICATE} --bundle {receipt} {subject}"
     ))
+}
+
+/// The text of a receipt's Statement, which a signed one holds in base64.
+fn statement_in(desk: &Desk, receipt: &str) -> String {
+    let Some(payload) = desk.read_json(receipt)["dsseEnvelope"]["payload"].as_str().map(str::to_owned) else {
+        return desk.read(receipt);
+    };
+    desk.write("payload", payload);
+    desk.run("base64 --decode payload").exits(0, "predicate").stdout
 }
 
 fn history(world: &World, flags: &str) -> Vec<Value> {
@@ -100,10 +109,12 @@ fn only_this_environments_signed_success_is_a_proof() {
             planned.exits(if refusal.is_some() { 2 } else { 1 }, refusal.unwrap_or("RW210"));
             assert_eq!(desk.path("plan/next-request.json").exists(), refusal.is_none());
         }
-        checks::no_leak(receipt, &desk.read(receipt));
+        checks::no_leak(receipt, &statement_in(&desk, receipt));
     }
 
-    let other_revision = format!("--key key.pub --source-revision {NEXT_REVISION}");
+    let other_revision = format!(
+        "--key key.pub --project {PROJECT} --region {REGION} --job orders-migrate --source-revision {NEXT_REVISION}"
+    );
     desk.run(&format!("runwitness verify-receipt good.json {other_revision}"))
         .exits(1, "it is for the revision");
     desk.run("runwitness verify-receipt all.yaml --key key.pub").exits(2, "RW141");
@@ -129,7 +140,7 @@ fn a_job_files_receipt_is_about_that_file_and_a_saved_reply_is_never_signed() {
 
     cosign(&desk, "key.pub", "receipt.json", "job.yaml").ok();
     let verify = format!(
-        "runwitness verify-receipt receipt.json --key key.pub --job-file job.yaml --source-revision {REVISION} --json"
+        "runwitness verify-receipt receipt.json --key key.pub --job-file job.yaml --project {PROJECT} --region {REGION} --source-revision {REVISION} --json"
     );
     let statement = desk.run(&verify).ok().json()["statement"].take();
     assert_eq!(statement["predicate"]["images"], json!([image]));

@@ -1,26 +1,27 @@
-//! Where `verify`, `observe-execution` and `adopt` find their Jobs.
+//! The flags that say which Job, and what was reviewed. They are read into an `Asked`, and core resolves that.
 
 use std::path::{Path, PathBuf};
 
 use runwitness_core::{
-    Diagnostic::{InvalidJobFile, InvalidOption, InvalidRequest},
+    Diagnostic::{InvalidJobFile, InvalidOption},
     Problem, Problems,
-    base::{
-        names::{Image, Number, Place, ProjectId, Region},
-        suggest::nearest,
-    },
-    google::evidence::survey::IgnoredFields,
-    job::{format, release::Release},
-    offline::manifest::Manifests,
-    proof::receipt::Subject,
+    base::names::{Environment, Number, Place, ProjectId, Region},
+    google::recording::Recording,
+    offline::reviewed::{Jobs, Resolved, ReviewedJobs},
     source::{
-        job_file::{self, Given, KeptJob, MAX_JOB_FILE_BYTES, ResolvedTag},
-        wanted_job::WantedJob,
+        asked::Asked,
+        images::{GivenImage, ResolvedTag, pin_all},
+        job_file::MAX_JOB_FILE_BYTES,
     },
 };
-use runwitness_crds::template::Job;
+use runwitness_crds::template::Container;
 
-use super::{Failure, Output, manifests, options::TrustedRoot};
+use super::{
+    Failure, Output, manifests,
+    options::{self, TrustedRoot},
+    process::aside,
+    variables::variables,
+};
 use crate::{disk, google::Reader};
 
 #[derive(clap::Args)]
@@ -41,52 +42,64 @@ pub struct JobFileArgs {
     /// The project's number, if the job file lacks it
     #[arg(long, value_name = "NUMBER")]
     project_number: Option<String>,
-    /// Replaces each image of this repository in the job file. Without it, a tag is looked up in Google's registries
-    #[arg(long, value_name = "REPO@sha256:DIGEST", value_delimiter = ',')]
+    /// The image that was built. It replaces a job file's images of its repository, or else the only one. NAME=IMAGE names a container
+    #[arg(long, value_name = "IMAGE", value_delimiter = ',')]
     image: Vec<String>,
 }
 
 fn parsed<T>(
-    text: &Option<String>,
+    text: Option<&String>,
     parse: fn(&str) -> Option<T>,
     flag: &str,
     expected: &str,
 ) -> Result<Option<T>, Problem> {
-    let invalid = || InvalidOption.at(flag).expecting(expected);
-    text.as_deref().map(|text| parse(text).ok_or_else(invalid)).transpose()
+    let invalid = || InvalidOption.at(variables().name(flag)).expecting(expected);
+    text.map(|text| parse(text).ok_or_else(invalid)).transpose()
+}
+
+pub fn given_images(texts: &[String], flag: &str) -> Result<Vec<GivenImage>, Problem> {
+    let parse =
+        |text| parsed(Some(text), GivenImage::parse, flag, "REPO@sha256:DIGEST or REPO:TAG").transpose();
+    texts.iter().filter_map(parse).collect()
 }
 
 impl JobFileArgs {
-    pub fn given(&self) -> Result<Given, Problem> {
-        Ok(Given {
+    pub fn asked(&self) -> Result<Asked, Problem> {
+        Ok(Asked {
             job: self.job.clone(),
             project: parsed(
-                &self.project,
+                self.project.as_ref(),
                 ProjectId::parse,
-                "--project",
+                "project",
                 "a project id, such as my-project",
             )?,
-            region: parsed(&self.region, Region::parse, "--region", "a region, such as us-central1")?,
-            number: parsed(&self.project_number, Number::parse, "--project-number", "digits")?,
+            region: parsed(self.region.as_ref(), Region::parse, "region", "a region, such as us-central1")?,
+            number: parsed(self.project_number.as_ref(), Number::parse, "project-number", "digits")?,
+            images: given_images(&self.image, "image")?,
+            variables: variables().clone(),
+            ..Asked::default()
         })
     }
+}
 
-    pub fn parse(&self, bytes: &[u8], ignored: &IgnoredFields, out: &Output) -> Result<KeptJob, Problem> {
-        let kept = KeptJob::read(bytes, &self.given()?, ignored)?;
-        for key in &kept.moved_annotations {
-            out.note(format_args!("note: {key} is on the Job, and is read as its template's. Google expects it in spec.template.metadata."));
-        }
-        Ok(kept)
-    }
+/// Which release a receipt is for.
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct ReleaseArgs {
+    /// The commit that is released. A bundle and manifests name their own, which must be the same
+    #[arg(long, value_name = "SHA")]
+    source_revision: Option<String>,
+    /// The environment, which plan --proof compares with a service's stage
+    #[arg(long, value_name = "NAME")]
+    environment: Option<String>,
+}
 
-    pub fn with_given_images(&self, job: &Job) -> Result<Job, Problem> {
-        let images: Option<Vec<_>> = self.image.iter().map(|image| Image::parse(image)).collect();
-        let mut job = job.clone();
-        job_file::replace_images(
-            &mut job,
-            &images.ok_or_else(|| InvalidOption.at("--image: expected REPO@sha256:DIGEST"))?,
-        )?;
-        Ok(job)
+impl ReleaseArgs {
+    pub fn add_to(&self, asked: &mut Asked) -> Result<(), Problem> {
+        asked.source_revision = self.source_revision.as_deref().map(options::source_revision).transpose()?;
+        asked.environment =
+            parsed(self.environment.as_ref(), Environment::parse, "environment", "a name that fits a label")?;
+        Ok(())
     }
 }
 
@@ -94,20 +107,30 @@ pub fn read_job_file(path: &Path) -> Result<Vec<u8>, Problem> {
     disk::read(path, MAX_JOB_FILE_BYTES).map_err(|error| InvalidJobFile.at(error.kind().to_string()))
 }
 
-/// Looks each tag up, and says so. `is_sensitive` keeps the digests out of the notes.
-pub async fn pin_tags(
-    job: &Job,
-    place: &Place,
-    is_sensitive: bool,
-    reader: &Reader,
-    out: &Output,
-) -> Result<Job, Problem> {
-    let (pinned, resolved) = reader.recorded(|recording| job_file::pin_images(job, place, recording)).await?;
+/// `is_sensitive` keeps the digests out of the notes.
+pub fn note_tags(resolved: Vec<ResolvedTag>, is_sensitive: bool, out: &Output) {
     for ResolvedTag { path, digest } in resolved {
         let digest = if is_sensitive { "its digest" } else { &digest };
         out.note(format_args!("note: {path} has a tag, which the registry resolved to {digest}. A tag can move, so prefer --image."));
     }
-    Ok(pinned)
+}
+
+/// Looks each tag up, and says so.
+pub async fn pin_tags(
+    containers: &mut Vec<Container>,
+    place: &Place,
+    is_sensitive: bool,
+    reader: &Reader,
+    out: &Output,
+) -> Result<(), Problem> {
+    let pin = |recording: &Recording| {
+        let mut pinned = containers.clone();
+        pin_all(&mut pinned, place, recording).map(|tags| (pinned, tags))
+    };
+    let (pinned, tags) = reader.decided(pin).await?;
+    note_tags(tags, is_sensitive, out);
+    *containers = pinned;
+    Ok(())
 }
 
 #[derive(clap::Args)]
@@ -125,112 +148,93 @@ pub struct JobSource {
     root: TrustedRoot,
 }
 
+#[derive(Clone, Copy)]
 pub enum Source<'a> {
+    JobFile(&'a Path),
     Bundle(&'a Path),
     Manifests(&'a [PathBuf]),
-    JobFile(&'a Path),
 }
 
-pub struct Loaded {
-    pub jobs: Vec<WantedJob>,
-    pub origin: JobOrigin,
-}
+impl<'a> Source<'a> {
+    fn flag(self) -> &'static str {
+        match self {
+            Self::JobFile(_) => "job-file",
+            Self::Bundle(_) => "bundle-dir",
+            Self::Manifests(_) => "filename",
+        }
+    }
 
-/// What a receipt's subject is made from.
-pub enum JobOrigin {
-    Bundle(Release),
-    Manifests(Box<Manifests>),
-    File {
-        bytes: Vec<u8>,
-        /// OpenTofu marks an image, or a block that may hold one, as sensitive.
-        hides_images: bool,
-    },
-}
+    /// The one that is given. A flag wins over a variable, and any other over the variable of `-f`, which a
+    /// pipeline may have set for other commands.
+    pub fn choose(
+        job_file: Option<&'a Path>,
+        bundle: Option<&'a Path>,
+        manifests: &'a [PathBuf],
+        out: &Output,
+    ) -> Result<Option<Self>, Problem> {
+        let of_manifests = (!manifests.is_empty()).then_some(Self::Manifests(manifests));
+        let mut given: Vec<_> = [job_file.map(Self::JobFile), bundle.map(Self::Bundle), of_manifests]
+            .into_iter()
+            .flatten()
+            .collect();
+        let rank = |source: &Self| match source {
+            _ if !variables().gave(source.flag()) => 0,
+            Self::JobFile(_) | Self::Bundle(_) => 1,
+            Self::Manifests(_) => 2,
+        };
+        given.sort_by_key(rank);
+        let Some((chosen, others)) = given.split_first() else { return Ok(None) };
+        for other in others {
+            let (chosen_name, other_name) = (variables().name(chosen.flag()), variables().name(other.flag()));
+            if rank(other) == rank(chosen) {
+                return Err(InvalidOption.at(format!(
+                    "give one of --job-file, -f and --bundle-dir, and not both {chosen_name} and {other_name}"
+                )));
+            }
+            out.note(format_args!("note: {other_name} is passed over, since {chosen_name} is given"));
+        }
+        Ok(Some(*chosen))
+    }
 
-impl JobOrigin {
-    pub fn subject(&self, job: &WantedJob) -> Result<Subject, Problems> {
-        let of_release = |release: &Release| Subject::bundle(&format::render(release).digest);
+    pub fn load(self, root: &TrustedRoot, out: &Output) -> Result<ReviewedJobs, Failure> {
         Ok(match self {
-            Self::Bundle(release) => of_release(release),
-            Self::Manifests(manifests) => of_release(&manifests.release_with(job)?),
-            Self::File { bytes, .. } => Subject::job_file(bytes),
+            Self::JobFile(path) => ReviewedJobs::File(read_job_file(path)?),
+            Self::Bundle(folder) => ReviewedJobs::Bundle(disk::load_bundle(folder, root.get())?),
+            Self::Manifests(paths) => ReviewedJobs::Manifests(Box::new(manifests::load(paths, None, out)?)),
         })
     }
 }
 
-/// Whether a flag's value may have come from its variable, which a pipeline may have set for another command.
-pub fn is_in_environment(flag: &str) -> bool {
-    std::env::var_os(super::variable_of(flag)).is_some()
+impl JobSource {
+    pub fn source(&self, out: &Output) -> Result<Source<'_>, Problem> {
+        let chosen =
+            Source::choose(self.file.job_file.as_deref(), self.bundle_dir.as_deref(), &self.filename, out)?;
+        chosen.ok_or_else(|| InvalidOption.at("give one of --job-file, -f and --bundle-dir"))
+    }
+
+    pub async fn load(
+        &'static self,
+        source: Source<'static>,
+        out: &'static Output,
+    ) -> Result<ReviewedJobs, Failure> {
+        aside(move || source.load(&self.root, out)).await
+    }
 }
 
-impl JobSource {
-    pub fn source(&self) -> Result<Source<'_>, Problem> {
-        let has_manifests = !self.filename.is_empty();
-        let insists_on_manifests = has_manifests && !is_in_environment("filename");
-        let source = match (&self.bundle_dir, &self.file.job_file) {
-            (None, Some(path)) if !insists_on_manifests => return Ok(Source::JobFile(path)),
-            (Some(folder), None) if !insists_on_manifests => Source::Bundle(folder),
-            (None, None) if has_manifests => Source::Manifests(&self.filename),
-            _ => return Err(InvalidOption.at("give one of --job-file, -f and --bundle-dir")),
-        };
-        let file = &self.file;
-        for (flag, is_given) in [
-            ("project", file.project.is_some()),
-            ("region", file.region.is_some()),
-            ("project-number", file.project_number.is_some()),
-            ("image", !file.image.is_empty()),
-        ] {
-            if is_given && !is_in_environment(flag) {
-                return Err(InvalidOption.at(format!("--{flag} goes only with --job-file")));
-            }
-        }
-        Ok(source)
+/// The expectations, with every tag looked up.
+pub async fn expect(
+    reviewed: &ReviewedJobs,
+    asked: &Asked,
+    count: Jobs,
+    reader: &Reader,
+    out: &Output,
+) -> Result<Resolved, Problems> {
+    let mut resolved = reviewed.resolve(asked, count, &reader.google.ignored)?;
+    resolved.notes.iter().for_each(|note| out.note(format_args!("note: {note}")));
+    for expected in &mut resolved.expectations {
+        let (pinned, tags) = reader.decided(|recording| expected.pinned(recording)).await?;
+        note_tags(tags, pinned.hides_images, out);
+        *expected = pinned;
     }
-
-    /// Every job of a bundle or of manifests, or the chosen one of a job file.
-    pub async fn load(&self, reader: &Reader, out: &Output) -> Result<Loaded, Failure> {
-        match self.source()? {
-            Source::Bundle(folder) => {
-                let release = disk::load_bundle(folder, self.root.get())?;
-                Ok(Loaded { jobs: release.jobs(), origin: JobOrigin::Bundle(release) })
-            }
-            Source::Manifests(paths) => {
-                let manifests = manifests::load(paths, None, out)?;
-                Ok(Loaded { jobs: manifests.jobs()?, origin: JobOrigin::Manifests(Box::new(manifests)) })
-            }
-            Source::JobFile(path) => {
-                let bytes = read_job_file(path)?;
-                let kept = self.file.parse(&bytes, &reader.google.ignored, out)?;
-                kept.form.require_reviewed()?;
-                let ((place, name), is_sensitive) =
-                    (kept.locate(&self.file.given()?)?, !kept.sensitive.is_empty());
-                let job =
-                    pin_tags(&self.file.with_given_images(kept.job())?, &place, is_sensitive, reader, out)
-                        .await?;
-                let hides_images = kept
-                    .sensitive
-                    .iter()
-                    .any(|path| path.ends_with("image") || !path.contains("containers."));
-                Ok(Loaded {
-                    jobs: vec![WantedJob::new(place, name, job)],
-                    origin: JobOrigin::File { bytes, hides_images },
-                })
-            }
-        }
-    }
-
-    /// The job that `--job` names, or the only one.
-    pub fn choose(&self, mut jobs: Vec<WantedJob>) -> Result<WantedJob, Problem> {
-        if let (Some(id), None) = (&self.file.job, &self.file.job_file) {
-            if jobs.iter().all(|job| *job.id != **id) {
-                let meant = nearest(id, jobs.iter().map(|job| &*job.id));
-                return Err(InvalidRequest.at("--job: there is no such job").suggesting(meant));
-            }
-            jobs.retain(|job| *job.id == **id);
-        }
-        match <[WantedJob; 1]>::try_from(jobs) {
-            Ok([only]) => Ok(only),
-            Err(_) => Err(InvalidRequest.at("--job must name one of the several jobs")),
-        }
-    }
+    Ok(resolved)
 }

@@ -2,24 +2,28 @@
 
 mod cluster;
 mod files;
+mod gate;
 mod google;
 mod jobs;
 mod manifests;
 mod options;
 mod output;
+mod process;
+mod variables;
 
 use std::process::ExitCode;
 
-use clap::{Arg, ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand, builder::BoolishValueParser};
-use runwitness_core::Diagnostic::{Internal, Interrupted};
-use tokio::signal::unix::{SignalKind, signal};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::{
     cluster::{bind, doctor, export, history, run, status, wait},
     files::{describe, diff, info, render, set, validate, verify_receipt},
     google::{adopt, observe, plan, resolve, verify},
     output::{Exit, Failure, Outcome, Output},
+    process::{block_on, interruptible},
+    variables::with_variable,
 };
+use crate::disk;
 
 /// Proves that one Cloud Run execution ran the reviewed configuration and succeeded. It never writes to the cloud.
 #[derive(Parser)]
@@ -91,93 +95,58 @@ fn command() -> clap::Command {
     Cli::command().mut_args(with_variable).mut_subcommands(|command| command.mut_args(with_variable))
 }
 
-fn variable_of(flag: &str) -> String {
-    format!("RUNWITNESS_{}", flag.to_uppercase().replace('-', "_"))
-}
-
-/// Gives a flag its `RUNWITNESS_*` variable.
-fn with_variable(arg: Arg) -> Arg {
-    let Some(long) = arg.get_long() else { return arg };
-    let variable = variable_of(long);
-    let arg = arg.env(variable).hide_env_values(true);
-    if matches!(arg.get_action(), ArgAction::SetTrue) {
-        arg.value_parser(BoolishValueParser::new())
-    } else {
-        arg
-    }
-}
-
 pub fn main() -> ExitCode {
-    let cli = Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit());
-    let out = Output::new(cli.json);
-    let outcome = match cli.command {
+    let mut command = command();
+    let matches = command.try_get_matches_from_mut(std::env::args_os()).unwrap_or_else(|error| {
+        if let Some(earlier) = variables::receipt_of_refused_line().filter(|_| error.use_stderr()) {
+            // The command fails in any case.
+            let _ = disk::remove_receipt(&earlier);
+        }
+        error.exit()
+    });
+    variables::note(&command, &matches);
+    // Both last as long as the process, and work that runs aside may outlive the command.
+    let cli: &'static Cli =
+        Box::leak(Box::new(Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())));
+    let out: &'static Output = Box::leak(Box::new(Output::new(cli.json)));
+    let outcome = match &cli.command {
         Command::Run(args) => block_on(run::run(args)),
-        Command::Validate(args) => validate::run(&args, &out),
-        Command::Set(args) => set::run(&args, &out),
-        Command::Diff(args) => diff::run(&args, &out),
-        Command::Status(args) => block_on(interruptible(status::run(&args, &out))),
-        Command::Render(args) => render::run(&args, &out),
-        Command::Export(args) => block_on(interruptible(export::run(&args, &out))),
-        Command::Bind(args) => block_on(interruptible(bind::run(&args, &out))),
-        Command::Verify(args) => block_on(interruptible(verify::run(&args, &out))),
-        Command::ObserveExecution(args) => observe::run(&args, &out),
-        Command::Wait(args) => block_on(interruptible(wait::run(&args, &out))),
-        Command::History(args) => block_on(interruptible(history::run(&args, &out))),
-        Command::VerifyReceipt(args) => verify_receipt::run(&args, &out),
-        Command::Adopt(args) => block_on(interruptible(adopt::run(&args, &out))),
-        Command::Resolve(args) => block_on(interruptible(resolve::run(&args, &out))),
-        Command::Plan(args) => block_on(interruptible(plan::run(&args, &out))),
-        Command::Describe(args) => describe::run(&args, &out),
-        Command::Doctor(args) => block_on(interruptible(doctor::run(&args, &out))),
-        Command::Explain(args) => args.run(&out),
-        Command::Crds(args) => args.run(&out),
-        Command::Completions(args) => args.run(&out),
+        Command::Validate(args) => validate::run(args, out),
+        Command::Set(args) => set::run(args, out),
+        Command::Diff(args) => diff::run(args, out),
+        Command::Status(args) => block_on(interruptible(status::run(args, out))),
+        Command::Render(args) => render::run(args, out),
+        Command::Export(args) => block_on(interruptible(export::run(args, out))),
+        Command::Bind(args) => block_on(interruptible(bind::run(args, out))),
+        Command::Verify(args) => block_on(interruptible(verify::run(args, out))),
+        Command::ObserveExecution(args) => block_on(observe::run(args, out)),
+        Command::Wait(args) => block_on(interruptible(wait::run(args, out))),
+        Command::History(args) => block_on(interruptible(history::run(args, out))),
+        Command::VerifyReceipt(args) => verify_receipt::run(args, out),
+        Command::Adopt(args) => block_on(interruptible(adopt::run(args, out))),
+        Command::Resolve(args) => block_on(interruptible(resolve::run(args, out))),
+        Command::Plan(args) => block_on(interruptible(plan::run(args, out))),
+        Command::Describe(args) => describe::run(args, out),
+        Command::Doctor(args) => block_on(interruptible(doctor::run(args, out))),
+        Command::Explain(args) => args.run(out),
+        Command::Crds(args) => args.run(out),
+        Command::Completions(args) => args.run(out),
     };
     ExitCode::from(outcome.unwrap_or_else(|failure| out.fail(&failure)) as u8)
-}
-
-fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-    // Two libraries would otherwise each choose a provider of their own.
-    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|_| Internal)?;
-    let result = runtime.block_on(work);
-    // A name look-up that hangs must not hold up the exit.
-    runtime.shutdown_background();
-    result
-}
-
-/// Ready at the first SIGINT or SIGTERM.
-fn stop_signal() -> Result<impl Future<Output = ()>, Failure> {
-    let listen = |kind| signal(kind).map_err(|_| Internal);
-    let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    })
-}
-
-/// A signal drops the work, which ends any process that it started.
-async fn interruptible<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-    let stop = stop_signal()?;
-    tokio::select! {
-        () = stop => Err(Interrupted.into()),
-        result = work => result,
-    }
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
-    fn every_flag_has_its_variable_and_its_help() {
+    fn every_flag_has_its_help_and_all_but_evidence_their_variable() {
         let mut command = super::command();
         command.build();
         let flags = command.get_subcommands().flat_map(clap::Command::get_arguments);
         let flags: Vec<_> = flags.filter(|flag| flag.get_long().is_some_and(|long| long != "help")).collect();
         assert!(flags.len() > 50);
         for flag in flags {
-            assert!(flag.get_env().is_some() && flag.get_help().is_some(), "{flag}");
+            assert_eq!(flag.get_env().is_none(), flag.get_long() == Some("evidence"), "{flag}");
+            assert!(flag.get_help().is_some(), "{flag}");
         }
     }
 }

@@ -1,12 +1,16 @@
 //! Results go to stdout, and diagnostics and progress to stderr. No failure to write can panic.
 
 use std::{
-    cell::{Cell, OnceCell, RefCell},
     fmt::Display,
     io::{self, IsTerminal, Write},
+    sync::{
+        OnceLock,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::Instant,
 };
 
+use parking_lot::Mutex;
 use runwitness_core::{
     Diagnostic::{Interrupted, OutputFailed},
     Problem, Problems,
@@ -14,7 +18,9 @@ use runwitness_core::{
         diagnostic::shown,
         json::{if_set, members},
     },
+    observation::waiting::End,
     offline::manifest::{Located, Origin, Scope},
+    proof::Decision,
 };
 use runwitness_crds::ExecutionState;
 use serde_json::{Value, json};
@@ -33,13 +39,25 @@ pub enum Exit {
     Interrupted = 130,
 }
 
-impl From<ExecutionState> for Exit {
-    fn from(state: ExecutionState) -> Self {
+impl Exit {
+    /// Only the policy gives `Yes`. The state tells the other exits apart.
+    pub fn of_execution(decision: &Decision, state: ExecutionState) -> Self {
         match state {
-            ExecutionState::Succeeded => Self::Yes,
+            _ if decision.is_proven() => Self::Yes,
             ExecutionState::Failed | ExecutionState::Cancelled => Self::No,
             ExecutionState::Running => Self::StillRunning,
-            ExecutionState::Unknown => Self::Unknown,
+            ExecutionState::Succeeded | ExecutionState::Unknown => Self::Unknown,
+        }
+    }
+}
+
+impl From<End> for Exit {
+    fn from(end: End) -> Self {
+        match end {
+            End::Met => Self::Yes,
+            End::Failed => Self::No,
+            End::Stalled => Self::Unknown,
+            End::StillRunning => Self::StillRunning,
         }
     }
 }
@@ -63,10 +81,10 @@ pub struct Output {
     terminal: bool,
     colour: bool,
     started: Instant,
-    progress_shown: Cell<bool>,
-    last_awaited: RefCell<String>,
+    progress_shown: AtomicBool,
+    last_awaited: Mutex<String>,
     /// The object in the cluster that the command is about.
-    subject: OnceCell<String>,
+    subject: OnceLock<String>,
 }
 
 impl Output {
@@ -78,9 +96,9 @@ impl Output {
             terminal,
             colour,
             started: Instant::now(),
-            progress_shown: Cell::new(false),
-            last_awaited: RefCell::default(),
-            subject: OnceCell::new(),
+            progress_shown: AtomicBool::new(false),
+            last_awaited: Mutex::default(),
+            subject: OnceLock::new(),
         }
     }
 
@@ -129,18 +147,18 @@ impl Output {
     /// Says what is awaited, once each time that it changes. A terminal also gets a line that counts the seconds.
     pub fn progress(&self, awaited: impl Display) {
         let awaited = awaited.to_string();
-        if self.last_awaited.replace(awaited.clone()) != awaited {
+        if std::mem::replace(&mut *self.last_awaited.lock(), awaited.clone()) != awaited {
             self.note(format_args!("waiting: {}{awaited}", self.subject()));
         }
         if self.terminal {
             let line = format!("{awaited:.64} ({}s)", self.started.elapsed().as_secs());
             let _ = write!(io::stderr(), "\r{:<78}", self.paint(&line, CYAN));
-            self.progress_shown.set(true);
+            self.progress_shown.store(true, Relaxed);
         }
     }
 
     fn end_progress(&self) {
-        if self.progress_shown.take() {
+        if self.progress_shown.swap(false, Relaxed) {
             let _ = write!(io::stderr(), "\r{:78}\r", "");
         }
     }

@@ -104,6 +104,15 @@ impl Object {
         parse(&self.spec).unwrap_or_default()
     }
 
+    pub fn source_revision(&self) -> Option<String> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Released {
+            source_revision: String,
+        }
+        parse::<Released>(&self.spec).map(|spec| spec.source_revision)
+    }
+
     /// For looking at another object. A status that cannot be read counts as none, which proves nothing.
     pub fn status<T: DeserializeOwned + Default>(&self) -> T {
         parse(&self.status).unwrap_or_default()

@@ -9,6 +9,7 @@ use runwitness_core::{
     bundle::retention,
     google::reply::ReadError,
     observation::{
+        Observation,
         lifecycle::{self, Action, Basis, Facts, Fetched, LiveIntent, Polling, Then},
         status as observation_status,
         status::Ended,
@@ -18,7 +19,7 @@ use runwitness_core::{
 };
 use runwitness_crds::{
     ExecutionObservationSpec, ExecutionObservationStatus as Status, ExecutionState, Kind,
-    MigrationJobIntentStatus, PreviousVerdict, ReusePolicy,
+    MigrationJobIntentStatus, PreviousVerdict,
 };
 
 use super::{Outcome, Pass, Reconcile, receipts::Receipts};
@@ -50,17 +51,16 @@ impl Reconcile for ExecutionObservationSpec {
         let (object, context) = (pass.object.clone(), pass.context);
         let intent = object.key.sibling(Kind::MigrationJobIntent, &self.intent_ref.name);
         let stored = status.clone();
+        let cached_intent = context.cache.get(&intent).filter(|intent| !intent.deleting);
         let mut facts = Facts {
             spec: &self,
             generation: object.generation,
             requested_at: object.requested_at.as_deref(),
             stored: &stored,
             now: pass.now,
-            cached_intent: context
-                .cache
-                .get(&intent)
-                .filter(|intent| !intent.deleting)
-                .map(|intent| intent.status()),
+            cached_intent: cached_intent.as_ref().map(|intent| intent.status()),
+            intent_revision: cached_intent.as_ref().and_then(|intent| intent.source_revision()),
+            ignored: &context.google.ignored,
             live_intent: Fetched::NotAsked,
             others: other_observations(&self, pass, &intent),
             is_pinned_bundle_cached: is_pinned_bundle_cached(pass, &intent, &stored),
@@ -186,7 +186,7 @@ async fn live_intent(cluster: &Cluster, key: &Key) -> Result<Option<LiveIntent>,
 }
 
 fn other_observations(spec: &ExecutionObservationSpec, pass: &Pass<'_>, intent: &Key) -> Vec<Status> {
-    if spec.rules.as_ref().is_none_or(|rules| rules.reuse == ReusePolicy::Allow) {
+    if Observation::allows_reuse(spec) {
         return Vec::new();
     }
     let all = pass.context.cache.referrers(intent, Kind::ExecutionObservation);

@@ -22,6 +22,8 @@ pub type Memory = Option<Periodic<Box<Plan>>>;
 pub struct Planning<'a, F> {
     /// All that the plan depends on, besides the spec and the cloud.
     pub premises: String,
+    /// Whether every migration that it requires is proven.
+    pub is_all_proven: bool,
     pub interval: Duration,
     pub source_revision: &'a str,
     pub plan: F,
@@ -50,7 +52,7 @@ impl<F: Fn(&Recording) -> Result<Plan, NotRead> + Send + Sync + 'static> Plannin
     ) -> Result<Planned<'m>, ApiError> {
         let generation = pass.object.generation;
         let subject = plan_status::subject(generation, &self.premises);
-        let stored = plan_status::stored_result(common, status, generation, &subject);
+        let stored = plan_status::stored_result(common, status, generation, &subject, self.is_all_proven);
         let question = Question {
             subject: subject.clone(),
             interval: self.interval,

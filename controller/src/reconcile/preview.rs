@@ -41,6 +41,7 @@ impl Reconcile for PreviewRevisionSpec {
         let approved = if self.production { pass.object.approved.clone() } else { None };
         let planning = Planning {
             premises: json!([input, approved]).to_string(),
+            is_all_proven: true,
             interval: INTERVAL,
             source_revision: "",
             plan: move |recording: &Recording| {

@@ -1,11 +1,16 @@
 //! `ServiceIntent`: find out which migrations are proven, then plan.
 
+use std::time::Duration;
+
 use runwitness_core::{
     Diagnostic::{AccountNotAllowed, Suspended},
     Problem,
+    base::units,
     deploy::{rollout::Premises, service::ServiceIntent, status as plan_status},
     google::recording::Recording,
+    job::format,
     observation::proof::{self, Stored},
+    proof::Decision,
     status::{Gate, Report},
 };
 use runwitness_crds::{
@@ -57,8 +62,10 @@ impl Reconcile for ServiceIntentSpec {
         let mut inputs = Inputs::after(&status.plan.bundles.inputs);
         let mut unproven = Vec::new();
         for name in &intent.requires {
-            if !is_proven(pass, name, &intent.source_revision, &mut inputs).await? {
-                unproven.push(name.to_string());
+            match requirement(pass, name, &intent, &mut inputs).await? {
+                Some(Decision::Proven) => {}
+                Some(refusal) => unproven.push(format!("{name}: {}", refusal.reasons().join("; "))),
+                None => unproven.push(name.to_string()),
             }
         }
         status.plan.bundles.inputs = inputs.used;
@@ -69,6 +76,7 @@ impl Reconcile for ServiceIntentSpec {
         let premises = Premises { unproven, declared_tags: tags_that_matter };
         let planning = Planning {
             premises: premises.text(),
+            is_all_proven: premises.unproven.is_empty(),
             interval: intent.interval,
             source_revision: &self.source_revision,
             plan: move |recording: &Recording| intent.plan(&premises, &google.ignored, recording),
@@ -113,26 +121,38 @@ fn unplanned(status: &mut Status, state: ServiceState, gate: Gate, problem: &Pro
     plan_status::unplanned(&mut status.plan, gate, problem)
 }
 
+/// What the policy says of one required observation. `None` means that it has no verdict that stands.
+///
 /// Every object that the proof rests on becomes an input, so that `export` sees an edit that the cache has not.
-async fn is_proven(
-    pass: &Pass<'_>,
+async fn requirement(
+    pass: &mut Pass<'_>,
     name: &str,
-    revision: &str,
+    service: &ServiceIntent,
     inputs: &mut Inputs,
-) -> Result<bool, ApiError> {
+) -> Result<Option<Decision>, ApiError> {
     let Some(observation) = inputs.find(pass, Kind::ExecutionObservation, name).await? else {
-        return Ok(false);
+        return Ok(None);
     };
-    let Ok(ExecutionObservationSpec { intent_ref, .. }) = observation.spec() else { return Ok(false) };
+    let Ok(ExecutionObservationSpec { intent_ref, .. }) = observation.spec() else { return Ok(None) };
     let Some(intent) = inputs.find(pass, Kind::MigrationJobIntent, &intent_ref.name).await? else {
-        return Ok(false);
+        return Ok(None);
     };
-    let Ok(MigrationJobIntentSpec { profile_ref, .. }) = intent.spec() else { return Ok(false) };
+    let Ok(MigrationJobIntentSpec { profile_ref, .. }) = intent.spec() else { return Ok(None) };
     if let Some(profile) = profile_ref {
         inputs.find(pass, Kind::BindingProfile, &profile.name).await?;
     }
 
     let observation = Stored { status: observation.status(), generation: observation.generation };
     let intent = Stored { status: intent.status(), generation: intent.generation };
-    Ok(proof::is_proven(revision, &observation, &intent, &inputs.used))
+    let revision = &service.source_revision;
+    let Some(bundle) = proof::observed_bundle(revision, &observation, &intent, &inputs.used) else {
+        return Ok(None);
+    };
+    let files = pass.context.cluster.files(&pass.object.key.namespace, &bundle.config_map_name).await?;
+    let Some(job) = files.and_then(|files| format::open(&files, &bundle.digest)?.only_job()) else {
+        // The intent restores its bundle, and no watch tells a service of that.
+        pass.wake_at(units::after(pass.now, Duration::from_secs(2)));
+        return Ok(None);
+    };
+    Ok(Some(proof::decide_requirement(&observation.status, &job, revision, service.images())))
 }

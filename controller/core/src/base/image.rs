@@ -84,6 +84,10 @@ fn full_repository(written: &str) -> String {
     }
 }
 
+pub fn repository_of(image: &str) -> Option<String> {
+    ImageRef::parse(image).map(|parsed| parsed.repository)
+}
+
 /// An image that cannot be read is kept as it was written, so it equals nothing but the same text.
 pub fn in_one_spelling(image: &str) -> String {
     ImageRef::parse(image).map_or_else(|| image.to_owned(), |parsed| parsed.to_string())

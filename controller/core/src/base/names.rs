@@ -112,6 +112,11 @@ impl ExecutionName {
         self.segment(5)
     }
 
+    /// The full name of its Job.
+    pub fn job_name(&self) -> &str {
+        self.0.rsplit_once("/executions/").map_or("", |(job, _)| job)
+    }
+
     pub fn short(&self) -> &str {
         self.segment(7)
     }
@@ -133,6 +138,12 @@ impl Number {
 
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+}
+
+impl fmt::Display for Number {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
     }
 }
 

@@ -60,10 +60,12 @@ pub fn stored_result(
     status: &PlanStatus,
     generation: i64,
     subject: &str,
+    is_all_proven: bool,
 ) -> Option<Note> {
     let note = Note::read(common, READY)?;
-    // Premises only decide whether a request may be rendered, and a match has none to withdraw.
-    let is_match = note.cause == Cause::Matched && common.observed_generation == Some(generation);
+    // A match has no request to withdraw, so the only premise that can undo it is a migration that is not proven.
+    let is_match =
+        note.cause == Cause::Matched && common.observed_generation == Some(generation) && is_all_proven;
     (is_match || status.subject_digest.as_deref() == Some(subject)).then_some(note)
 }
 

@@ -86,6 +86,14 @@ impl Halt {
     }
 }
 
+/// A decision's result or its problem, unless it needs more reads.
+pub fn concluded<T>(result: Result<T, Halt>) -> Result<Result<T, Problem>, NotRead> {
+    match result {
+        Ok(decided) => Ok(Ok(decided)),
+        Err(halt) => halt.into_problem().map(Err),
+    }
+}
+
 impl From<NotRead> for Halt {
     fn from(not_read: NotRead) -> Self {
         Self::NotRead(not_read)

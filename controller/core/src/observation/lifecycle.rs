@@ -6,24 +6,32 @@ use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use runwitness_crds::{
-    ExecutionObservationSpec, ExecutionObservationStatus as Status, Kind, MigrationJobIntentStatus,
-    ReusePolicy,
+    ExecutionObservationSpec, ExecutionObservationStatus as Status, ExecutionState, Kind,
+    MigrationJobIntentStatus,
 };
 
 use super::{
     Observation, default_timeout,
-    proof::superseding_bundle,
+    proof::{superseding_bundle, unrendered_intent},
+    reuse,
     status::{self, Pin, Prompts, Stage},
 };
 use crate::{
     Diagnostic::{self, *},
+    Problem,
     base::{
         names::{Digest, ExecutionName},
         units,
     },
     bundle::{Files, retention},
+    google::evidence::survey::IgnoredFields,
     job::format,
-    proof::receipt::{Statement, Subject},
+    proof::{EvidenceSource, receipt::Statement},
+    source::{
+        asked::Asked,
+        expectation::{Expectation, Reviewed, ReviewedKind},
+        wanted_job::WantedJob,
+    },
     status::{Gate, RENDERED, Report, is_requested},
     witness::execution::{Next, Progress, Reading, Reuse, Step, Target, Verdict},
 };
@@ -39,12 +47,16 @@ pub struct Facts<'a> {
     pub now: Timestamp,
     /// The intent's status as the cache has it, which may be stale.
     pub cached_intent: Option<MigrationJobIntentStatus>,
+    /// The revision in that intent's spec.
+    pub intent_revision: Option<String>,
     pub live_intent: Fetched<LiveIntent>,
-    /// The statuses of the intent's other observations. Only `reuse: Forbid` needs them.
+    /// The statuses of the intent's other observations.
     pub others: Vec<Status>,
     /// Whether the cache has the pinned bundle's ConfigMap. It misses one that only lost its labels too.
     pub is_pinned_bundle_cached: bool,
     pub bundle: Fetched<Files>,
+    /// For the receipt to record.
+    pub ignored: &'a IgnoredFields,
 }
 
 /// The intent's status, from the API server.
@@ -132,6 +144,21 @@ impl Polling {
 }
 
 pub fn advance(facts: &Facts<'_>, polling: &mut Option<Polling>) -> Action {
+    let mut action = observe(facts, polling);
+    let intent = match &facts.live_intent {
+        Fetched::Found(live) => Some(&live.status),
+        Fetched::NotAsked | Fetched::Absent => facts.cached_intent.as_ref(),
+    };
+    if let (Action::Write { report, .. }, Some(intent)) = (&mut action, intent)
+        && report.gate == Gate::Ready
+        && let Some(held) = unrendered_intent(facts.spec, facts.intent_revision.as_deref(), &intent.common)
+    {
+        *report = held;
+    }
+    action
+}
+
+fn observe(facts: &Facts<'_>, polling: &mut Option<Polling>) -> Action {
     let common = &facts.stored.common;
     let prompts = Prompts {
         is_edited: common.observed_generation != Some(facts.generation),
@@ -227,7 +254,8 @@ impl Bound<'_> {
             Err(action) => return action,
         };
 
-        let timeout = self.observation.timing.timeout.unwrap_or_else(|| default_timeout(&target.job));
+        let timeout =
+            self.observation.timing.timeout.unwrap_or_else(|| default_timeout(&target.expected.job));
         // A status holds whole seconds. Rounding up keeps the budget from being short.
         let pin = Pin { bundle, deadline: units::next_whole_second(units::after(self.facts.now, timeout)) };
         let report = status::pin(&mut status, &pin, &target);
@@ -252,6 +280,11 @@ impl Bound<'_> {
             Next::PollAt(_) => Then::Read,
         };
         status.execution_uid.clone_from(&polling.progress.uid);
+        status.reuse_allowed = Observation::allows_reuse(self.facts.spec);
+        // Another observation may have taken the execution since this one was pinned.
+        let is_taken = verdict.state() == ExecutionState::Succeeded && self.reuse(&status) == Reuse::Certain;
+        let verdict =
+            &if is_taken { verdict.clone().overruled(ExecutionReused.into()) } else { verdict.clone() };
         let follows_newest = self.facts.spec.bundle_digest.is_none();
         if *next == Next::Finished
             && follows_newest
@@ -269,7 +302,7 @@ impl Bound<'_> {
         let Some(status) = against_newest_bundle(self.facts, status) else { return Action::FetchIntent };
         let uid = polling.progress.uid.as_deref();
         let statement =
-            Statement::new(Subject::bundle(&pin.bundle), self.execution, uid, verdict, self.facts.now);
+            Statement::of_verdict(&polling.target, uid, verdict, EvidenceSource::Live, self.facts.now);
         let action = match Stage::of(&status) {
             Stage::Finished => write(report, status, then),
             Stage::Superseded => wait(status, Superseded, Then::Rest),
@@ -277,7 +310,7 @@ impl Bound<'_> {
                 wait(status, WaitingForBundle, Then::WakeAt(self.facts.now))
             }
         };
-        action.finishing(statement.about(&polling.target))
+        action.finishing(statement)
     }
 
     /// The intent's newest retained bundle for the revision, or exactly the one that the spec names.
@@ -300,18 +333,19 @@ impl Bound<'_> {
             Fetched::Absent => None,
             Fetched::Found(files) => format::open(files, digest).and_then(|release| release.only_job()),
         };
+        let reviewed = Reviewed::new(ReviewedKind::Bundle, digest);
         let target = match job {
-            Some(job) => Target::new(job, self.execution.clone(), self.facts.spec.evidence),
+            Some(job) => self.target_for(job, reviewed.clone(), status),
             None if self.will_be_restored(digest) => {
                 return Err(wait(status.clone(), WaitingForBundle, Then::TryAgainLater));
             }
             None => Err(BundleUnusable.into()),
         };
-        target.map(|target| self.with_rules(target, status)).map_err(|problem| {
+        target.map_err(|problem| {
             let (mut status, verdict, now) = (status.clone(), Verdict::unknown(problem), self.facts.now);
             let report = status::record(&mut status, &verdict, Next::Finished, now);
-            let mut statement = Statement::new(
-                Subject::bundle(digest),
+            let mut statement = Statement::without_claims(
+                &reviewed,
                 self.execution,
                 status.execution_uid.as_deref(),
                 &verdict,
@@ -322,14 +356,20 @@ impl Bound<'_> {
         })
     }
 
-    fn with_rules(&self, mut target: Target, status: &Status) -> Target {
-        let rules = self.facts.spec.rules.clone().unwrap_or_default();
-        target.rules.started_by = rules.started_by;
-        if rules.reuse == ReusePolicy::Forbid {
-            target.rules.reuse =
-                Reuse::of(self.execution, &self.observation.source_revision, status, &self.facts.others);
+    fn target_for(&self, job: WantedJob, reviewed: Reviewed, status: &Status) -> Result<Target, Problem> {
+        let mut expected = Expectation::of_declared(job, reviewed, &Asked::default())?;
+        expected.rules = self.observation.rules();
+        expected.rules.ignored_fields = self.facts.ignored.paths();
+        let mut target = Target::new(expected, self.execution.clone())?;
+        target.reuse = self.reuse(status);
+        Ok(target)
+    }
+
+    fn reuse(&self, status: &Status) -> Reuse {
+        if Observation::allows_reuse(self.facts.spec) {
+            return Reuse::Harmless;
         }
-        target
+        reuse::on_record(self.execution, &self.observation.source_revision, status, &self.facts.others)
     }
 
     /// An intent's current bundle is restored when it is lost, so it is worth waiting for.

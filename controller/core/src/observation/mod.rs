@@ -3,7 +3,8 @@
 pub mod lifecycle;
 pub mod proof;
 mod request;
-mod reuse;
+pub mod reuse;
 pub mod status;
+pub mod waiting;
 
 pub use request::{Observation, Timing, default_timeout};

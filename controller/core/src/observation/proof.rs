@@ -1,13 +1,18 @@
-//! Whether an observation's verdict is about the configuration that is declared now. Every gate asks here.
+//! Whether an observation's verdict is about the configuration that is declared now.
 
 use runwitness_crds::{
-    BundleStatus, ExecutionObservationSpec, ExecutionObservationStatus, Input, MigrationJobIntentStatus,
+    BundleRef, BundleStatus, CommonStatus, ConditionStatus, ExecutionObservationSpec,
+    ExecutionObservationStatus, Input, MigrationJobIntentStatus,
 };
 
 use super::status::Stage;
 use crate::{
+    Diagnostic::IntentNotRendered,
+    base::diagnostic::shown,
     bundle::retention,
-    status::{READY, RENDERED, is_current},
+    proof::{About, Decision, Demand, Policy, Testimony},
+    source::wanted_job::WantedJob,
+    status::{Gate, READY, RENDERED, Report, STALLED, is_current},
 };
 
 /// A status, and the generation that its object has now.
@@ -42,20 +47,48 @@ pub fn holds_intent(
     may_be_green && superseding_bundle(spec, observed, intent).is_some()
 }
 
-/// Whether an observation proves the migration that a rollout requires.
-/// `live` holds the objects that the intent's status may rest on.
-pub fn is_proven(
+/// Why a verdict cannot count now: its intent is at the same revision, and cannot be rendered. The intent's
+/// newest bundle is then not what it declares. `intent_revision` is `None` if its spec cannot be read.
+pub fn unrendered_intent(
+    spec: &ExecutionObservationSpec,
+    intent_revision: Option<&str>,
+    intent: &CommonStatus,
+) -> Option<Report> {
+    let follows_intent = spec.bundle_digest.is_none()
+        && intent_revision.is_none_or(|revision| revision == spec.source_revision);
+    let cause = intent
+        .condition(RENDERED)
+        .filter(|rendered| follows_intent && rendered.status != ConditionStatus::True)?;
+    let gate = if intent.is_true(STALLED) { Gate::Stalled } else { Gate::Waiting };
+    Some(Report::new(gate, &IntentNotRendered.at(shown(&cause.reason))))
+}
+
+/// The bundle that an observation's verdict is about, if both statuses are current and it is the intent's newest
+/// for this revision. `live` holds the objects that the intent's status may rest on.
+pub fn observed_bundle<'a>(
     revision: &str,
     observation: &Stored<ExecutionObservationStatus>,
-    intent: &Stored<MigrationJobIntentStatus>,
+    intent: &'a Stored<MigrationJobIntentStatus>,
     live: &[Input],
-) -> bool {
+) -> Option<&'a BundleRef> {
     let (observed, bundles) = (&observation.status, &intent.status.bundles);
-    let has_succeeded = observed.common.observed_generation == Some(observation.generation)
-        && observed.common.is_true(READY)
-        && observed.source_revision.as_deref() == Some(revision);
+    let is_standing =
+        observed.common.observed_generation == Some(observation.generation) && observed.common.is_true(READY);
     let is_rendered = intent.status.common.is_true(RENDERED)
-        && is_current(&intent.status.common, intent.generation, &bundles.inputs, live)
-        && retention::newest(bundles, revision, None).is_some();
-    has_succeeded && is_rendered && newer_bundle(observed, bundles).is_none()
+        && is_current(&intent.status.common, intent.generation, &bundles.inputs, live);
+    let newest = retention::newest(bundles, revision, None)?;
+    (is_standing && is_rendered && observed.bundle_digest.as_ref() == Some(&newest.digest)).then_some(newest)
+}
+
+/// Whether an observation proves the migration that a service requires. `job` is that of the observed bundle.
+pub fn decide_requirement(
+    observed: &ExecutionObservationStatus,
+    job: &WantedJob,
+    revision: &str,
+    service_images: Vec<String>,
+) -> Decision {
+    let mut demand = Demand::reviewed_run(About::ObservedJob);
+    demand.source_revision = Some(revision.to_owned());
+    demand.followed_by = service_images;
+    Policy::new(demand).decide(&[Testimony::of_status(observed, &job.images())])
 }

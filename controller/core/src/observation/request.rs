@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use runwitness_crds::{EvidencePolicy, ExecutionObservationSpec, ObservationRules};
+use runwitness_crds::{EvidencePolicy, ExecutionObservationSpec, ObservationRules, ReusePolicy};
 use serde_json::json;
 
 use crate::{
     Diagnostic::*,
     Problems,
     base::{diagnostic::Findings, names::*, units, validate},
-    source::wanted_job::WantedJob,
+    source::{rules::Rules, wanted_job::WantedJob},
 };
 
 /// A validated `ExecutionObservation`.
@@ -23,6 +23,9 @@ pub struct Observation {
     pub timing: Timing,
     pub evidence: EvidencePolicy,
     pub started_by: Vec<String>,
+    /// As it is written.
+    pub reuse: Option<ReusePolicy>,
+    pub await_creation: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -63,8 +66,30 @@ impl Observation {
                 timing: timing?,
                 evidence: spec.evidence,
                 started_by: spec.rules.iter().flat_map(|rules| rules.started_by.clone()).collect(),
+                reuse: spec.rules.as_ref().and_then(|rules| rules.reuse),
+                await_creation: spec.await_creation,
             })
         })
+    }
+
+    pub fn allows_reuse(spec: &ExecutionObservationSpec) -> bool {
+        spec.rules.as_ref().is_some_and(|rules| rules.reuse == Some(ReusePolicy::Allow))
+    }
+
+    /// Adds this observation's rules to those that apply already.
+    pub fn add_rules_to(&self, rules: &mut Rules) {
+        rules.allow_only_starters(&self.started_by);
+        if self.evidence == EvidencePolicy::Strict {
+            rules.evidence = EvidencePolicy::Strict;
+        }
+    }
+
+    /// Its rules alone.
+    pub fn rules(&self) -> Rules {
+        let mut rules = Rules::default();
+        rules.reuse = self.reuse.unwrap_or_default();
+        self.add_rules_to(&mut rules);
+        rules
     }
 
     /// The execution's name, unless it was bound for another release.
@@ -85,10 +110,12 @@ impl Observation {
             json!(execution),
             json!(spec.evidence),
         ];
-        // A verdict must not outlive a new rule. Without rules, the digest is what it has always been.
-        let rules = spec.rules.clone().unwrap_or_default();
-        if rules != ObservationRules::default() {
-            subject.push(json!([rules.reuse, rules.started_by]));
+        // A verdict must not outlive a new rule. A rule that is not written adds nothing, so that no stored
+        // verdict is lost when a default changes. `status.reuseAllowed` covers the removal of `reuse: Allow`.
+        let ObservationRules { reuse, started_by } = spec.rules.clone().unwrap_or_default();
+        let reuse = reuse.unwrap_or(ReusePolicy::Allow);
+        if reuse == ReusePolicy::Forbid || !started_by.is_empty() {
+            subject.push(json!([reuse, started_by]));
         }
         Digest::of(json!(subject).to_string().as_bytes())
     }

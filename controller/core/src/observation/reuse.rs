@@ -1,46 +1,70 @@
-//! What the observations of an intent have on record about one execution.
+//! What the observations of an intent have on record against one execution.
 
 use jiff::Timestamp;
 use runwitness_crds::{ExecutionObservationStatus, ExecutionState};
 
-use super::status::PREVIOUS_VERDICTS_KEPT;
+use super::status::{PREVIOUS_VERDICTS_KEPT, Stage};
 use crate::{
+    Diagnostic::Replaced,
     base::{names::ExecutionName, units},
     witness::execution::Reuse,
 };
 
-impl Reuse {
-    /// `own` is the observation's status, and `others` are those of the intent's other observations.
-    pub fn of(
-        execution: &ExecutionName,
-        revision: &str,
-        own: &ExecutionObservationStatus,
-        others: &[ExecutionObservationStatus],
-    ) -> Self {
-        // A name may give the project by its id or by its number.
-        let is_it = |name: &str| name.split('/').skip(2).eq(execution.split('/').skip(2));
-        let mut proved = Vec::new();
-        for status in others.iter().chain([own]) {
-            if status.state == Some(ExecutionState::Succeeded)
-                && status.execution_resource_name.as_deref().is_some_and(is_it)
-            {
-                proved.extend(status.source_revision.as_deref());
-            }
-            let earlier = status.previous.iter().filter(|verdict| verdict.state == ExecutionState::Succeeded);
-            proved.extend(
-                earlier
-                    .filter(|verdict| is_it(&verdict.execution_resource_name))
-                    .map(|verdict| verdict.source_revision.as_str()),
-            );
+/// One execution that an observation has, or had, for one revision.
+struct Taken<'a> {
+    execution: &'a str,
+    revision: &'a str,
+    state: Option<ExecutionState>,
+    /// It is still being read, or was replaced while it was.
+    has_no_verdict: bool,
+}
+
+fn taken_by(status: &ExecutionObservationStatus) -> impl Iterator<Item = Taken<'_>> {
+    let named = status.execution_resource_name.as_deref().zip(status.source_revision.as_deref());
+    let present = named.map(|(execution, revision)| Taken {
+        execution,
+        revision,
+        state: status.state,
+        has_no_verdict: matches!(Stage::of(status), Stage::Pinned(_)),
+    });
+    let earlier = status.previous.iter().map(|verdict| Taken {
+        execution: &verdict.execution_resource_name,
+        revision: &verdict.source_revision,
+        state: Some(verdict.state),
+        has_no_verdict: verdict.diagnostic_code == Replaced.code(),
+    });
+    present.into_iter().chain(earlier)
+}
+
+/// `own` is the observation's status, and `others` are those of the intent's other observations.
+///
+/// Each observation stores its pin before it reads, and asks here again before it finishes. So of two that race
+/// for one execution, at least one sees the other.
+pub fn on_record(
+    execution: &ExecutionName,
+    revision: &str,
+    own: &ExecutionObservationStatus,
+    others: &[ExecutionObservationStatus],
+) -> Reuse {
+    // A name may give the project by its id or by its number.
+    let is_it = |taken: &&Taken<'_>| taken.execution.split('/').skip(2).eq(execution.split('/').skip(2));
+    let has_succeeded = |taken: &Taken<'_>| taken.state == Some(ExecutionState::Succeeded);
+    let all: Vec<_> = others.iter().chain([own]).flat_map(taken_by).collect();
+    let mut its_own = all.iter().filter(is_it);
+    if its_own
+        .clone()
+        .any(|taken| taken.revision != revision && (has_succeeded(taken) || taken.has_no_verdict))
+    {
+        return Reuse::Certain;
+    }
+    // Any other execution that was not seen to succeed may have failed. Only Google's list says which came later.
+    let may_failure_follow = all.iter().any(|taken| !is_it(&taken) && !has_succeeded(taken));
+    match own.previous.get(PREVIOUS_VERDICTS_KEPT - 1) {
+        Some(oldest) if !its_own.any(has_succeeded) => {
+            let time = units::timestamp(&oldest.finished_at).unwrap_or(Timestamp::MAX);
+            Reuse::UnknownBefore { time, may_failure_follow }
         }
-        if proved.iter().any(|proved| *proved != revision) {
-            return Self::Certain;
-        }
-        match own.previous.get(PREVIOUS_VERDICTS_KEPT - 1) {
-            Some(oldest) if proved.is_empty() => {
-                Self::UnknownBefore(units::timestamp(&oldest.finished_at).unwrap_or(Timestamp::MAX))
-            }
-            _ => Self::Harmless,
-        }
+        _ if may_failure_follow => Reuse::FailureMayFollow,
+        _ => Reuse::Harmless,
     }
 }

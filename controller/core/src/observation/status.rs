@@ -10,6 +10,7 @@ use crate::{
     Diagnostic::*,
     Problem,
     base::{names::Digest, units},
+    proof::{About, Demand, Policy, Testimony},
     status::{Gate, Note, READY, Report},
     witness::execution::{Next, Target, Verdict, run_facts},
 };
@@ -68,6 +69,7 @@ pub(super) fn resume(
     let subject_digest = Some(Observation::subject_digest(spec).to_string());
     if stored.subject_digest == subject_digest {
         let reopens = match Stage::of(stored) {
+            Stage::Finished if stored.reuse_allowed && !Observation::allows_reuse(spec) => true,
             Stage::Finished => {
                 !stored.state.is_some_and(ExecutionState::is_final)
                     && (prompts.is_edited || prompts.is_requested)
@@ -83,7 +85,8 @@ pub(super) fn resume(
         status.source_revision = Some(observation.source_revision.to_string());
         status.execution_resource_name = observation.execution.map(|name| name.to_string());
     }
-    let is_displaced = status.execution_resource_name != stored.execution_resource_name;
+    let is_displaced = status.execution_resource_name != stored.execution_resource_name
+        || (status.source_revision != stored.source_revision && stored.deadline.is_some());
     let ended = match Stage::of(stored) {
         Stage::Finished => finished_verdict(stored),
         Stage::Unpinned | Stage::Pinned(_) if is_displaced => replaced(stored, now),
@@ -140,7 +143,11 @@ fn finished_verdict(status: &Status) -> Option<PreviousVerdict> {
         execution_resource_name: status.execution_resource_name.clone()?,
         bundle_digest: status.bundle_digest.clone(),
         state: status.state?,
-        diagnostic_code: status.common.diagnostic_code.clone()?,
+        // While a success is held, the status has the code of what holds it.
+        diagnostic_code: match status.state? {
+            ExecutionState::Succeeded => Succeeded.code().into(),
+            _ => status.common.diagnostic_code.clone()?,
+        },
         finished_at: status.finished_at.clone()?,
     })
 }
@@ -161,12 +168,16 @@ pub(super) fn standing(status: &Status) -> Report {
     if status.finished_at.is_some() { report } else { report.provisional() }
 }
 
+/// Whether a status proves its own execution. Ready is true only then.
+pub fn is_proven(status: &Status) -> bool {
+    let policy = Policy::new(Demand::reviewed_run(About::ObservedJob));
+    policy.decide(&[Testimony::of_status(status, &[])]).is_proven()
+}
+
 fn gate(status: &Status) -> Gate {
-    let is_proven =
-        status.state == Some(ExecutionState::Succeeded) && status.configuration_matched == Some(true);
     match status.finished_at {
         None => Gate::Waiting,
-        Some(_) if is_proven => Gate::Ready,
+        Some(_) if is_proven(status) => Gate::Ready,
         Some(_) => Gate::Stalled,
     }
 }
@@ -189,7 +200,7 @@ pub fn invalid(status: &mut Status, problem: &Problem) -> Report {
 pub(super) fn pin(status: &mut Status, pin: &Pin, target: &Target) -> Report {
     status.bundle_digest = Some(pin.bundle.to_string());
     status.deadline = Some(units::status_time(pin.deadline));
-    status.logical_job_id = Some(target.job.id.to_string());
+    status.logical_job_id = Some(target.expected.job.id.to_string());
     status.log_url = Some(target.log_url());
     blocked(status, Gate::Waiting, &CheckPending.into()).provisional()
 }
@@ -200,8 +211,7 @@ pub(super) fn record(status: &mut Status, verdict: &Verdict, next: Next, now: Ti
     let note = Note::from(&verdict.problem);
     status.state = Some(verdict.state());
     status.configuration_matched = Some(verdict.configuration_matched);
-    status.mismatched_fields =
-        if verdict.is_mismatch() { verdict.problem.fields.clone() } else { Vec::new() };
+    status.mismatched_fields = verdict.mismatched_fields().to_vec();
     status.provider_outcome = verdict.provider_outcome;
     if let Some(run) = &verdict.run {
         status.run.clone_from(run);

@@ -4,6 +4,7 @@ pub mod describe;
 pub mod diff;
 pub mod manifest;
 pub mod proofs;
+pub mod reviewed;
 pub mod runway;
 pub mod stamp;
 mod warnings;

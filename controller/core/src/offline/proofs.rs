@@ -1,89 +1,100 @@
-//! Whether a receipt satisfies a service's `requires`, where no controller is there to say.
+//! What `verify-receipt` and `plan --proof` demand of receipts, where no controller is there to say.
 
-use runwitness_crds::EvidencePolicy;
-
-use super::manifest::{Located, Manifests};
+use super::manifest::{Located, Manifests, Origin};
 use crate::{
-    Diagnostic::ReceiptNotProof,
+    Diagnostic::*,
     Problem,
-    base::{diagnostic::shown, names::ExecutionName},
+    base::names::{Image, ResourceName},
     deploy::service::ServiceIntent,
-    google::access::matches_any,
-    job::{format, release::Release},
+    job::format,
     observation::Observation,
-    proof::receipt::{Statement, Subject},
+    proof::{About, Demand, Policy},
+    source::{
+        asked::Asked,
+        expectation::{Expectation, Reviewed, ReviewedKind},
+        images::GivenImage,
+    },
 };
 
-/// What a receipt that is accepted was held against.
-#[derive(Debug, PartialEq)]
-pub enum Checked {
-    /// The bundle of the intent that the required observation names.
-    Bundle,
-    /// Those manifests are not given. So only its project, region, environment and name were compared.
-    PlaceAndName,
+/// The policy of `verify-receipt`. It must be told where, and which release.
+pub fn receipt_policy(expectations: &[Expectation], asked: &Asked) -> Result<Policy, Problem> {
+    if !asked.images.iter().all(GivenImage::is_pinned) {
+        return Err(asked.refuse("image", "expected REPO@sha256:DIGEST"));
+    }
+    let mut demands = Vec::new();
+    let mut is_release_known = !asked.images.is_empty() || asked.source_revision.is_some();
+    if expectations.is_empty() {
+        let place = asked.locate("", "")?;
+        let job = asked.job.as_deref().and_then(ResourceName::parse);
+        let mut demand =
+            Demand::ran(&place, &job.ok_or_else(|| InvalidOption.at("--job must give the Job's name"))?);
+        demand.images = asked.images.iter().map(|given| given.image.clone()).collect();
+        demand.source_revision = asked.source_revision.as_ref().map(ToString::to_string);
+        demand.environment = asked.environment.as_ref().map(|name| name.to_ascii_lowercase());
+        demands.push(demand);
+    } else {
+        let is_pinned =
+            |expected: &Expectation| expected.job.images().iter().all(|image| Image::parse(image).is_some());
+        is_release_known |= expectations.iter().all(is_pinned);
+    }
+    for expected in expectations {
+        let mut demand = Demand::of_expectation(expected);
+        if expected.hides_images {
+            demand.images = asked.images.iter().map(|given| given.image.clone()).collect();
+        }
+        demands.push(demand);
+    }
+    let policy = Policy::of_all(demands).filter(|_| is_release_known);
+    policy.ok_or_else(|| InvalidOption.at("--image or --source-revision is needed, to say which release"))
+}
+
+/// What a service demands of a receipt, for one migration that it requires.
+pub struct Requirement {
+    pub policy: Policy,
+    /// If not, the migration's manifests are not given, and only its place, environment and name are compared.
+    pub knows_bundle: bool,
 }
 
 impl Manifests {
     /// `required` is the name of an observation that `service` requires.
-    pub fn check_proof(
+    pub fn requirement(
         &self,
         service: &Located<ServiceIntent>,
         required: &str,
-        receipt: &Statement,
-    ) -> Result<Checked, Problem> {
-        receipt.require_success()?;
-        receipt.require_revision(&service.value.source_revision)?;
-        let Some(observation) = self.observations.find(&service.origin, required) else {
-            return check_place_and_name(&service.value, required, receipt).map(|()| Checked::PlaceAndName);
+    ) -> Result<Requirement, Problem> {
+        let observation = self.observations.find(&service.origin, required);
+        let mut demand = match observation {
+            Some(observation) => self.demand_of(observation, &service.origin, required)?,
+            None => {
+                let about =
+                    About::Migration { place: service.value.id.place.clone(), name: required.to_owned() };
+                let mut demand = Demand::reviewed_run(about);
+                demand.environment = Some(service.value.stage.to_string());
+                demand
+            }
         };
+        demand.source_revision = Some(service.value.source_revision.to_string());
+        demand.followed_by = service.value.images();
+        Ok(Requirement { policy: Policy::new(demand), knows_bundle: observation.is_some() })
+    }
+
+    fn demand_of(&self, observation: &Observation, from: &Origin, name: &str) -> Result<Demand, Problem> {
         let lacks = |what: &str| {
-            ReceiptNotProof.at(format!("{what} of the observation {required} is not among the manifests"))
+            ReceiptNotProof.at(format!("{what} of the observation {name} is not among the manifests"))
         };
         let intent =
-            self.intents.find(&service.origin, &observation.intent).ok_or_else(|| lacks("the intent"))?;
-        let profile = intent.profile().and_then(|name| self.profiles.find(&service.origin, name));
-        let own = Release::of(profile, vec![intent.clone()]).map_err(|_| lacks("the profile"))?;
-
-        // `render` and `observe-execution -f` make one bundle of all the jobs given.
-        let subject_of = |release: &Release| Subject::bundle(&format::render(release).digest);
-        if !self.release(None).is_ok_and(|joint| receipt.is_about(&subject_of(&joint))) {
-            receipt.require_subject(&subject_of(&own))?;
+            self.intents.find_located(from, &observation.intent).ok_or_else(|| lacks("the intent"))?;
+        let own = self.own_release(intent).map_err(|_| lacks("the profile"))?;
+        let (job, digest) = (own.only_job().ok_or(NoJobs)?, format::render(&own).digest);
+        if observation.bundle_digest.as_ref().is_some_and(|named| *named != digest) {
+            return Err(lacks("the bundleDigest"));
         }
-        require_same("job", receipt.predicate.logical_job_id.as_deref(), intent.id())?;
-        check_rules(observation, receipt)?;
-        Ok(Checked::Bundle)
+        let expected =
+            Expectation::of_declared(job, Reviewed::new(ReviewedKind::Intent, &digest), &Asked::default())?;
+        let mut demand = Demand::of_expectation(&expected);
+        // `render` and `observe-execution -f` make one bundle of all the jobs given.
+        demand.reviewed.extend(self.release(None).map(|joint| format::render(&joint).digest.to_string()));
+        demand.rules = Some(observation.rules());
+        Ok(demand)
     }
-}
-
-fn require_same(what: &str, found: Option<&str>, wanted: &str) -> Result<(), Problem> {
-    match found.unwrap_or_default() {
-        found if found == wanted => Ok(()),
-        found => Err(ReceiptNotProof.at(format!("it is for the {what} {}, and not {wanted}", shown(found)))),
-    }
-}
-
-fn check_place_and_name(service: &ServiceIntent, required: &str, receipt: &Statement) -> Result<(), Problem> {
-    let (predicate, place) = (&receipt.predicate, &service.id.place);
-    let execution = ExecutionName::parse(&predicate.execution.name);
-    require_same("project", execution.as_ref().map(ExecutionName::project), &place.project)?;
-    require_same("region", execution.as_ref().map(ExecutionName::region), &place.region)?;
-    if let Some(environment) = &predicate.environment {
-        require_same("environment", Some(environment), &service.stage)?;
-    }
-    let observed_by = predicate.observation.as_ref().map(|observation| observation.name.as_str());
-    require_same("migration", observed_by.or(predicate.logical_job_id.as_deref()), required)
-}
-
-/// A receipt from a command was made without the observation's own demands.
-fn check_rules(observation: &Observation, receipt: &Statement) -> Result<(), Problem> {
-    let predicate = &receipt.predicate;
-    if observation.evidence == EvidencePolicy::Strict && predicate.evidence != EvidencePolicy::Strict {
-        return Err(ReceiptNotProof.at("the observation asks for Strict evidence"));
-    }
-    let allowed: Vec<_> = observation.started_by.iter().map(|pattern| pattern.to_ascii_lowercase()).collect();
-    let starter = predicate.run.started_by.as_deref().map(str::to_ascii_lowercase);
-    if !allowed.is_empty() && !starter.is_some_and(|starter| matches_any(&allowed, &starter)) {
-        return Err(ReceiptNotProof.at("its starter is not among the observation's rules.startedBy"));
-    }
-    Ok(())
 }

@@ -1,6 +1,10 @@
 //! What was reviewed, wherever it is kept, and what a gate expects because of it.
 
+pub mod asked;
+pub mod expectation;
+pub mod images;
 pub mod job_file;
+pub mod rules;
 pub mod wanted_job;
 
 /// The file of a bundle of Jobs whose hash names the whole bundle.

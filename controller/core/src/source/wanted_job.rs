@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use runwitness_crds::template::Job;
+use runwitness_crds::template::{Container, Job};
 use serde_json::Value;
 
 use crate::{
@@ -75,8 +75,12 @@ impl WantedJob {
         self.place.resource(&format!("jobs/{}", self.name))
     }
 
-    pub fn is_same_as(&self, other: &Self) -> bool {
-        self.id == other.id && self.job == other.job && self.provenance == other.provenance
+    pub fn containers(&self) -> &[Container] {
+        &self.job.template.template.containers
+    }
+
+    pub fn images(&self) -> Vec<String> {
+        self.containers().iter().map(|container| container.image.clone()).collect()
     }
 
     /// A job file has none.

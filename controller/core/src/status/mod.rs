@@ -1,5 +1,6 @@
 //! Turns decisions into statuses. The condition rules that every gate relies on are here, once.
 
+pub mod look;
 mod note;
 mod overview;
 pub mod schedule;

@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::{Cause, Note, PARITY_MATCHED, READY, STALLED};
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Summary {
     pub state: Option<String>,

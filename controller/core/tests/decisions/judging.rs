@@ -23,7 +23,9 @@ static BOUND: LazyLock<WantedJob> =
 
 fn judge(reply: &Value, policy: EvidencePolicy) -> Verdict {
     let name = ExecutionName::parse(text(&SUCCESS["name"])).unwrap();
-    let target = Target::new(BOUND.clone(), name, policy).unwrap();
+    let mut expected = expecting(&BOUND);
+    expected.rules.evidence = policy;
+    let target = Target::new(expected, name).unwrap();
     let reply = Ok(reply.to_string().into());
     decide(
         |recording| Reading::of_reply(&target, &reply, &IgnoredFields::default(), recording),
@@ -232,8 +234,8 @@ fn with_reuse_forbidden_an_execution_older_than_the_record_is_refused() {
         let own =
             serde_json::from_value(json!({"previous": (0..kept).map(verdict).collect::<Value>()})).unwrap();
         let name = ExecutionName::parse(text(&SUCCESS["name"])).unwrap();
-        let mut target = Target::new(BOUND.clone(), name.clone(), EvidencePolicy::Standard).unwrap();
-        target.rules.reuse = runwitness_core::witness::execution::Reuse::of(&name, REVISION, &own, &[]);
+        let mut target = Target::new(expecting(&BOUND), name.clone()).unwrap();
+        target.reuse = runwitness_core::observation::reuse::on_record(&name, REVISION, &own, &[]);
         let reading =
             Reading::of_document(&target, &Ok(SUCCESS.clone()), &Default::default(), &Default::default());
         assert_eq!(reading.unwrap().into_verdict().state(), expected);

@@ -117,6 +117,8 @@ impl Model {
             stored: &self.stored,
             now: self.now,
             cached_intent: Some(self.cached_intent.clone()),
+            intent_revision: Some(REVISION.into()),
+            ignored: &Default::default(),
             live_intent: Fetched::NotAsked,
             others: Vec::new(),
             is_pinned_bundle_cached: true,

@@ -13,13 +13,17 @@ mod prelude {
     pub use std::time::Duration;
 
     use runwitness_core::{
+        base::names::Digest,
         google::{
             recording::{NotRead, Recording},
             reply::ReadError,
             request::Request,
         },
         offline::manifest::Manifests,
-        source::wanted_job::WantedJob,
+        source::{
+            expectation::{Expectation, Reviewed, ReviewedKind},
+            wanted_job::WantedJob,
+        },
     };
     pub use runwitness_samples::{objects::*, *};
     pub use serde_json::{Value, json};
@@ -44,6 +48,12 @@ mod prelude {
 
     pub fn wanted_job(manifests: &[Value]) -> WantedJob {
         loaded(manifests).release(None).unwrap().only_job().unwrap()
+    }
+
+    /// What the controller expects of a Job.
+    pub fn expecting(job: &WantedJob) -> Expectation {
+        let reviewed = Reviewed::new(ReviewedKind::Bundle, &Digest::of(b"bundle"));
+        Expectation::of_declared(job.clone(), reviewed, &Default::default()).unwrap()
     }
 
     /// Runs a decision, with `google` answering each read that it asks for.

@@ -6,13 +6,14 @@ use runwitness_core::{
     deploy::plan,
     google::service::ServiceId,
     job::format,
-    status::{Note, RENDERED, STALLED, Summary},
+    status::{
+        Note, RENDERED, STALLED, Summary,
+        look::{Look, not_yet, other_bundle},
+    },
 };
 use runwitness_crds::{BundleRef, Kind};
 
-use super::follow::{
-    FollowArgs, Look, Named, current_status, kind_and_name, not_reconciled, not_yet, other_bundle,
-};
+use super::follow::{FollowArgs, Named, current_status, kind_and_name, not_reconciled};
 use crate::{
     cli::{
         Outcome, Output,

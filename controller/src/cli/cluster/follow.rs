@@ -6,7 +6,10 @@ use runwitness_core::{
     Diagnostic::{InvalidOption, WaitTimedOut},
     Problem,
     base::{diagnostic::shown, json::text_of, names::Digest},
-    status::{Cause, Summary, is_requested},
+    status::{
+        Summary, is_requested,
+        look::{self, Look},
+    },
 };
 use runwitness_crds::Kind;
 use tokio::time::{sleep, timeout};
@@ -56,15 +59,6 @@ pub struct FollowArgs {
     timeout: Duration,
     #[command(flatten)]
     cluster: ClusterArgs,
-}
-
-/// What one look at the object came to.
-pub enum Look<T> {
-    Done(T),
-    /// What was found in place of what is awaited.
-    NotYet(String),
-    /// The same, with the result to give if the time runs out now.
-    SoFar(String, T),
 }
 
 impl FollowArgs {
@@ -145,33 +139,5 @@ fn other_revision(object: &Object, wanted: Option<&str>) -> Option<String> {
 
 /// What is awaited of an object whose status is not current.
 pub fn not_reconciled<T>(object: &Object) -> Look<T> {
-    let found = match object.status::<Summary>().common.observed_generation {
-        Some(observed) if observed == object.generation => {
-            "the controller has yet to answer the latest change".into()
-        }
-        Some(observed @ 0..) => {
-            format!(
-                "its spec is at generation {} and its status at {observed}, so the controller is behind or has stopped",
-                object.generation
-            )
-        }
-        Some(_) | None => "no controller has reconciled it, so none may be running for this namespace".into(),
-    };
-    Look::NotYet(found)
-}
-
-/// What is awaited of an object whose status is current.
-pub fn not_yet<T>(status: &Summary) -> Look<T> {
-    let reason = status.headline().map_or("Unknown", |condition| shown(&condition.reason));
-    Look::NotYet(match status.cause().and_then(Cause::diagnostic) {
-        Some(diagnostic) => format!("its reason is {reason}: {}", diagnostic.while_waiting()),
-        None => format!("its reason is {reason}"),
-    })
-}
-
-pub fn other_bundle<T>(found: Option<&str>, wanted: &str) -> Look<T> {
-    Look::NotYet(match found.and_then(Digest::parse) {
-        Some(found) => format!("its bundle is {found}, and not {wanted}"),
-        None => format!("it has no bundle yet, and {wanted} is awaited"),
-    })
+    look::not_reconciled(&object.status::<Summary>().common, object.generation)
 }

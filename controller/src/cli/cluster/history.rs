@@ -68,7 +68,9 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
         let still_listed = listed(&cluster, &key).await?;
         missing.retain(|digest| still_listed.contains(digest));
     }
-    kept.retain(|kept| revision.as_deref().is_none_or(|only| kept.statement.require_revision(only).is_ok()));
+    kept.retain(|kept| {
+        revision.is_none() || kept.statement.predicate.source_revision.as_deref() == revision.as_deref()
+    });
 
     if let Some(folder) = &args.out {
         fs::create_dir_all(folder).map_err(|error| OutputFailed.at(format!("--out: {}", error.kind())))?;
@@ -103,7 +105,7 @@ async fn listed(cluster: &Cluster, key: &Key) -> Result<Vec<String>, Problem> {
 
 impl Kept {
     fn execution(&self) -> &str {
-        shown(self.statement.predicate.execution.name.rsplit('/').next().unwrap_or_default())
+        shown(self.statement.execution().rsplit('/').next().unwrap_or_default())
     }
 
     /// Names sort by time, and only letters and digits of the receipt's own text get into one.

@@ -16,7 +16,7 @@ use crate::{
     cli::{
         Exit, Outcome,
         options::{GoogleArgs, duration, object_name},
-        stop_signal,
+        process::stop_signal,
     },
     cluster::{
         Cluster,
@@ -74,23 +74,23 @@ pub struct Args {
     google: GoogleArgs,
 }
 
-pub async fn run(args: Args) -> Outcome {
+pub async fn run(args: &Args) -> Outcome {
     telemetry::init_logs(args.log_level, args.log_format == "json");
     let stop = stop_signal()?;
     let metrics = Arc::new(Metrics::new(!args.no_object_metrics).map_err(|_| Internal)?);
-    let google = args.google.connect(access_policy(&args)?, Budget::empty, metrics.clone())?;
+    let google = args.google.connect(access_policy(args)?, Budget::empty, metrics.clone())?;
     let signing_key = args.signing_key.as_deref().map(SigningKey::read).transpose()?;
     let cluster = Cluster::connect(args.context.clone(), args.api_timeout).await?;
     let scope = Scope {
-        namespaces: args.watch_namespace,
-        selector: args.watch_label_selector.filter(|selector| !selector.is_empty()),
+        namespaces: args.watch_namespace.clone(),
+        selector: args.watch_label_selector.clone().filter(|selector| !selector.is_empty()),
     };
     if args.lease_duration.subsec_nanos() != 0 {
         return Err(InvalidOption.at("--lease-duration: expected whole seconds").into());
     }
     let lease_namespace = args.lease_namespace.as_deref().unwrap_or(cluster.default_namespace());
     let candidacy = Candidacy {
-        context: args.context,
+        context: args.context.clone(),
         api_timeout: args.api_timeout,
         namespace: lease_namespace.to_owned(),
         lease_name: scope.lease_name(),

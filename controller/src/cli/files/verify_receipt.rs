@@ -1,64 +1,66 @@
-//! `verify-receipt`: whether a receipt proves a success, offline.
+//! `verify-receipt`: whether signed receipts prove one release in one place, offline.
 
 use std::path::PathBuf;
 
-use runwitness_core::{job::format, proof::receipt::Subject};
+use runwitness_core::{
+    base::diagnostic::shown,
+    google::evidence::survey::IgnoredFields,
+    offline::{proofs::receipt_policy, reviewed::Jobs},
+    proof::{Policy, receipt::Statement},
+};
 use serde_json::json;
 
 use crate::{
     cli::{
-        Exit, Outcome, Output,
-        jobs::read_job_file,
-        options::{self, TrustedRoot},
+        Exit, Failure, Outcome, Output,
+        jobs::{JobFileArgs, ReleaseArgs, Source},
+        options::TrustedRoot,
     },
-    disk::{self, read_receipt},
+    disk,
     signing::PublicKey,
 };
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The receipt, or - for standard input
-    file: PathBuf,
+    /// The receipt, or - for standard input. Several Jobs need one each
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
     /// The signer's public key, as PEM
     #[arg(long, value_name = "PUB")]
     key: PathBuf,
-    /// Accept only a receipt about this bundle
+    /// Accept only receipts about this bundle
     #[arg(long, value_name = "DIR")]
     bundle_dir: Option<PathBuf>,
-    /// Accept only a receipt about this job file
-    #[arg(long, value_name = "FILE", conflicts_with = "bundle_dir")]
-    job_file: Option<PathBuf>,
-    /// Accept only a receipt of this revision
-    #[arg(long, value_name = "SHA")]
-    source_revision: Option<String>,
+    #[command(flatten)]
+    job: JobFileArgs,
+    #[command(flatten)]
+    release: ReleaseArgs,
     #[command(flatten)]
     root: TrustedRoot,
 }
 
 pub fn run(args: &Args, out: &Output) -> Outcome {
-    let (receipt, key) = (read_receipt(&args.file)?, PublicKey::read(&args.key)?);
-    let revision = args.source_revision.as_deref().map(options::source_revision).transpose()?;
-    let subject = match (&args.bundle_dir, &args.job_file) {
-        (Some(folder), _) => {
-            Some(Subject::bundle(&format::render(&disk::load_bundle(folder, args.root.get())?).digest))
-        }
-        (None, Some(path)) => Some(Subject::job_file(&read_job_file(path)?)),
-        (None, None) => None,
-    };
-
-    let proven = key.open(&receipt).and_then(|statement| {
-        statement.require_success()?;
-        revision.iter().try_for_each(|revision| statement.require_revision(revision))?;
-        subject.iter().try_for_each(|subject| statement.require_subject(subject))?;
-        Ok(statement)
+    let receipts = args.files.iter().map(|path| disk::read_receipt(path)).collect::<Result<Vec<_>, _>>()?;
+    let (key, policy) = (PublicKey::read(&args.key)?, policy(args, out)?);
+    let opened = receipts.iter().map(|receipt| key.open(receipt)).collect::<Result<Vec<_>, _>>();
+    let proven = opened.and_then(|statements| {
+        let testimonies: Vec<_> = statements.iter().map(Statement::testimony).collect();
+        policy.decide(&testimonies).of_receipts().map(|()| statements)
     });
     match proven {
-        Ok(statement) => {
-            if subject.is_none() {
-                out.note("note: a receipt of any environment would pass. Give --bundle-dir or --job-file to check which.");
+        Ok(statements) => {
+            for rules in statements.iter().flat_map(|statement| &statement.predicate.rules) {
+                for path in &rules.ignored_fields {
+                    out.note(format_args!(
+                        "note: the receipt was made with the field {} ignored",
+                        shown(path)
+                    ));
+                }
             }
-            let text = format!("Proven: {}\n", statement.predicate.execution.name.escape_debug());
-            out.result(text, json!({"proven": true, "statement": statement}))?;
+            let lines = statements
+                .iter()
+                .map(|statement| format!("Proven: {}\n", statement.execution().escape_debug()));
+            out.result(lines.collect::<String>(), json!({"proven": true, "statement": statements.first()}))?;
             Ok(Exit::Yes)
         }
         Err(problem) => {
@@ -71,4 +73,16 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
             Ok(Exit::No)
         }
     }
+}
+
+fn policy(args: &Args, out: &Output) -> Result<Policy, Failure> {
+    let mut asked = args.job.asked()?;
+    args.release.add_to(&mut asked)?;
+    let Some(source) = Source::choose(args.job.job_file.as_deref(), args.bundle_dir.as_deref(), &[], out)?
+    else {
+        return Ok(receipt_policy(&[], &asked)?);
+    };
+    let resolved = source.load(&args.root, out)?.resolve(&asked, Jobs::All, &IgnoredFields::default())?;
+    resolved.notes.iter().for_each(|note| out.note(format_args!("note: {note}")));
+    Ok(receipt_policy(&resolved.expectations, &asked)?)
 }

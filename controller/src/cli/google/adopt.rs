@@ -17,7 +17,11 @@ use runwitness_core::{
         declared::locate,
         parity,
     },
-    source::job_file::{self, Given, KeptJob},
+    source::{
+        asked::Asked,
+        images::replace_images,
+        job_file::{self, KeptJob},
+    },
     witness::job::project_number_in,
 };
 use serde_json::{Value, json};
@@ -28,6 +32,7 @@ use crate::{
         Exit, Failure, Outcome, Output,
         jobs::{JobFileArgs, pin_tags, read_job_file},
         options::{self, GoogleArgs},
+        variables::refuse_evidence_variable,
     },
     google::Reader,
 };
@@ -72,8 +77,9 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args, out: &Output) -> Outcome {
+    refuse_evidence_variable(args.evidence.as_deref())?;
     let source_revision = options::source_revision(&args.source_revision)?;
-    let (reader, mut given) = (args.google.reader()?, args.file.given()?);
+    let (reader, mut given) = (args.google.reader()?, args.file.asked()?);
     let file = args.file.job_file.as_deref().or(args.evidence.as_deref()).map(read_job_file).transpose()?;
     let resource = args.resource.as_deref().unwrap_or_default();
     if let Some(existing) = existing_service(resource, file.as_deref(), &given, &reader).await? {
@@ -82,12 +88,13 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
             stage: args.environment.clone(),
             not_secret: args.not_secret.clone(),
         };
-        return adopt_service::run(existing, &options, &args.file, &reader, out).await;
+        return adopt_service::run(existing, &options, &given, &reader, out).await;
     }
     let mut kept = match file {
-        Some(bytes) => args.file.parse(&bytes, &reader.google.ignored, out)?,
+        Some(bytes) => KeptJob::read(&bytes, &given, &reader.google.ignored)?,
         None => fetch(&reader, resource, &mut given).await?,
     };
+    kept.notes().for_each(|note| out.note(format_args!("note: {note}")));
     if given.project.is_none()
         && ProjectId::parse(&kept.described.name.project).is_none()
         && kept.sensitive.is_empty()
@@ -99,7 +106,8 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
         given.project = Some(guess);
     }
     let (place, name) = kept.locate(&given)?;
-    kept.described.configuration.job = args.file.with_given_images(kept.job())?;
+    let containers = &mut kept.described.configuration.job.template.template.containers;
+    replace_images(containers, &given.images).map_err(|why| given.refuse("image", why))?;
     let options = Options {
         source_revision,
         place,
@@ -117,7 +125,7 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
 async fn existing_service(
     resource: &str,
     file: Option<&[u8]>,
-    given: &Given,
+    given: &Asked,
     reader: &Reader,
 ) -> Result<Option<Existing>, Problem> {
     if let Some(id) = ServiceId::parse(resource) {
@@ -156,9 +164,18 @@ async fn manifests(
     if form != Form::Profile {
         problems
             .extend(kept.described.survey.require_classified(&reader.google.ignored, Reach::Workload).err());
-        match pin_tags(kept.job(), &options.place, !kept.sensitive.is_empty(), reader, out).await {
-            Ok(pinned) if problems.is_empty() => return Ok(adopt::job_form(&pinned, options)?),
-            Ok(_) => {}
+        let mut job = kept.job().clone();
+        match pin_tags(
+            &mut job.template.template.containers,
+            &options.place,
+            !kept.sensitive.is_empty(),
+            reader,
+            out,
+        )
+        .await
+        {
+            Ok(()) if problems.is_empty() => return Ok(adopt::job_form(&job, options)?),
+            Ok(()) => {}
             Err(problem) => problems.push(problem),
         }
     }
@@ -166,7 +183,7 @@ async fn manifests(
 }
 
 /// Reads the deployed Job, and adds the project's number to `given`.
-async fn fetch(reader: &Reader, resource: &str, given: &mut Given) -> Result<KeptJob, Problem> {
+async fn fetch(reader: &Reader, resource: &str, given: &mut Asked) -> Result<KeptJob, Problem> {
     let (mut place, name) = locate(resource).ok_or_else(|| {
         InvalidOption.at("RESOURCE: expected projects/ID/locations/R/jobs/J, or …/services/S")
     })?;

@@ -4,33 +4,26 @@ use runwitness_core::{
     Problems,
     base::yaml,
     deploy::adopt::{Adopted, Existing, Options},
+    source::{asked::Asked, images::replace_images},
 };
-use runwitness_crds::template::Job;
 use serde_json::json;
 
 use crate::{
-    cli::{
-        Exit, Outcome, Output,
-        jobs::{JobFileArgs, pin_tags},
-    },
+    cli::{Exit, Outcome, Output, jobs::pin_tags},
     google::Reader,
 };
 
 pub async fn run(
     mut existing: Existing,
     options: &Options,
-    file: &JobFileArgs,
+    asked: &Asked,
     reader: &Reader,
     out: &Output,
 ) -> Outcome {
     let mut problems = existing.unprintable(&options.not_secret);
-    // Containers are pinned as a Job's are.
-    let mut holder = Job::default();
-    holder.template.template.containers.clone_from(&existing.template.containers);
-    match pin_tags(&file.with_given_images(&holder)?, &existing.id.place, false, reader, out).await {
-        Ok(pinned) => existing.template.containers = pinned.template.template.containers,
-        Err(problem) => problems.push(problem),
-    }
+    let containers = &mut existing.template.containers;
+    replace_images(containers, &asked.images).map_err(|why| asked.refuse("image", why))?;
+    problems.extend(pin_tags(containers, &existing.id.place, false, reader, out).await.err());
     if let Some(problems) = Problems::of(problems) {
         return Err(problems.into());
     }

@@ -8,33 +8,37 @@ use std::{
 use jiff::Timestamp;
 use runwitness_core::{
     Diagnostic::{self, *},
-    Problem, Problems,
+    Problem,
     base::{
         json::MAX_REPLY_BYTES,
-        names::{ExecutionName, LogicalId, SourceRevision},
+        names::{ExecutionName, LogicalId},
         units,
     },
     google::reply::admit_saved,
     observation::Timing,
-    proof::receipt::{Statement, Subject},
-    source::wanted_job::WantedJob,
-    witness::execution::{ExecutionRef, Next, Progress, Reading, Step, Target, Verdict},
+    offline::reviewed::{Following, Jobs, Resolved},
+    proof::{Demand, EvidenceSource, Policy, Testimony, receipt::Statement},
+    source::asked::Asked,
+    witness::execution::{ExecutionRef, Next, Progress, Reading, Target, Verdict},
 };
-use runwitness_crds::EvidencePolicy;
+use runwitness_crds::{EvidencePolicy, ReusePolicy};
 use serde_json::json;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use crate::{
     cli::{
-        Exit, Failure, Outcome, Output, block_on, interruptible,
-        jobs::{JobOrigin, JobSource, Loaded, Source, is_in_environment},
-        options::{self, GoogleArgs},
+        Exit, Failure, Outcome, Output,
+        gate::{GateArgs, ReceiptFile},
+        jobs::{JobSource, Source, expect},
+        options::GoogleArgs,
+        process::{Cut, Limit, aside},
+        variables::refuse_evidence_variable,
     },
     disk,
     google::{Limits, Reader, TimedReading},
-    signing::{SigningKey, receipt_file},
 };
 
+const DEFAULT_TIMEOUT: &str = "60s";
 const DEFAULT_POLL: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
@@ -44,10 +48,10 @@ pub struct Args {
     /// The execution's name as gcloud prints it, or its full name
     #[arg(long, value_name = "NAME")]
     execution: String,
-    /// The limit of the whole command
-    #[arg(long, value_name = "DURATION", default_value = "60s")]
-    timeout: String,
-    /// The time between reads [default: 2s, or the timeout if that is shorter]
+    /// The limit of the whole command [default: the observation's among the manifests, or 60s]
+    #[arg(long, value_name = "DURATION")]
+    timeout: Option<String>,
+    /// The time between reads [default: the observation's, or 2s, or the timeout if that is shorter]
     #[arg(long, value_name = "DURATION")]
     poll_interval: Option<String>,
     /// Use the Strict evidence policy
@@ -56,124 +60,201 @@ pub struct Args {
     /// Keep polling through 404 until the execution first appears
     #[arg(long)]
     await_creation: bool,
-    /// Accept only an execution that this account started. * is a wildcard
-    #[arg(long, value_name = "EMAIL", value_delimiter = ',')]
-    started_by: Vec<String>,
-    /// Accept only an execution that was created at or after this time, such as 2026-10-24T15:04:05Z
-    #[arg(long, value_name = "TIME", value_parser = |text: &str| units::timestamp(text).ok_or("expected an RFC 3339 time"))]
-    not_before: Option<Timestamp>,
+    /// Allow accepts a success that a failed run of its image follows [default: Forbid]
+    #[arg(long, value_name = "POLICY", ignore_case = true, value_parser = ["Allow", "Forbid"])]
+    reuse: Option<String>,
     /// Judge this saved reply, as JSON or gcloud's YAML, and read nothing from Cloud Run
     #[arg(long, value_name = "FILE")]
     evidence: Option<PathBuf>,
     /// A declared image's manifest, to prove its linux/amd64 child without a registry
     #[arg(long, value_name = "FILE")]
     image_index: Vec<PathBuf>,
-    /// Write a receipt of the verdict to this file
-    #[arg(long, value_name = "FILE")]
-    receipt: Option<PathBuf>,
-    /// Sign the receipt of a success with this P-256 private key, as PEM
-    #[arg(long, value_name = "FILE")]
-    signing_key: Option<PathBuf>,
-    /// The commit to name in the receipt, for a job file. A bundle names its own
-    #[arg(long, value_name = "SHA")]
-    source_revision: Option<String>,
+    #[command(flatten)]
+    gate: GateArgs,
     #[command(flatten)]
     google: GoogleArgs,
 }
 
-/// What has been found out so far. It is reported however the command ends.
-struct Known {
-    job: Option<LogicalId>,
-    execution: Option<ExecutionName>,
-    uid: Option<String>,
-    target: Option<Target>,
-    receipt: Option<ReceiptOrder>,
+/// All that the command was asked, resolved.
+struct Order {
+    target: Target,
+    following: Following,
+    reader: Reader,
+    limits: Limits,
+    saved_reply: Option<Vec<u8>>,
+    receipt: Option<ReceiptFile>,
+}
+
+/// What the reads came to.
+struct Observed {
     verdict: Verdict,
+    uid: Option<String>,
 }
 
-/// All that a receipt needs, but for the verdict.
-struct ReceiptOrder {
-    path: PathBuf,
-    subject: Subject,
-    key: Option<SigningKey>,
-    source_revision: Option<SourceRevision>,
-    hides_images: bool,
-}
-
-impl ReceiptOrder {
-    fn of(args: &Args, origin: &JobOrigin, job: &WantedJob) -> Result<Option<Self>, Problems> {
-        let Some(path) = args.receipt.clone() else {
-            if args.signing_key.is_some() && !is_in_environment("signing-key") {
-                return Err(InvalidOption.at("--signing-key goes only with --receipt").into());
-            }
-            return Ok(None);
-        };
-        if args.signing_key.is_some() && args.evidence.is_some() {
-            return Err(InvalidOption
-                .at("--signing-key: only what is read from Google is signed, and not --evidence")
-                .into());
+pub async fn run(args: &'static Args, out: &'static Output) -> Outcome {
+    let (order, mut limit) = match resolve_in_time(args, out).await {
+        Ok(resolved) => resolved,
+        Err(failure) => {
+            return report(args, None, &Verdict::unknown(first_problem(failure, out)), Exit::Unknown, out);
         }
-        let source_revision = args.source_revision.as_deref().map(options::source_revision).transpose()?;
-        if let (Some(given), Some(own)) = (&source_revision, job.source_revision())
-            && **given != *own
-        {
-            return Err(InvalidOption
-                .at(format!("--source-revision: the bundle is of {own}, and not {given}"))
-                .into());
-        }
-        Ok(Some(Self {
-            path,
-            subject: origin.subject(job)?,
-            key: args.signing_key.as_deref().map(SigningKey::read).transpose()?,
-            source_revision,
-            hides_images: matches!(origin, JobOrigin::File { hides_images: true, .. }),
-        }))
-    }
-
-    fn write(self, target: &Target, uid: Option<&str>, verdict: &Verdict) -> Result<(), Problem> {
-        let mut statement =
-            Statement::new(self.subject, &target.execution, uid, verdict, Timestamp::now()).about(target);
-        if let Some(revision) = self.source_revision {
-            statement.predicate.source_revision = Some(revision.to_string());
-        }
-        if self.hides_images {
-            statement.predicate.images.clear();
-        }
-        disk::write_file(&self.path, &receipt_file(&statement, self.key.as_ref())?)
-    }
-}
-
-pub fn run(args: &Args, out: &Output) -> Outcome {
-    let mut known = Known {
-        job: args.jobs.file.job.as_deref().and_then(LogicalId::parse),
-        execution: ExecutionName::parse(&args.execution),
-        uid: None,
-        target: None,
-        receipt: None,
-        verdict: Verdict::unknown(ExecutionReadFailed),
     };
-    match block_on(interruptible(observe_in_time(args, &mut known, out))) {
-        Ok(()) => {}
-        Err(Failure::Problems(problems)) => known.verdict = Verdict::unknown(problems.first().clone()),
-        Err(Failure::InFiles(problems)) => {
+    let Observed { verdict, uid } = read(args, &order, &mut limit, out).await;
+
+    let (target, source) = (&order.target, args.source());
+    let mut demand = Demand::of_expectation(&target.expected);
+    demand.accepts_saved_reply = true;
+    let decision = Policy::new(demand).decide(&[Testimony::of_verdict(target, &verdict, source)]);
+    let statement = Statement::of_verdict(target, uid.as_deref(), &verdict, source, Timestamp::now());
+    // A pipeline that asked for a receipt must not go on without one.
+    if let Some(Err(problem)) = order.receipt.map(|receipt| receipt.write(&statement)) {
+        out.note(format_args!(
+            "The verdict was {:?} {}.",
+            verdict.state(),
+            verdict.problem.diagnostic.code()
+        ));
+        return report(args, Some(target), &Verdict::unknown(problem), Exit::Unknown, out);
+    }
+    report(args, Some(target), &verdict, Exit::of_execution(&decision, verdict.state()), out)
+}
+
+impl Args {
+    fn source(&self) -> EvidenceSource {
+        if self.evidence.is_some() { EvidenceSource::Saved } else { EvidenceSource::Live }
+    }
+
+    fn asked(&self) -> Result<Asked, Problem> {
+        let mut asked = self.jobs.file.asked()?;
+        self.gate.add_to(&mut asked)?;
+        let is_allowed = self.reuse.as_ref().map(|policy| policy.eq_ignore_ascii_case("Allow"));
+        asked.reuse =
+            is_allowed.map(|is_allowed| if is_allowed { ReusePolicy::Allow } else { ReusePolicy::Forbid });
+        asked.rules.evidence = if self.strict { EvidencePolicy::Strict } else { EvidencePolicy::Standard };
+        Ok(asked)
+    }
+}
+
+async fn resolve_in_time(args: &'static Args, out: &'static Output) -> Result<(Order, Limit), Failure> {
+    args.gate.remove_earlier_receipt()?;
+    let timeout = args.timeout.as_deref().unwrap_or(DEFAULT_TIMEOUT);
+    let timing = Timing::parse(Some(timeout), args.poll_interval.as_deref().unwrap_or(timeout))?;
+    let mut limit = Limit::start(timing.timeout.unwrap_or_default())?;
+    let mut order = match limit.run(resolve(args, out)).await {
+        Ok(resolved) => resolved?,
+        Err(Cut::Interrupted) => return Err(Interrupted.into()),
+        Err(Cut::TimedOut) => {
+            return Err(DeadlineWithoutEvidence.at("the input was still being read").into());
+        }
+    };
+    if args.timeout.is_none() {
+        limit.timeout = order.following.timeout.unwrap_or(limit.timeout);
+    }
+    if args.poll_interval.is_some() {
+        order.following.poll_interval = Some(timing.poll_interval);
+    }
+    Ok((order, limit))
+}
+
+async fn resolve(args: &'static Args, out: &'static Output) -> Result<Order, Failure> {
+    refuse_evidence_variable(args.evidence.as_deref())?;
+    let (execution, asked, reader) =
+        (ExecutionRef::parse(&args.execution)?, args.asked()?, args.google.reader()?);
+    let source = args.jobs.source(out)?;
+    let reviewed = match (args.jobs.load(source, out).await, source) {
+        (Err(Failure::Problems(causes)), Source::Bundle(_)) => {
+            out.note(causes.first());
+            return Err(BundleUnusable.into());
+        }
+        (loaded, _) => loaded?,
+    };
+    let Resolved { mut expectations, following, .. } =
+        expect(&reviewed, &asked, Jobs::One, &reader, out).await?;
+    let expected = expectations.pop().ok_or(NoJobs)?;
+    let execution = execution.of_job(&expected.job)?;
+    following.require_execution(&execution)?;
+
+    let receipt = args.gate.receipt_file(args.source()).await?;
+    let (saved_manifests, saved_reply) = aside(|| {
+        let indexes = args.image_index.iter().map(|path| saved(path, InvalidRequest, "--image-index"));
+        let reply = args.evidence.as_deref().map(|path| saved(path, ExecutionReadRefused, "--evidence"));
+        Ok((indexes.collect::<Result<_, _>>()?, reply.transpose()?))
+    })
+    .await?;
+    let is_saved = saved_reply.is_some();
+    // A job file's tag may have resolved to an index, whose child only the registry can name.
+    let skips_registry = is_saved && !matches!(source, Source::JobFile(_));
+    let limits = Limits { saved_manifests, skips_cloud_run: is_saved, skips_registry };
+    Ok(Order { target: Target::new(expected, execution)?, following, reader, limits, saved_reply, receipt })
+}
+
+fn saved(path: &Path, diagnostic: Diagnostic, flag: &str) -> Result<Vec<u8>, Problem> {
+    disk::read(path, MAX_REPLY_BYTES).map_err(|error| diagnostic.at(format!("{flag}: {}", error.kind())))
+}
+
+async fn read(args: &Args, order: &Order, limit: &mut Limit, out: &Output) -> Observed {
+    let Order { target, following, reader, limits, .. } = order;
+    // The limit is kept on the monotonic clock, so the step function gets none.
+    let mut progress = Progress {
+        uid: None,
+        deadline: Timestamp::MAX,
+        overdue_since: None,
+        poll_interval: following.poll_interval.unwrap_or(DEFAULT_POLL),
+        await_creation: args.await_creation || following.await_creation,
+    };
+    let mut verdict = Verdict::unknown(ExecutionReadFailed);
+    let reading = async {
+        if let Some(bytes) = &order.saved_reply {
+            let document = admit_saved(bytes);
+            let judge =
+                |recording: &_| Reading::of_document(target, &document, &reader.google.ignored, recording);
+            let reading = reader.recorded_within(limits, judge).await.resting_on(bytes);
+            progress.uid = reading.uid().map(str::to_owned);
+            verdict = reading.into_verdict();
+            return;
+        }
+        loop {
+            let TimedReading { reading, sent_at } = reader.execution(target, limits).await;
+            let step = progress.step(reading, sent_at);
+            verdict = step.verdict;
+            let Next::PollAt(due) = step.next else { return };
+            out.progress(format_args!(
+                "{}: {}",
+                target.execution.short(),
+                verdict.problem.diagnostic.while_waiting()
+            ));
+            sleep(units::until(Timestamp::now(), due)).await;
+        }
+    };
+    let verdict = match limit.run(reading).await {
+        Ok(()) => verdict,
+        Err(Cut::TimedOut) => verdict.at_deadline(),
+        Err(Cut::Interrupted) => Verdict::unknown(Interrupted),
+    };
+    Observed { verdict, uid: progress.uid }
+}
+
+fn first_problem(failure: Failure, out: &Output) -> Problem {
+    match failure {
+        Failure::Problems(problems) => problems.first().clone(),
+        Failure::InFiles(problems) => {
             for problem in &problems {
                 out.report("error:", &problem.origin, &problem.value);
             }
-            known.verdict = Verdict::unknown(InvalidRequest.at("-f").expecting("valid manifests"));
+            InvalidRequest.at("-f").expecting("valid manifests")
         }
     }
-    let Known { job, execution, uid, target, receipt, mut verdict } = known;
-    if let (Some(target), Some(receipt)) = (&target, receipt)
-        && let Err(problem) = receipt.write(target, uid.as_deref(), &verdict)
-    {
-        // A pipeline that asked for a receipt must not go on without one.
-        out.note(&verdict.problem);
-        verdict = Verdict::unknown(problem);
-    }
-    let was_seen = verdict.run.is_some();
-    let log_url = if was_seen { target.map(|target| target.log_url()) } else { None };
+}
+
+/// Without a target, the result names what the command line gave, if that is well formed.
+fn report(args: &Args, target: Option<&Target>, verdict: &Verdict, exit: Exit, out: &Output) -> Outcome {
+    let (job, execution) = match target {
+        Some(target) => (Some(target.expected.job.id.clone()), Some(target.execution.clone())),
+        None => {
+            (args.jobs.file.job.as_deref().and_then(LogicalId::parse), ExecutionName::parse(&args.execution))
+        }
+    };
+    let log_url = target.filter(|_| verdict.run.is_some()).map(Target::log_url);
     let (state, diagnostic) = (verdict.state(), verdict.problem.diagnostic);
-    if diagnostic != Succeeded {
+    if exit != Exit::Yes {
         out.explain_verdict(&verdict.problem, log_url.as_deref());
     }
     out.result(
@@ -187,93 +268,5 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
             "diagnosticCode": diagnostic.code(),
         }),
     )?;
-    Ok(if diagnostic == Interrupted { Exit::Interrupted } else { state.into() })
-}
-
-async fn observe_in_time(args: &Args, known: &mut Known, out: &Output) -> Result<(), Failure> {
-    let timing = Timing::parse(Some(&args.timeout), args.poll_interval.as_ref().unwrap_or(&args.timeout))?;
-    let poll_interval = match args.poll_interval {
-        Some(_) => timing.poll_interval,
-        None => timing.poll_interval.min(DEFAULT_POLL),
-    };
-    let ended = timeout(timing.timeout.unwrap_or_default(), observe(args, poll_interval, known, out)).await;
-    ended.unwrap_or_else(|_| {
-        known.verdict = known.verdict.clone().at_deadline();
-        Ok(())
-    })
-}
-
-async fn observe(
-    args: &Args,
-    poll_interval: Duration,
-    known: &mut Known,
-    out: &Output,
-) -> Result<(), Failure> {
-    let reader = args.google.reader()?;
-    let target = target(args, &reader, known, out).await?;
-    known.target = Some(target.clone());
-    let mut limits = Limits::default();
-    for path in &args.image_index {
-        limits.saved_manifests.push(saved(path, InvalidRequest, "--image-index")?);
-    }
-    if let Some(path) = &args.evidence {
-        let bytes = saved(path, ExecutionReadRefused, "--evidence")?;
-        let document = admit_saved(&bytes);
-        limits.skips_cloud_run = true;
-        // A job file's tag may have resolved to an index, whose child only the registry can name.
-        limits.skips_registry = args.jobs.file.job_file.is_none();
-        let judge =
-            |recording: &_| Reading::of_document(&target, &document, &reader.google.ignored, recording);
-        let reading = reader.recorded_within(&limits, judge).await.resting_on(&bytes);
-        known.uid = reading.uid().map(str::to_owned);
-        known.verdict = reading.into_verdict();
-        return Ok(());
-    }
-
-    // The limit is kept on the monotonic clock, so the step function gets none.
-    let mut progress = Progress {
-        uid: None,
-        deadline: Timestamp::MAX,
-        overdue_since: None,
-        poll_interval,
-        await_creation: args.await_creation,
-    };
-    loop {
-        let TimedReading { reading, sent_at } = reader.execution(&target, &limits).await;
-        let Step { verdict, next } = progress.step(reading, sent_at);
-        known.verdict = verdict;
-        known.uid.clone_from(&progress.uid);
-        let Next::PollAt(due) = next else { return Ok(()) };
-        let awaited = known.verdict.problem.diagnostic.while_waiting();
-        out.progress(format_args!("{}: {awaited}", target.execution.short()));
-        sleep(units::until(Timestamp::now(), due)).await;
-    }
-}
-
-async fn target(args: &Args, reader: &Reader, known: &mut Known, out: &Output) -> Result<Target, Failure> {
-    let execution = ExecutionRef::parse(&args.execution)?;
-    let is_bundle = matches!(args.jobs.source()?, Source::Bundle(_));
-    if is_bundle && args.jobs.file.job.is_some() && known.job.is_none() {
-        return Err(InvalidRequest.at("--job").expecting("the logical id of a job in the bundle").into());
-    }
-    let Loaded { jobs, origin } = match args.jobs.load(reader, out).await {
-        Err(Failure::Problems(causes)) if is_bundle => {
-            out.note(causes.first());
-            return Err(BundleUnusable.into());
-        }
-        loaded => loaded?,
-    };
-    let job = args.jobs.choose(jobs)?;
-    known.receipt = ReceiptOrder::of(args, &origin, &job)?;
-    let execution = execution.of_job(&job)?;
-    (known.job, known.execution) = (Some(job.id.clone()), Some(execution.clone()));
-    let policy = if args.strict { EvidencePolicy::Strict } else { EvidencePolicy::Standard };
-    let mut target = Target::new(job, execution, policy)?;
-    target.rules.started_by.clone_from(&args.started_by);
-    target.rules.not_before = args.not_before;
-    Ok(target)
-}
-
-fn saved(path: &Path, diagnostic: Diagnostic, flag: &str) -> Result<Vec<u8>, Problem> {
-    disk::read(path, MAX_REPLY_BYTES).map_err(|error| diagnostic.at(format!("{flag}: {}", error.kind())))
+    Ok(if diagnostic == Interrupted { Exit::Interrupted } else { exit })
 }

@@ -17,9 +17,9 @@ use runwitness_core::{
     google::service::ServiceId,
     offline::{
         manifest::{Located, Manifests},
-        proofs::Checked,
+        proofs::Requirement,
     },
-    proof::receipt::Statement,
+    proof::Testimony,
 };
 use runwitness_crds::Kind;
 use serde_json::{Value, json};
@@ -109,9 +109,9 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
     Ok(exit)
 }
 
-/// The statements of the receipts given. One whose signature is not the key's is left out, with a note.
-fn proofs(args: &Args, out: &Output) -> Result<Vec<Statement>, Problem> {
-    let mut statements = Vec::new();
+/// The testimonies of the receipts given. One whose signature is not the key's is left out, with a note.
+fn proofs(args: &Args, out: &Output) -> Result<Vec<Testimony>, Problem> {
+    let mut testimonies = Vec::new();
     for path in &args.proof {
         let receipt = read_receipt(path)?;
         let Some(key) = &args.key else {
@@ -119,43 +119,42 @@ fn proofs(args: &Args, out: &Output) -> Result<Vec<Statement>, Problem> {
                 "note: {} is taken on trust. Pass --key to check its signature.",
                 path.display()
             ));
-            statements.push(receipt.unverified()?);
+            testimonies.push(receipt.unverified()?.testimony());
             continue;
         };
         match PublicKey::read(key)?.open(&receipt) {
-            Ok(statement) => statements.push(statement),
+            Ok(statement) => testimonies.push(statement.testimony()),
             Err(problem) => out.note(format_args!("{}: {problem}", path.display())),
         }
     }
-    Ok(statements)
+    Ok(testimonies)
 }
 
-/// Whether one of the receipts proves a required migration. If none does, it says why not of each.
+/// Whether the receipts prove a required migration. If they do not, it says why.
 fn is_proven(
     manifests: &Manifests,
     service: &Located<ServiceIntent>,
     required: &str,
-    proofs: &[Statement],
+    proofs: &[Testimony],
     out: &Output,
 ) -> bool {
-    let (object, mut refusals) = (&service.origin.object, Vec::new());
-    for proof in proofs {
-        match manifests.check_proof(service, required, proof) {
-            Ok(Checked::Bundle) => return true,
-            Ok(Checked::PlaceAndName) => {
-                out.note(format_args!("note: {object}: the receipt of {required} was not compared with a bundle. Add that migration's manifests to -f."));
-                return true;
-            }
-            Err(problem) => refusals.push(problem),
-        }
+    let object = &service.origin.object;
+    let decided =
+        manifests.requirement(service, required).and_then(|Requirement { policy, knows_bundle }| {
+            policy.decide(proofs).of_receipts().map(|()| knows_bundle)
+        });
+    match &decided {
+        Ok(true) => {}
+        Ok(false) => out.note(format_args!("note: {object}: the receipt of {required} was not compared with a bundle. Add that migration's manifests to -f.")),
+        Err(_) if proofs.is_empty() => {}
+        Err(problem) => out.note(format_args!("{object} requires {required}: {problem}")),
     }
-    refusals.iter().for_each(|problem| out.note(format_args!("{object} requires {required}: {problem}")));
-    false
+    decided.is_ok()
 }
 
 async fn plan_each(
     manifests: &Manifests,
-    proofs: &[Statement],
+    proofs: &[Testimony],
     reader: &Reader,
     out: &Output,
 ) -> Vec<Planned> {

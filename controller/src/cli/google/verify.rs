@@ -5,6 +5,7 @@ use runwitness_core::{
     Diagnostic::{InvalidOption, InvalidParityMode},
     google::iam::AUTHORIZATION,
     job::parity::{self, Compared, Mode},
+    offline::reviewed::Jobs,
     source::wanted_job::Values,
 };
 use runwitness_crds::IntentState;
@@ -12,7 +13,7 @@ use serde_json::json;
 
 use crate::cli::{
     Exit, Outcome, Output,
-    jobs::{JobSource, Source, is_in_environment},
+    jobs::{JobSource, Source, expect},
     options::GoogleArgs,
 };
 
@@ -30,26 +31,24 @@ pub struct Args {
     google: GoogleArgs,
 }
 
-pub async fn run(args: &Args, out: &Output) -> Outcome {
+pub async fn run(args: &'static Args, out: &'static Output) -> Outcome {
     let mode = match args.parity.to_ascii_lowercase().as_str() {
         "shadow" => Mode::Shadow,
         "owned" => Mode::Owned,
         _ => return Err(InvalidParityMode.at("--parity").into()),
     };
     let reader = args.google.reader()?;
-    let source = args.jobs.source()?;
+    let source = args.jobs.source(out)?;
     if matches!(source, Source::JobFile(_)) && args.show_values {
         return Err(InvalidOption.at("--show-values: no value of a job file is printed").into());
     }
     if matches!(source, Source::JobFile(_)) && mode == Mode::Owned {
         return Err(InvalidParityMode.at("--parity: a job file has no provenance labels").into());
     }
-    let mut wanted = args.jobs.load(&reader, out).await?.jobs;
-    // A variable that was set for observe-execution must not leave a bundle's other jobs unchecked.
-    let is_only_variable = matches!(source, Source::Bundle(_)) && is_in_environment("job");
-    if args.jobs.file.job.is_some() && !is_only_variable {
-        wanted = vec![args.jobs.choose(wanted)?];
-    }
+    let (asked, reviewed) = (args.jobs.file.asked()?, args.jobs.load(source, out).await?);
+    let resolved = expect(&reviewed, &asked, Jobs::Declared, &reader, out).await?;
+    let wanted: Vec<_> = resolved.expectations.into_iter().map(|expected| expected.job).collect();
+
     let ignored = &reader.google.ignored;
     // The client bounds how many reads are in flight.
     let check = |job| reader.recorded(move |recording| parity::check(job, mode, ignored, recording));

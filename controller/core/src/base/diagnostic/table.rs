@@ -339,10 +339,15 @@ diagnostics! {
     "RW130" Superseded Wait RETRY: "The bound execution does not prove the intent's newest bundle for this revision",
         "The intent changed under the same sourceRevision. The earlier verdict is in status.previous",
         "Apply the new bundle, start the Job, and bind that execution";
+    "RW130" IntentNotRendered Wait RETRY: "The intent is at this revision, but cannot be rendered",
+        "It was edited under the same sourceRevision, so the verdict may be about a configuration that is no longer declared",
+        "Mend what the intent's status names. The verdict is kept meanwhile";
     "RW131" Replaced Unproven UNPROVEN: "Another bind took the execution's place",
         "Two pipelines used one observation at the same time", "Look at the execution's logs, and let one pipeline run at a time";
-    "RW132" ExecutionReused Unproven UNPROVEN: "The execution has already proved another revision",
-        "rules.reuse is Forbid", "Start the Job for this revision, and bind that execution";
+    "RW132" ExecutionReused Unproven UNPROVEN: "The execution belongs to another revision",
+        "It was bound for that one, and rules.reuse is not Allow", "Start the Job for this revision, and bind that execution";
+    "RW132" FailureFollows Unproven UNPROVEN: "The execution succeeded, but a later run of its image did not",
+        "That run may have left the database in any state", "Read that run's logs, and observe an execution that starts after it";
     "RW133" StartedByAnother Unproven UNPROVEN: "The execution was started by someone who is not listed",
         "Its creator matches none of rules.startedBy or --started-by, or Google does not name one", "Bind the pipeline's own execution, or list its account";
     "RW134" StartedTooEarly Unproven UNPROVEN: "The execution was created too early",
@@ -358,7 +363,7 @@ diagnostics! {
     "RW136" ObjectAbsent Stall EDIT: "The object was not found",
         "Its name or its namespace is wrong, or it was never applied", "Check the name, and --namespace";
     "RW140" ReceiptNotProof Stall EDIT: "The receipt does not prove this migration",
-        "It is unsigned or edited, or it is of a failure, another revision or another environment", "Give the receipt of this release's successful run";
+        "It is unsigned or edited, or it is of a failure, a saved reply, or another place, Job, image, revision or environment", "Give the receipt of this release's successful run";
     "RW141" ReceiptUnreadable Stall EDIT: "The file is not a receipt",
         "It is not an in-toto Statement or a Sigstore bundle, in JSON of at most 1 MiB", "Give a file that --receipt or history --out wrote";
     "RW142" ReceiptMissing Unproven REPORT: "A receipt is not in the cluster",
@@ -406,7 +411,7 @@ diagnostics! {
     "RW219" SecretEmpty Wait HELD: "A secret has no enabled version, or not the pinned one",
         "Secrets are created without values", "Add a version";
     "RW220" MigrationUnproven Wait HELD: "A required migration is not proven for this revision",
-        "Its observation is absent, not Ready, or about another revision or an earlier bundle",
+        "Its observation is absent, not Ready, or about another revision, an earlier bundle or another build of the image",
         "Run and bind the migration. A split to an earlier revision needs no proof";
     "RW221" FoundationsPending Apply REPORT: "A foundation is not in place",
         "foundations.tf.json was not applied, or the step is one that OpenTofu cannot do", "Apply it, and follow any fix in the plan's steps";

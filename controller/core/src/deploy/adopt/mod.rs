@@ -38,7 +38,7 @@ use crate::{
         adopt::{guess_project, manifest, names_to_vouch_for},
         doubtful::doubtful_values_in,
     },
-    source::job_file::Given,
+    source::asked::Asked,
 };
 
 /// The usual endings of a service's name that say which stage it is.
@@ -86,7 +86,7 @@ impl Existing {
     }
 
     /// `document` is what `gcloud run services describe` prints, or the v2 API's reply.
-    pub fn of_description(document: &Value, given: &Given) -> Result<Self, Problem> {
+    pub fn of_description(document: &Value, given: &Asked) -> Result<Self, Problem> {
         let malformed = |Malformed(path)| ServiceReplyMalformed.at(path);
         let (mut document, unread) = if v1_service::is_v1_service(document) {
             v1_service::as_v2(document).map_err(malformed)?
@@ -181,7 +181,7 @@ fn most_served(service: &Service) -> Result<&ResourceName, Problem> {
 }
 
 /// The v1 API names a project only by its number.
-fn locate(name: &str, template: &RevisionTemplate, given: &Given) -> Result<ServiceId, Problem> {
+fn locate(name: &str, template: &RevisionTemplate, given: &Asked) -> Result<ServiceId, Problem> {
     let ["projects", project, "locations", region, "services", service] =
         name.split('/').collect::<Vec<_>>()[..]
     else {

@@ -117,6 +117,12 @@ impl ServiceIntent {
         })
     }
 
+    /// The images of the app and of its declared sidecars.
+    pub fn images(&self) -> Vec<String> {
+        let of_sidecars = self.workload.sidecars.values().map(|sidecar| &sidecar.image);
+        of_sidecars.chain([&self.workload.image]).cloned().collect()
+    }
+
     pub fn check_account(&self, policy: &AccessPolicy, namespace: &str) -> Result<(), Problem> {
         policy.check_account(
             namespace,

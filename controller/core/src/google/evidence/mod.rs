@@ -98,6 +98,15 @@ impl Execution {
         check_task(execution.configuration.task())?;
         Ok(execution)
     }
+
+    pub fn images(&self) -> Vec<String> {
+        self.configuration.task().containers.iter().map(|container| container.image.clone()).collect()
+    }
+
+    /// Whether it has ended without success, for whatever reason.
+    pub fn has_failed(&self) -> bool {
+        self.run.completed.is_some_and(|completed| completed.status == CompletedStatus::False)
+    }
 }
 
 fn is_v1(reply: &Value) -> bool {

@@ -173,6 +173,10 @@ impl IgnoredFields {
         Ok(Self(paths.iter().cloned().collect()))
     }
 
+    pub fn paths(&self) -> Vec<String> {
+        self.0.iter().cloned().collect()
+    }
+
     pub fn has(&self, path: &str) -> bool {
         self.0.contains(path)
     }

@@ -211,6 +211,14 @@ impl Manifests {
         Ok(self.own_release(intent)?.only_job().ok_or(NoJobs)?)
     }
 
+    pub fn observations_of(&self, intent: &Located<Intent>) -> Vec<&Observation> {
+        let names_it = |observation: &&Located<Observation>| {
+            let named = self.intents.find_located(&observation.origin, &observation.value.intent);
+            named.is_some_and(|named| std::ptr::eq(named, intent))
+        };
+        self.observations.iter().filter(names_it).map(|observation| &observation.value).collect()
+    }
+
     /// The release that the controller makes of one intent.
     pub fn own_release(
         &self,
@@ -218,12 +226,6 @@ impl Manifests {
     ) -> Result<Release, Problems> {
         let profile = intent.profile().and_then(|name| self.profiles.find(origin, name));
         Release::of(profile, vec![intent.clone()])
-    }
-
-    /// Every job that is given. They need not share a profile or a revision.
-    pub fn jobs(&self) -> Result<Vec<WantedJob>, Problems> {
-        let jobs = self.intents.iter().map(|intent| self.job_of(intent)).collect::<Result<Vec<_>, _>>()?;
-        if jobs.is_empty() { Err(NoJobs.into()) } else { Ok(jobs) }
     }
 
     /// The release of all the jobs given. `profile` stands in for the one that they refer to.
@@ -234,15 +236,6 @@ impl Manifests {
         }
         let profile = if profile.is_some() { profile } else { self.shared_profile()? };
         Release::of(profile, self.intents.iter().map(|intent| intent.value.clone()).collect())
-    }
-
-    /// The release that `render` makes of the jobs given. If they cannot share one, that of this job alone.
-    pub fn release_with(&self, job: &WantedJob) -> Result<Release, Problems> {
-        self.release(None).or_else(|problems| {
-            let is_it =
-                |intent: &&Located<Intent>| self.job_of(intent).is_ok_and(|wanted| wanted.is_same_as(job));
-            self.own_release(self.intents.iter().find(is_it).ok_or(problems)?)
-        })
     }
 
     /// The one profile that the intents refer to, if any does.

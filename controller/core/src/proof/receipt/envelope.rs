@@ -1,6 +1,7 @@
 //! A receipt as a file: a bare Statement, or a Sigstore bundle with the Statement in a DSSE envelope.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use runwitness_crds::ExecutionState;
 use serde_json::{Value, json};
 
 use super::Statement;
@@ -83,14 +84,19 @@ impl Receipt {
 
     /// The Statement, on the word of whoever could write the file.
     pub fn unverified(&self) -> Result<Statement, Problem> {
-        json::typed(&admit(&self.payload)?, "").map_err(|misfit| ReceiptUnreadable.at(misfit.to_string()))
+        let read = json::typed::<Statement>(&admit(&self.payload)?, "");
+        let mut statement = read.map_err(|misfit| ReceiptUnreadable.at(misfit.to_string()))?;
+        statement.is_signed = self.is_signed();
+        Ok(statement)
     }
 
     /// The Statement, if `verify` accepts the signed bytes and the signature.
     pub fn verified(&self, verify: impl FnOnce(&[u8], &[u8]) -> bool) -> Result<Statement, Problem> {
         let Some(signature) = &self.signature else {
-            self.unverified()?.require_success()?;
-            return Err(ReceiptNotProof.at("it is not signed"));
+            return Err(ReceiptNotProof.at(match self.unverified()?.predicate.state {
+                ExecutionState::Succeeded => "it is not signed".to_owned(),
+                state => format!("it is not signed, since its verdict is {state:?}"),
+            }));
         };
         if !verify(&signed_bytes(&self.payload), signature) {
             return Err(ReceiptNotProof.at("it was edited, or another key signed it"));

@@ -1,25 +1,23 @@
 //! A Job as its owner keeps it: a `job.yaml`, what gcloud describes, or what `tofu show -json` prints.
 
-mod images;
 mod opentofu;
-
-pub use images::{ResolvedTag, pin_images, replace_images};
 
 use runwitness_crds::template::{Job, field_names};
 use serde_json::{Value, json};
 
+use super::asked::Asked;
 use crate::{
     Diagnostic::*,
     Problem,
     base::{
         diagnostic::shown,
         json::{self, items, text_of, without_nulls},
-        names::{Number, Place, ProjectId, Region, ResourceName, is_match},
+        names::{Place, ResourceName, is_match},
         suggest::nearest,
         yaml,
     },
     google::evidence::{
-        DeployedJob, Malformed,
+        DeployedJob, Malformed, Name,
         survey::{IgnoredFields, Reach},
     },
 };
@@ -29,16 +27,6 @@ pub const MAX_JOB_FILE_BYTES: usize = 32 << 20;
 const MAX_JSON_VALUES: usize = 3_000_000;
 const MAX_YAML_BYTES: usize = 1 << 20;
 const V1: &str = "run.googleapis.com/v1";
-
-/// What the command line says beside the file.
-#[derive(Default)]
-pub struct Given {
-    /// The Job's name, or its OpenTofu address.
-    pub job: Option<String>,
-    pub project: Option<ProjectId>,
-    pub region: Option<Region>,
-    pub number: Option<Number>,
-}
 
 /// The chosen Job of a file.
 pub struct KeptJob {
@@ -88,13 +76,22 @@ struct Candidate {
 }
 
 impl KeptJob {
-    pub fn read(bytes: &[u8], given: &Given, ignored: &IgnoredFields) -> Result<Self, Problem> {
-        let mut candidates = Vec::new();
-        for document in documents(bytes).map_err(|why| InvalidJobFile.at(why.to_string()))? {
-            collect(document, &mut candidates);
+    /// The Job that is asked for, or the only one.
+    pub fn read(bytes: &[u8], given: &Asked, ignored: &IgnoredFields) -> Result<Self, Problem> {
+        Self::of(choose(candidates_in(bytes)?, given.job.as_deref())?, given, ignored)
+    }
+
+    /// The Job that is asked for, or every one.
+    pub fn read_all(bytes: &[u8], given: &Asked, ignored: &IgnoredFields) -> Result<Vec<Self>, Problem> {
+        let mut candidates = candidates_in(bytes)?;
+        if given.job.is_some() {
+            candidates = vec![choose(candidates, given.job.as_deref())?];
         }
-        let Candidate { mut document, unknown, sensitive, form, .. } =
-            choose(candidates, given.job.as_deref())?;
+        candidates.into_iter().map(|candidate| Self::of(candidate, given, ignored)).collect()
+    }
+
+    fn of(candidate: Candidate, given: &Asked, ignored: &IgnoredFields) -> Result<Self, Problem> {
+        let Candidate { mut document, unknown, sensitive, form, .. } = candidate;
         if !unknown.is_empty() {
             return Err(ValueNotKnown.at_all(unknown));
         }
@@ -125,33 +122,23 @@ impl KeptJob {
         Ok(Self { described, sensitive, moved_annotations, form })
     }
 
+    /// What the user should know of how the file was read.
+    pub fn notes(&self) -> impl Iterator<Item = String> {
+        self.moved_annotations.iter().map(|key| {
+            format!("{key} is on the Job, and is read as its template's. Google expects it in spec.template.metadata.")
+        })
+    }
+
     pub fn job(&self) -> &Job {
         &self.described.configuration.job
     }
 
     /// Where the Job is, from the file and the command line together. The two must not disagree.
-    pub fn locate(&self, given: &Given) -> Result<(Place, ResourceName), Problem> {
-        let written = &self.described.name;
-        let (id, number) = (ProjectId::parse(&written.project), Number::parse(&written.project));
-        if !written.project.is_empty() && id.is_none() && number.is_none() {
-            return Err(InvalidJobFile.at("the project is not an id or a number"));
-        }
-        let region = Region::parse(&written.region);
-        if !written.region.is_empty() && region.is_none() {
-            return Err(InvalidJobFile.at("the region is not valid"));
-        }
-        let needed =
-            |flag: &str| InvalidOption.at(format!("{flag} is needed, since the file does not give it"));
-        let place = Place {
-            project: agreed(id, &given.project, "--project")?.ok_or_else(|| needed("--project"))?,
-            region: agreed(region, &given.region, "--region")?.ok_or_else(|| needed("--region"))?,
-            number: agreed(number, &given.number, "--project-number")?,
-        };
-        Ok((
-            place,
-            ResourceName::parse(&written.job)
-                .ok_or_else(|| InvalidJobFile.at("the Job's name is not valid"))?,
-        ))
+    pub fn locate(&self, asked: &Asked) -> Result<(Place, ResourceName), Problem> {
+        let Name { project, region, job, .. } = &self.described.name;
+        let name =
+            ResourceName::parse(job).ok_or_else(|| InvalidJobFile.at("the Job's name is not valid"))?;
+        Ok((asked.locate(project, region)?, name))
     }
 }
 
@@ -165,19 +152,6 @@ fn unknown_fields(paths: Vec<String>) -> Problem {
     let meant =
         nearest(key, known.iter().map(String::as_str).chain(ONLY_IN_V1)).filter(|meant| *meant != key);
     problem.suggesting(meant)
-}
-
-fn agreed<T: Clone + PartialEq>(
-    written: Option<T>,
-    given: &Option<T>,
-    flag: &str,
-) -> Result<Option<T>, Problem> {
-    match (written, given) {
-        (Some(written), Some(given)) if written != *given => {
-            Err(InvalidOption.at(format!("{flag}: the Job is in another")))
-        }
-        (written, given) => Ok(written.or_else(|| given.clone())),
-    }
 }
 
 fn documents(bytes: &[u8]) -> Result<Vec<Value>, json::Refusal> {
@@ -218,10 +192,19 @@ fn collect(document: Value, candidates: &mut Vec<Candidate>) {
     });
 }
 
-fn choose(mut candidates: Vec<Candidate>, wanted: Option<&str>) -> Result<Candidate, Problem> {
-    if candidates.is_empty() {
-        return Err(InvalidJobFile.at("there is no Cloud Run Job in it"));
+fn candidates_in(bytes: &[u8]) -> Result<Vec<Candidate>, Problem> {
+    let mut candidates = Vec::new();
+    for document in documents(bytes).map_err(|why| InvalidJobFile.at(why.to_string()))? {
+        collect(document, &mut candidates);
     }
+    if candidates.is_empty() {
+        Err(InvalidJobFile.at("there is no Cloud Run Job in it"))
+    } else {
+        Ok(candidates)
+    }
+}
+
+fn choose(mut candidates: Vec<Candidate>, wanted: Option<&str>) -> Result<Candidate, Problem> {
     if let Some(wanted) = wanted {
         candidates
             .retain(|candidate| candidate.name == wanted || candidate.address.as_deref() == Some(wanted));

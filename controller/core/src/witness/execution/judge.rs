@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::{
     Target,
     classify::{RunOutcome, classify, has_ended_for_unknown_reason},
+    rules::check_rules,
     run_facts,
 };
 use crate::{
@@ -16,6 +17,7 @@ use crate::{
     base::{
         json::Refusal,
         names::{Digest, Number, is_match},
+        units,
     },
     google::{
         evidence::{
@@ -40,6 +42,9 @@ pub struct Verdict {
     pub completed_at: Option<Timestamp>,
     /// Known once a reply is about the right execution.
     pub run: Option<Box<RunFacts>>,
+    /// The image of each container, as the reply shows it. A receipt takes only those that matched.
+    pub shown_images: Vec<String>,
+    pub created_at: Option<Timestamp>,
     /// The hash of the reply that it rests on.
     pub evidence_digest: Option<Digest>,
     /// The reply may be half-updated, cut short or garbled, so the next one may say something else.
@@ -55,6 +60,8 @@ impl Verdict {
             provider_outcome: None,
             completed_at: None,
             run: None,
+            shown_images: Vec::new(),
+            created_at: None,
             evidence_digest: None,
             is_unsettled: false,
         }
@@ -69,6 +76,8 @@ impl Verdict {
             provider_outcome,
             completed_at,
             run: None,
+            shown_images: Vec::new(),
+            created_at: None,
             evidence_digest: None,
             is_unsettled: false,
         }
@@ -88,6 +97,11 @@ impl Verdict {
         }
     }
 
+    /// The same run, which proves nothing for this reason.
+    pub fn overruled(self, problem: Problem) -> Self {
+        Self { problem, configuration_matched: false, ..self }
+    }
+
     /// Whether a later read could still say more.
     pub fn is_open(&self) -> bool {
         self.is_unsettled || matches!(self.problem.consequence(), Consequence::Underway | Consequence::Retry)
@@ -98,6 +112,10 @@ impl Verdict {
             self.problem.diagnostic,
             ConfigurationMismatch | ImageUnproven | OtherImage | ImageNotResolved
         )
+    }
+
+    pub fn mismatched_fields(&self) -> &[String] {
+        if self.is_mismatch() { &self.problem.fields } else { &[] }
     }
 
     pub fn is_failed_read(&self) -> bool {
@@ -154,7 +172,7 @@ impl Reading {
             let is_garbled =
                 matches!(problem.diagnostic, EvidenceMalformed | ReplyNotAdmitted) && !is_too_large;
             Verdict {
-                is_unsettled: is_garbled && target.policy == EvidencePolicy::Standard,
+                is_unsettled: is_garbled && target.expected.rules.evidence == EvidencePolicy::Standard,
                 ..Verdict::unknown(problem)
             }
         };
@@ -168,6 +186,8 @@ impl Reading {
         };
         let has_failed = verdict.provider_outcome == Some(ExecutionState::Failed);
         verdict.run = Some(Box::new(run_facts::of(&execution, has_failed)));
+        verdict.shown_images = execution.images();
+        verdict.created_at = units::timestamp(&execution.created_at);
         verdict.name_the_cause();
         Ok(Self { verdict, uid: Some(execution.uid) })
     }
@@ -202,7 +222,7 @@ impl Reading {
 }
 
 fn judge(target: &Target, execution: &Execution, recording: &Recording) -> Result<Verdict, NotRead> {
-    let (strict, live) = (target.policy == EvidencePolicy::Strict, &execution.configuration);
+    let (strict, live) = (target.expected.rules.evidence == EvidencePolicy::Strict, &execution.configuration);
     let if_matched = match classify(&execution.run, live.job.template.task_count, strict) {
         Ok(RunOutcome { diagnostic, ended_at }) => Verdict::of_run(diagnostic.into(), ended_at),
         Err(problem) => Verdict {
@@ -210,12 +230,12 @@ fn judge(target: &Target, execution: &Execution, recording: &Recording) -> Resul
             ..Verdict::of_run(problem, None)
         },
     };
-    if let Err(problem) = target.rules.check(execution) {
+    if let Err(problem) = check_rules(&target.expected.rules, target.reuse, execution) {
         return Ok(Verdict { problem, configuration_matched: false, ..if_matched });
     }
     let against = if strict { Against::StrictExecution } else { Against::Execution };
     let Drift { mut paths, additions, doubt, is_only_digests, .. } =
-        target.job.drift(live, against, recording)?;
+        target.expected.job.drift(live, against, recording)?;
     let problem = match doubt {
         _ if strict && !additions.is_empty() => EvidenceUnsupported.at_all(additions),
         None if paths.is_empty() => return Ok(if_matched),
@@ -268,19 +288,19 @@ fn identify(
         _ => EvidenceMalformed.at(why.to_string()),
     })?;
     let execution = Execution::read(document).map_err(|Malformed(path)| EvidenceMalformed.at(path))?;
-    let strict = target.policy == EvidencePolicy::Strict;
+    let strict = target.expected.rules.evidence == EvidencePolicy::Strict;
     execution.survey.require_classified(ignored, if strict { Reach::Everywhere } else { Reach::Workload })?;
     if strict && !execution.inferred.is_empty() {
         return Err(EvidenceUnsupported.at_all(execution.inferred.iter().map(ToString::to_string)));
     }
     let is_target = execution.name.as_ref().is_some_and(|name| {
-        target.job.place.is_project(&name.project)
+        target.expected.job.place.is_project(&name.project)
             && name.region == target.execution.region()
             && name.job == target.execution.job()
             && name.execution == target.execution.short()
     });
     let is_by_number = execution.name.as_ref().is_some_and(|name| Number::parse(&name.project).is_some());
-    if is_by_number && target.job.place.number.is_none() {
+    if is_by_number && target.expected.job.place.number.is_none() {
         return Err(IdentityMismatch
             .at("the reply names the project by number, so give projectNumber or --project-number"));
     }

@@ -2,12 +2,14 @@
 
 mod classify;
 mod judge;
+mod later_runs;
 mod rules;
 pub mod run_facts;
 mod step;
 mod target;
 
 pub use judge::{Reading, Verdict};
-pub use rules::{Reuse, Rules};
+pub use later_runs::LaterRuns;
+pub use rules::Reuse;
 pub use step::{LAST_READ_PATIENCE, Next, Progress, Step};
 pub use target::{ExecutionRef, Target};

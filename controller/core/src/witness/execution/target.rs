@@ -1,10 +1,14 @@
 //! The execution to judge, and what it must have run.
 
-use runwitness_crds::EvidencePolicy;
+use runwitness_crds::{EvidencePolicy, ReusePolicy};
 
-use super::Rules;
+use super::Reuse;
 use crate::{
-    Diagnostic::*, Problem, base::names::*, google::request::Request, source::wanted_job::WantedJob,
+    Diagnostic::*,
+    Problem,
+    base::names::*,
+    google::request::Request,
+    source::{expectation::Expectation, wanted_job::WantedJob},
 };
 
 /// An execution as a command line names it.
@@ -36,6 +40,21 @@ impl ExecutionRef {
         }
     }
 
+    /// The same, for a caller that cannot ask Google whose execution it is. Google names an execution after
+    /// its Job, with an ending of five characters.
+    pub fn surely_of_job(&self, job: &WantedJob) -> Result<ExecutionName, Problem> {
+        if let Self::Short(short) = self {
+            let ending = short.strip_prefix(&*job.name).and_then(|rest| rest.strip_prefix('-'));
+            // With a longer ending, it is an execution of a Job whose name starts with this one's.
+            if ending.is_none_or(|ending| is_match!("-[a-z0-9]{5}$", ending)) {
+                return Err(IdentityMismatch
+                    .at(format!("the Job is {}. If this is its execution, give the full name", job.name)));
+            }
+        }
+        let execution = self.of_job(job)?;
+        require_of_job(&execution, job).map(|()| execution)
+    }
+
     pub fn names(&self, full_name: &str) -> bool {
         match self {
             Self::Full(full) => **full == *full_name,
@@ -44,49 +63,57 @@ impl ExecutionRef {
     }
 }
 
-/// An execution, and the job that it must have run.
+fn require_of_job(execution: &ExecutionName, job: &WantedJob) -> Result<(), Problem> {
+    for (part, is_same) in [
+        ("project", job.place.is_project(execution.project())),
+        ("region", execution.region() == &*job.place.region),
+        ("job", execution.job() == &*job.name),
+    ] {
+        if !is_same {
+            return Err(IdentityMismatch.at(part));
+        }
+    }
+    Ok(())
+}
+
+/// An execution, and what is expected of it.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Target {
-    pub job: WantedJob,
+    pub expected: Expectation,
     pub execution: ExecutionName,
-    pub policy: EvidencePolicy,
-    pub rules: Rules,
+    pub reuse: Reuse,
 }
 
 impl Target {
-    pub fn new(job: WantedJob, execution: ExecutionName, policy: EvidencePolicy) -> Result<Self, Problem> {
-        let place = &job.place;
-        if !place.is_project(execution.project()) {
-            return Err(IdentityMismatch.at("project"));
-        }
-        if execution.region() != &*place.region {
-            return Err(IdentityMismatch.at("region"));
-        }
-        if execution.job() != &*job.name {
-            return Err(IdentityMismatch.at("job"));
-        }
-        if policy == EvidencePolicy::Strict && place.number.is_none() {
+    pub fn new(expected: Expectation, execution: ExecutionName) -> Result<Self, Problem> {
+        require_of_job(&execution, &expected.job)?;
+        if expected.rules.evidence == EvidencePolicy::Strict && expected.job.place.number.is_none() {
             return Err(ProjectNumberRequired.into());
         }
-        Ok(Self { job, execution, policy, rules: Rules::default() })
+        // With no record of its own, a caller has only Google's list to learn of a failure from.
+        let reuse = match expected.rules.reuse {
+            ReusePolicy::Allow => Reuse::Harmless,
+            ReusePolicy::Forbid => Reuse::FailureMayFollow,
+        };
+        Ok(Self { expected, execution, reuse })
     }
 
     /// The URL names the bundle's project id, whatever number the execution's name gave.
     pub fn request(&self) -> Request {
-        match self.policy {
-            EvidencePolicy::Standard => Request::execution(&self.job.place, &self.execution),
-            EvidencePolicy::Strict => Request::execution_v1(&self.job.place, &self.execution),
+        match self.expected.rules.evidence {
+            EvidencePolicy::Standard => Request::execution(&self.expected.job.place, &self.execution),
+            EvidencePolicy::Strict => Request::execution_v1(&self.expected.job.place, &self.execution),
         }
     }
 
     pub fn tasks_request(&self) -> Request {
-        Request::tasks(&self.job.place, &self.execution)
+        Request::tasks(&self.expected.job.place, &self.execution)
     }
 
     /// Every part is a validated name, so none needs escaping.
     pub fn log_url(&self) -> String {
-        let Place { project, region, .. } = &self.job.place;
+        let Place { project, region, .. } = &self.expected.job.place;
         let execution = self.execution.short();
         format!(
             "https://console.cloud.google.com/run/jobs/executions/details/{region}/{execution}/logs?project={project}"

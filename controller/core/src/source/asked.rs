@@ -1,0 +1,88 @@
+//! What a command line asks for, by its flags and their variables.
+
+use std::{collections::BTreeSet, fmt::Display};
+
+use runwitness_crds::ReusePolicy;
+
+use super::{images::GivenImage, rules::Rules};
+use crate::{
+    Diagnostic::{InvalidJobFile, InvalidOption},
+    Problem,
+    base::names::{Environment, Number, Place, ProjectId, Region, SourceRevision},
+};
+
+/// The flags whose values came from their `RUNWITNESS_*` variables.
+#[derive(Clone, Debug, Default)]
+pub struct Variables(pub BTreeSet<String>);
+
+impl Variables {
+    pub fn variable_of(flag: &str) -> String {
+        format!("RUNWITNESS_{}", flag.to_uppercase().replace('-', "_"))
+    }
+
+    pub fn gave(&self, flag: &str) -> bool {
+        self.0.contains(flag)
+    }
+
+    /// The flag or its variable, whichever the user set.
+    pub fn name(&self, flag: &str) -> String {
+        if self.gave(flag) { Self::variable_of(flag) } else { format!("--{flag}") }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Asked {
+    /// The Job's logical id, its name or its OpenTofu address.
+    pub job: Option<String>,
+    pub project: Option<ProjectId>,
+    pub region: Option<Region>,
+    pub number: Option<Number>,
+    pub images: Vec<GivenImage>,
+    pub source_revision: Option<SourceRevision>,
+    pub environment: Option<Environment>,
+    /// `None` leaves it to an observation, and then to the default.
+    pub reuse: Option<ReusePolicy>,
+    pub rules: Rules,
+    pub variables: Variables,
+}
+
+impl Asked {
+    /// Refuses the value of a flag, or of its variable.
+    pub fn refuse(&self, flag: &str, why: &str) -> Problem {
+        InvalidOption.at(format!("{}: {why}", self.variables.name(flag)))
+    }
+
+    /// The value that a file and a flag agree on, or that only one of them gives.
+    pub fn agreed<T: Clone + PartialEq + Display>(
+        &self,
+        flag: &str,
+        given: &Option<T>,
+        written: Option<T>,
+    ) -> Result<Option<T>, Problem> {
+        match (given, written) {
+            (Some(given), Some(written)) if *given != written => {
+                Err(self.refuse(flag, &format!("it is {given}, and what was reviewed has {written}")))
+            }
+            (given, written) => Ok(written.or_else(|| given.clone())),
+        }
+    }
+
+    /// Where a resource is, from its file and the command line together. `project` is an id, a number or empty.
+    pub fn locate(&self, project: &str, region: &str) -> Result<Place, Problem> {
+        let (id, number) = (ProjectId::parse(project), Number::parse(project));
+        if !project.is_empty() && id.is_none() && number.is_none() {
+            return Err(InvalidJobFile.at("the project is not an id or a number"));
+        }
+        if !region.is_empty() && Region::parse(region).is_none() {
+            return Err(InvalidJobFile.at("the region is not valid"));
+        }
+        let needed = |flag: &str| InvalidOption.at(format!("{flag} is needed, since no file gives it"));
+        Ok(Place {
+            project: self.agreed("project", &self.project, id)?.ok_or_else(|| needed("--project"))?,
+            region: self
+                .agreed("region", &self.region, Region::parse(region))?
+                .ok_or_else(|| needed("--region"))?,
+            number: self.agreed("project-number", &self.number, number)?,
+        })
+    }
+}

@@ -1,0 +1,123 @@
+//! What a gate expects of one Job. Every flag, variable and file goes into it, or is refused.
+
+use runwitness_crds::template::Container;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    asked::Asked,
+    images::{ResolvedTag, pin_all, replace_images},
+    job_file::{Form, KeptJob},
+    rules::Rules,
+    wanted_job::{ENVIRONMENT_LABEL, WantedJob},
+};
+use crate::{
+    Problem,
+    base::{
+        image::in_one_spelling,
+        names::{Digest, Environment, SourceRevision},
+    },
+    google::recording::{Halt, Recording},
+};
+
+/// What was reviewed, and the hash that names it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reviewed {
+    pub kind: ReviewedKind,
+    pub digest: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ReviewedKind {
+    Bundle,
+    /// Manifests. The digest is that of the bundle which they render.
+    Intent,
+    File,
+    Description,
+    Plan,
+}
+
+impl Reviewed {
+    pub fn new(kind: ReviewedKind, digest: &Digest) -> Self {
+        Self { kind, digest: digest.to_string() }
+    }
+
+    pub fn file(form: &Form, bytes: &[u8]) -> Result<Self, Problem> {
+        form.require_reviewed()?;
+        let kind = match form {
+            Form::Written => ReviewedKind::File,
+            Form::Described => ReviewedKind::Description,
+            Form::Plan | Form::CopyOfLive { .. } => ReviewedKind::Plan,
+        };
+        Ok(Self::new(kind, &Digest::of(bytes)))
+    }
+}
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Expectation {
+    /// The place, the name, the images and the configuration.
+    pub job: WantedJob,
+    pub reviewed: Reviewed,
+    pub source_revision: Option<SourceRevision>,
+    pub environment: Option<Environment>,
+    pub rules: Rules,
+    /// OpenTofu marks an image, or a block that may hold one, as sensitive. So none is printed or recorded.
+    pub hides_images: bool,
+}
+
+impl Expectation {
+    /// A Job of a bundle or of manifests. These say everything, so what is asked can only agree with them.
+    pub fn of_declared(mut job: WantedJob, reviewed: Reviewed, asked: &Asked) -> Result<Self, Problem> {
+        asked.agreed("project", &asked.project, Some(job.place.project.clone()))?;
+        asked.agreed("region", &asked.region, Some(job.place.region.clone()))?;
+        job.place.number = asked.agreed("project-number", &asked.number, job.place.number.take())?;
+        for given in &asked.images {
+            let is_other =
+                |container: &Container| in_one_spelling(&container.image) != in_one_spelling(&given.image);
+            if job.containers().iter().any(|container| given.is_for(container) && is_other(container)) {
+                return Err(
+                    asked.refuse("image", &format!("the job {} declares another build of it", job.id))
+                );
+            }
+        }
+        Self::new(job, reviewed, asked)
+    }
+
+    /// The Job of a job file, with the images that were asked for. Any tag is still to be pinned.
+    pub fn of_file(kept: &KeptJob, bytes: &[u8], asked: &Asked) -> Result<Self, Problem> {
+        let reviewed = Reviewed::file(&kept.form, bytes)?;
+        let ((place, name), mut job) = (kept.locate(asked)?, kept.job().clone());
+        replace_images(&mut job.template.template.containers, &asked.images)
+            .map_err(|why| asked.refuse("image", why))?;
+        let hides_images =
+            kept.sensitive.iter().any(|path| path.ends_with("image") || !path.contains("containers."));
+        Ok(Self { hides_images, ..Self::new(WantedJob::new(place, name, job), reviewed, asked)? })
+    }
+
+    fn new(job: WantedJob, reviewed: Reviewed, asked: &Asked) -> Result<Self, Problem> {
+        let own_revision = job.source_revision().and_then(SourceRevision::parse);
+        let own_environment =
+            job.provenance.get(ENVIRONMENT_LABEL).and_then(|label| Environment::parse(label));
+        // A label is in lowercase, and so is a service's stage.
+        let environment =
+            asked.environment.as_ref().and_then(|name| Environment::parse(&name.to_ascii_lowercase()));
+        let mut rules = asked.rules.clone();
+        rules.reuse = asked.reuse.unwrap_or_default();
+        Ok(Self {
+            source_revision: asked.agreed("source-revision", &asked.source_revision, own_revision)?,
+            environment: asked.agreed("environment", &environment, own_environment)?,
+            job,
+            reviewed,
+            rules,
+            hides_images: false,
+        })
+    }
+
+    /// The same, with each tag replaced by its present digest.
+    pub fn pinned(&self, recording: &Recording) -> Result<(Self, Vec<ResolvedTag>), Halt> {
+        let mut pinned = self.clone();
+        let resolved = pin_all(&mut pinned.job.job.template.template.containers, &self.job.place, recording)?;
+        Ok((pinned, resolved))
+    }
+}
