@@ -18,7 +18,7 @@ use crate::{
     },
     google::{
         evidence::survey::Reach,
-        recording::Halt,
+        recording::{Halt, NotRead, concluded},
         service::{
             Progress, Revision, Service,
             traffic::{CANARY_TAG, Traffic},
@@ -53,6 +53,7 @@ impl Update<'_> {
         // This much is certain, whichever of the reads below fails.
         self.note_settings(plan, live.settings.mend(intent, &Record::default()));
         self.note_what_stands_against_a_match(plan);
+        self.note_unproven_migration(plan)?;
 
         let mut traffic = live.sound_traffic(&intent.id, recording)?;
         traffic.tags.retain(|tag, _| !self.is_discarded_tag(tag));
@@ -121,6 +122,18 @@ impl Update<'_> {
             plan.findings.push(ServiceFailed.into());
         }
         plan.findings.extend(survey.require_classified(self.planner.ignored, Reach::Everywhere).err());
+    }
+
+    /// A service that was deployed before its migration needs no request, and is still no match. After a
+    /// rollback, that holds only while a revision of this release serves.
+    fn note_unproven_migration(&self, plan: &mut Plan) -> Result<(), NotRead> {
+        let Err(unproven) = self.planner.require_proof() else { return Ok(()) };
+        let intent = self.planner.intent;
+        let serves_this_release = !intent.is_rollback()
+            || concluded(self.revisions(&self.live.serving.by_share()))?
+                .map_or(true, |serving| serving.iter().any(|it| it.was_made_for(&intent.source_revision)));
+        plan.findings.extend(serves_this_release.then_some(unproven));
+        Ok(())
     }
 
     fn is_discarded_tag(&self, tag: &String) -> bool {
