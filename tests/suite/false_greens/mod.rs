@@ -1,5 +1,6 @@
 //! The ways in which a gate could be wrongly green, each beside its honest twin.
 
+mod cluster;
 mod receipts;
 mod reviewed;
 mod settings;

@@ -4,16 +4,18 @@ use runwitness_core::{
     Diagnostic::InvalidSourceRevision,
     base::{
         diagnostic::{HIDDEN, shown},
-        names::{Digest, ExecutionName},
+        names::Digest,
     },
     bundle::retention,
     job::format,
+    source::wanted_job::WantedJob,
+    status::look::Look,
     witness::execution::ExecutionRef,
 };
 use runwitness_crds::{ExecutionObservationSpec, Kind};
 use serde_json::json;
 
-use super::follow::{FollowArgs, Look, Named, current_status, observation_name};
+use super::follow::{FollowArgs, Named, current_status, observation_name};
 use crate::{
     cli::{Exit, Outcome, Output},
     cluster::{ApiError, Cluster, Object},
@@ -45,17 +47,20 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
     let name = &args.name;
     let object = Named { kind: KIND, name: name.clone() };
     let bound = args.follow.until(&object, out, async |cluster, object| {
-        let execution =
-            match full_name(&given, cluster, object, revision, args.follow.bundle_digest.as_deref()).await? {
-                Ok(execution) => execution,
-                Err(found) => return Ok(Look::NotYet(found)),
-            };
+        let job = match observed_job(cluster, object, revision, args.follow.bundle_digest.as_deref()).await? {
+            Ok(job) => job,
+            Err(found) => return Ok(Look::NotYet(found)),
+        };
+        let execution = match given.surely_of_job(&job) {
+            Ok(execution) => execution,
+            Err(problem) => return Ok(Look::Done(Err(problem))),
+        };
         let spec = json!({"executionResourceName": execution, "executionSourceRevision": revision});
         // If the object has moved on to another release meanwhile, this fails, and it is looked at again.
         cluster.apply_spec(object, MANAGER, spec).await?;
-        Ok(Look::Done(execution))
+        Ok(Look::Done(Ok(execution)))
     });
-    let execution = bound.await?;
+    let execution = bound.await??;
     out.result(
         format_args!("{}/{name}: bound to {}\n", KIND.name(), execution.short()),
         json!({"name": name, "executionResourceName": execution, "sourceRevision": revision}),
@@ -63,18 +68,14 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
     Ok(Exit::Yes)
 }
 
-/// The execution's name, once the bundle that the observation would pin is the one with `digest`. Until then,
-/// what was found in its place. That bundle also says which Job a short name is of.
-async fn full_name(
-    given: &ExecutionRef,
+/// The Job of the bundle that the observation would pin, once that is the one with `digest`. Until then, what
+/// was found in its place.
+async fn observed_job(
     cluster: &Cluster,
     observation: &Object,
     revision: &str,
     digest: Option<&str>,
-) -> Result<Result<ExecutionName, String>, ApiError> {
-    if let (ExecutionRef::Full(full), None) = (given, digest) {
-        return Ok(Ok(full.clone()));
-    }
+) -> Result<Result<WantedJob, String>, ApiError> {
     let Ok(spec) = observation.spec::<ExecutionObservationSpec>() else {
         return Ok(Err("its spec cannot be read".into()));
     };
@@ -95,8 +96,8 @@ async fn full_name(
         ));
     }
     let files = cluster.files(&key.namespace, &bundle.config_map_name).await?;
-    match files.and_then(|files| given.of_job(&format::open(&files, &bundle.digest)?.only_job()?).ok()) {
-        Some(execution) => Ok(Ok(execution)),
+    match files.and_then(|files| format::open(&files, &bundle.digest)?.only_job()) {
+        Some(job) => Ok(Ok(job)),
         None => of_intent("has a bundle whose ConfigMap is absent or altered"),
     }
 }
