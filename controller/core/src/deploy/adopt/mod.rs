@@ -122,7 +122,7 @@ impl Existing {
         let intent = ServiceIntent::validate(&json::typed(&spec, "").map_err(|_| Internal)?)?;
         intent.require_ownership(&self.service.settings.labels)?;
 
-        let declared = DeclaredRevision::of(&intent, &Versions::new())?;
+        let declared = DeclaredRevision::of(&intent, &Versions::new());
         let of_template =
             declared.changes_from(&self.template, self.service.settings.cap(), &Recording::default());
         let mending = self.service.settings.mend(&intent, &Record::default());

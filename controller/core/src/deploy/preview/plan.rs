@@ -9,7 +9,6 @@ use serde_json::json;
 use super::Preview;
 use crate::{
     Diagnostic::*,
-    base::json,
     deploy::{
         plan::{Action, NextWrite, Plan},
         service::{
@@ -87,10 +86,9 @@ impl Preview {
             live.env.clone_from(&containers[index].env);
             live.env.retain(|variable| self.declares_variable(&variable.name));
         }
-        let declared: Container = json::typed(&self.declared(), "").map_err(|_| Internal)?;
         let alone =
             |container| RevisionTemplate { containers: vec![container], ..RevisionTemplate::default() };
-        changes::changes(Some(&alone(live)), &alone(declared), &self.id.place, recording)
+        changes::changes(Some(&alone(live)), &alone(self.container()), &self.id.place, recording)
     }
 
     /// Whether the tag is on a ready revision with the declared image and variables.

@@ -17,6 +17,7 @@ use crate::{
     deploy::service::{
         ServiceIntent,
         changes::main_container,
+        spelling,
         template::{self, PREVIEW_ANNOTATION, SOURCE_ANNOTATION, Versions},
     },
     google::{
@@ -27,11 +28,14 @@ use crate::{
 
 impl Preview {
     /// The part of a container that the preview declares.
-    pub(in crate::deploy) fn declared(&self) -> Value {
-        json!({
-            "image": self.spec.image,
-            "env": template::variables(&self.spec.env, &self.spec.secrets, &Versions::new()),
-        })
+    pub(super) fn container(&self) -> Container {
+        let env = template::variables(&self.spec.env, &self.spec.secrets, &Versions::new());
+        Container { image: self.spec.image.clone().unwrap_or_default(), env, ..Container::default() }
+    }
+
+    /// The same, as a request has it.
+    pub(super) fn declared(&self) -> Value {
+        json!({"image": self.spec.image, "env": spelling::variables(&self.container().env)})
     }
 
     pub(in crate::deploy) fn declares_variable(&self, name: &str) -> bool {
@@ -57,7 +61,7 @@ impl Preview {
         let mut template = match stage {
             Some(stage) => {
                 stage.require_valid_size()?;
-                template::render(stage, &Versions::new())
+                spelling::template(&template::build(stage, &Versions::new()))
             }
             None => self.live_template(live, recording)?,
         };

@@ -72,7 +72,7 @@ impl ServiceIntent {
             foundations.require_allowed()?;
             plan.foundations = Some(foundations.terraform());
 
-            let declared = DeclaredRevision::of(self, &foundations.versions)?;
+            let declared = DeclaredRevision::of(self, &foundations.versions);
             plan.desired = settings::declared(self);
             plan.desired["template"] = declared.rendered.clone();
             self.require_room_for_canary()?;

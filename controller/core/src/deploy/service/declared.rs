@@ -8,12 +8,12 @@ use super::{
     changes::{self, CPU_IDLE, Change},
     record::{RECORD_ANNOTATION, Record},
     settings::audience_identity,
+    spelling,
     template::{self, SOURCE_ANNOTATION, Versions},
 };
 use crate::{
-    Diagnostic::Internal,
     Problem,
-    base::{json, names::ResourceName},
+    base::names::ResourceName,
     google::{
         compare::{DEFAULT_MAX_INSTANCES, number_or},
         recording::{Halt, Recording},
@@ -30,9 +30,9 @@ pub(in crate::deploy) struct DeclaredRevision<'a> {
 }
 
 impl<'a> DeclaredRevision<'a> {
-    pub fn of(intent: &'a ServiceIntent, versions: &Versions) -> Result<Self, Problem> {
-        let (workload, rendered) = (&intent.workload, template::render(intent, versions));
-        let mut template: RevisionTemplate = json::typed(&rendered, "").map_err(|_| Internal)?;
+    pub fn of(intent: &'a ServiceIntent, versions: &Versions) -> Self {
+        let (workload, mut template) = (&intent.workload, template::build(intent, versions));
+        let rendered = spelling::template(&template);
         // Ownership is judged on the service, so that adopting one makes no revision.
         template.labels.clone_from(&workload.labels);
 
@@ -41,7 +41,7 @@ impl<'a> DeclaredRevision<'a> {
         // `false` adds nothing to a template, but it does declare the setting.
         identities.extend(workload.session_affinity.map(|_| "sessionAffinity".into()));
         identities.extend(workload.startup_cpu_boost.map(|_| "startupCpuBoost".into()));
-        Ok(Self { intent, rendered, template, record: Record::of(identities) })
+        Self { intent, rendered, template, record: Record::of(identities) }
     }
 
     /// The template holds the source revision, so a new commit can retry a revision that failed.

@@ -9,6 +9,7 @@ pub(super) mod intent;
 pub(super) mod marks;
 pub(super) mod record;
 pub(super) mod settings;
+pub(super) mod spelling;
 pub(crate) mod template;
 pub(super) mod workload;
 

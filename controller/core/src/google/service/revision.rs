@@ -2,14 +2,14 @@
 
 use jiff::Timestamp;
 use runwitness_crds::template::RevisionTemplate;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::ServiceId;
 use crate::{
     Diagnostic::{self, *},
     Problem,
     base::{
-        json::{items, text_of},
+        json::{items, members, text_of},
         names::ResourceName,
         units,
     },
@@ -62,32 +62,12 @@ impl Revision {
 
     /// The template that would make this revision again, as Google wrote it.
     pub(crate) fn as_written_template(&self) -> Value {
-        let fields =
-            TEMPLATE_FIELDS.iter().filter_map(|field| Some((*field, self.reply.get(field)?.clone())));
-        fields.collect()
+        // The model says which fields a template has. The client's stamps are not ours to repeat.
+        let modelled = json!(RevisionTemplate {
+            client: String::new(),
+            client_version: String::new(),
+            ..self.template.clone()
+        });
+        members(&modelled).filter_map(|(field, _)| Some((field, self.reply.get(field)?.clone()))).collect()
     }
 }
-
-/// The fields of a revision that its template had, in the order in which a preview's request has them.
-const TEMPLATE_FIELDS: [&str; 20] = [
-    "labels",
-    "annotations",
-    "scaling",
-    "vpcAccess",
-    "timeout",
-    "serviceAccount",
-    "containers",
-    "volumes",
-    "executionEnvironment",
-    "encryptionKey",
-    "encryptionKeyRevocationAction",
-    "encryptionKeyShutdownDuration",
-    "maxInstanceRequestConcurrency",
-    "serviceMesh",
-    "sessionAffinity",
-    "nodeSelector",
-    "gpuZonalRedundancyDisabled",
-    "sandboxes",
-    "workloadIdentityConfig",
-    "ambientNetworking",
-];

@@ -143,7 +143,7 @@ fn compare_migrations(before: Version, after: Version) -> (Vec<Change>, Vec<Stri
 
 fn service_effects(before: Version, after: Version) -> Vec<String> {
     let Some((old, new)) = before.service().zip(after.service()) else { return Vec::new() };
-    let template = |intent| template::render(intent, &Default::default());
+    let template = |intent| template::build(intent, &Default::default());
     let effects = [
         (old.id != new.id, "It names another service. The earlier one is left as it is."),
         (template(old) != template(new), "A new revision is created."),
