@@ -2,3 +2,4 @@
 
 pub mod execution;
 pub mod job;
+pub mod service;

@@ -8,8 +8,11 @@ use serde_json::{Value, json};
 
 use crate::{
     base::json::{if_set, members},
-    deploy::service::{changes::main_container, intent::MANAGED_BY, marks::is_stamp, settings::ingress_name},
-    google::{compare::*, service::ServiceSettings},
+    deploy::service::{intent::MANAGED_BY, marks::is_stamp, settings::ingress_name},
+    google::{
+        compare::{main_container, *},
+        service::ServiceSettings,
+    },
 };
 
 pub(super) fn of(template: &RevisionTemplate, settings: &ServiceSettings, is_public: bool) -> Value {

@@ -15,12 +15,11 @@ use crate::{
         names::is_secret_shaped,
     },
     deploy::service::{
-        ServiceIntent,
-        changes::main_container,
-        spelling,
+        ServiceIntent, spelling,
         template::{self, PREVIEW_ANNOTATION, SOURCE_ANNOTATION, Versions},
     },
     google::{
+        compare::main_container,
         recording::{Halt, Recording},
         service::{Revision, Service},
     },

@@ -20,10 +20,11 @@ use crate::{
         evidence::survey::Reach,
         recording::{Halt, NotRead, concluded},
         service::{
-            Progress, Revision, Service,
+            Revision, Service,
             traffic::{CANARY_TAG, Traffic},
         },
     },
+    witness,
 };
 
 pub(super) struct Update<'a> {
@@ -52,7 +53,9 @@ impl Update<'_> {
         plan.action = Action::Update;
         // This much is certain, whichever of the reads below fails.
         self.note_settings(plan, live.settings.mend(intent, &Record::default()));
-        self.note_what_stands_against_a_match(plan);
+        // None of these holds a request back, so that a service in a bad state can be mended.
+        let is_our_tag = |tag: &String| tag == CANARY_TAG || self.is_discarded_tag(tag);
+        plan.findings.extend(witness::service::faults(live, is_our_tag, self.planner.ignored));
         self.note_unproven_migration(plan)?;
 
         let mut traffic = live.sound_traffic(&intent.id, recording)?;
@@ -106,22 +109,6 @@ impl Update<'_> {
             plan.findings.push(UndeclaredSetting.at_all(undeclared));
         }
         body
-    }
-
-    /// None of these holds a request back, so that a service in a bad state can be mended.
-    fn note_what_stands_against_a_match(&self, plan: &mut Plan) {
-        let Service { progress, survey, requested, serving, .. } = self.live;
-        let is_stuck = |tag: &String| {
-            (tag == CANARY_TAG || self.is_discarded_tag(tag))
-                && requested.tags.get(tag) != serving.tags.get(tag)
-        };
-        if !self.live.is_routed() || requested.tags.keys().chain(serving.tags.keys()).any(is_stuck) {
-            plan.findings.push(TrafficNotServing.into());
-        }
-        if *progress == Progress::Failed {
-            plan.findings.push(ServiceFailed.into());
-        }
-        plan.findings.extend(survey.require_classified(self.planner.ignored, Reach::Everywhere).err());
     }
 
     /// A service that was deployed before its migration needs no request, and is still no match. After a

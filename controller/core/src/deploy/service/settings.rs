@@ -1,25 +1,30 @@
 //! The service's own settings. Changing them makes no revision.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use runwitness_crds::{
-    Ingress,
-    template::{BinaryAuthorization, FunctionalType},
-};
+use runwitness_crds::Ingress;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{ServiceIntent, changes::Change, record::Record};
+use super::{
+    ServiceIntent,
+    changes::{Change, Mark},
+    record::Record,
+};
 use crate::{
     base::{
-        diagnostic::{child_path, shown},
-        json::{if_set, is_unset},
+        diagnostic::child_path,
+        json::{if_set, is_unset, items, members},
     },
-    google::service::{Scaling, ServiceSettings},
+    google::{
+        compare::{Difference, Setting, Settings},
+        service::{AUTOMATIC, INGRESS_ALL, ServiceSettings},
+    },
 };
 
 /// The cap on all instances that Google gives a new service, as three recordings show it.
 const DEFAULT_CAP: i64 = 20;
+const AUDIENCES: &str = "customAudiences";
 
 /// What brings the service's own settings to those of the intent.
 #[derive(Default)]
@@ -34,137 +39,97 @@ pub(in crate::deploy) struct Mending {
 impl ServiceSettings {
     /// `earlier` says which labels the intent used to declare.
     pub(in crate::deploy) fn mend(&self, intent: &ServiceIntent, earlier: &Record) -> Mending {
-        // There is no `..`, so a new field does not compile until it is compared here.
-        let Self {
-            labels,
-            annotations: _,
-            ingress,
-            iap_enabled,
-            invoker_iam_disabled,
-            custom_audiences,
-            scaling,
-            default_uri_disabled,
-            ssh_enabled,
-            binary_authorization,
-            multi_region_settings,
-            build_config,
-            functional_type,
-        } = self;
         let mut mending = Mending::default();
-        mending.labels(labels, intent, earlier);
-        let live_ingress = ingress.as_deref().map_or(ingress_name(Ingress::All), shown);
-        mending.set("ingress", live_ingress, ingress_name(intent.workload.ingress));
-        mending.set("iapEnabled", iap_enabled, intent.iap().is_some());
-        mending.set("invokerIamDisabled", invoker_iam_disabled, false);
-        mending.audiences(custom_audiences, intent);
-        mending.scaling(scaling, intent);
-
-        // No intent can declare these. Each has whether it is set, and the value that clears it.
-        for (field, is_set, cleared) in [
-            ("defaultUriDisabled", *default_uri_disabled, json!(false)),
-            ("sshEnabled", *ssh_enabled, json!(false)),
-            ("binaryAuthorization", *binary_authorization != BinaryAuthorization::default(), json!({})),
-            ("multiRegionSettings", !is_unset(multi_region_settings), json!({})),
-            ("buildConfig", !is_unset(build_config), json!({})),
-            (
-                "functionalType",
-                *functional_type != FunctionalType::Unspecified,
-                json!(FunctionalType::Unspecified),
-            ),
-        ] {
-            if is_set && mending.removes(field, intent) {
-                mending.body[field] = cleared;
+        let (wanted, place) = (self.as_declared(intent, earlier, &mut mending.undeclared), &intent.id.place);
+        let differences = Settings::of(&wanted, place).differences(&Settings::of(self, place));
+        if !intent.owns(&self.labels) {
+            mending.changes.extend(Change::of("labels", Value::Null, intent.owner_labels()));
+        }
+        // A request replaces each field that it names as a whole.
+        for (field, value) in members(&json!(wanted)) {
+            for difference in differences.iter().filter(|difference| difference.path.names()[0] == field) {
+                mending.body[field] = if value.is_null() { json!({}) } else { value.clone() };
+                mending.changes.extend(self.change(difference, intent));
             }
         }
         mending
     }
+
+    /// These settings, as the intent would have them. What it cannot declare stays, unless it is discarded.
+    fn as_declared(&self, intent: &ServiceIntent, earlier: &Record, undeclared: &mut Vec<String>) -> Self {
+        let mut wanted = self.clone();
+        wanted
+            .labels
+            .retain(|key, _| !earlier.has_label(key) && !intent.discards(&child_path("labels", key)));
+        wanted
+            .labels
+            .extend(intent.labels().into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())));
+        wanted.ingress = Some(ingress_name(intent.workload.ingress).into());
+        wanted.iap_enabled = intent.iap().is_some();
+        wanted.invoker_iam_disabled = false;
+
+        let mut audiences = BTreeSet::from_iter(intent.workload.custom_audiences.clone());
+        // A removal can be refused, and a rollback must not be.
+        if intent.is_rollback() && !self.custom_audiences.iter().all(|live| audiences.contains(live)) {
+            undeclared.push(AUDIENCES.into());
+            audiences.extend(self.custom_audiences.clone());
+        }
+        wanted.custom_audiences = Vec::from_iter(audiences);
+
+        let scaling = &mut wanted.scaling;
+        if !scaling.is_automatic() {
+            scaling.scaling_mode = AUTOMATIC.into();
+        }
+        scaling.manual_instance_count = 0;
+        scaling.max_instance_count = self.cap().map_or(0, |cap| cap.max(intent.workload.max_instances));
+
+        let mut discarding = Discarding { intent, undeclared };
+        discarding.clear("scaling.minInstanceCount", &mut wanted.scaling.min_instance_count);
+        discarding.clear("defaultUriDisabled", &mut wanted.default_uri_disabled);
+        discarding.clear("sshEnabled", &mut wanted.ssh_enabled);
+        discarding.clear("binaryAuthorization", &mut wanted.binary_authorization);
+        discarding.clear("multiRegionSettings", &mut wanted.multi_region_settings);
+        discarding.clear("buildConfig", &mut wanted.build_config);
+        discarding.clear("functionalType", &mut wanted.functional_type);
+        wanted
+    }
+
+    /// How a plan lists a difference. The owner's labels are listed as one.
+    fn change(&self, difference: &Difference, intent: &ServiceIntent) -> Option<Change> {
+        let Difference { path, wanted, live } = difference;
+        let (field, mark) = (path.to_string(), Mark::of(live.is_some(), wanted.is_some()));
+        let (before, after) = (Setting::printable(live), Setting::printable(wanted));
+        match path.names()[..] {
+            ["labels", key] if intent.owner_labels().contains_key(key) => None,
+            ["labels", key] => {
+                Some(Change::new(field, mark, Value::Null, json!(intent.workload.labels.get(key))))
+            }
+            ["iapEnabled" | "invokerIamDisabled"] => Change::of(&field, live.is_some(), wanted.is_some()),
+            [AUDIENCES] => {
+                let lost = self.custom_audiences.iter().filter(|live| !items(&after).contains(&json!(live)));
+                let lost: Vec<_> = lost.map(|audience| audience_identity(audience)).collect();
+                Some(Change::new(field, mark, before, after).losing(lost))
+            }
+            _ => Some(Change::new(field, mark, before, after)),
+        }
+    }
 }
 
-impl Mending {
-    fn set(&mut self, field: &str, live: impl Serialize, wanted: impl Serialize) {
-        if let Some(change) = Change::of(field, live, wanted) {
-            self.body[field] = change.after.clone();
-            self.changes.push(change);
-        }
-    }
+/// Clears the settings that no intent can declare, where `discard` names them. It notes the others.
+struct Discarding<'a> {
+    intent: &'a ServiceIntent,
+    undeclared: &'a mut Vec<String>,
+}
 
-    /// Whether a setting that cannot be declared is to go. Either way it is noted.
-    fn removes(&mut self, field: &str, intent: &ServiceIntent) -> bool {
-        let is_discarded = intent.discards(field);
-        if is_discarded {
-            self.changes.push(Change::removal(field));
+impl Discarding<'_> {
+    fn clear<T: Default + PartialEq + Serialize>(&mut self, field: &str, setting: &mut T) {
+        if *setting == T::default() || is_unset(&json!(setting)) {
+            return;
+        }
+        if self.intent.discards(field) {
+            *setting = T::default();
         } else {
             self.undeclared.push(field.into());
-        }
-        is_discarded
-    }
-
-    /// A request replaces all labels, so it repeats those of other tools.
-    fn labels(&mut self, live: &BTreeMap<String, String>, intent: &ServiceIntent, earlier: &Record) {
-        let (wanted, mut changes) = (intent.labels(), Vec::new());
-        if !intent.owns(live) {
-            changes.extend(Change::of("labels", Value::Null, intent.owner_labels()));
-        }
-        for (key, value) in &intent.workload.labels {
-            changes.extend(Change::of(&child_path("labels", key), live.get(key), value));
-        }
-        let mut kept = Vec::new();
-        for (key, value) in live.iter().filter(|(key, _)| !wanted.contains_key(key.as_str())) {
-            let field = child_path("labels", key);
-            if earlier.has_label(key) || intent.discards(&field) {
-                changes.push(Change::removal(&field));
-            } else {
-                kept.push((key.as_str(), value.as_str()));
-            }
-        }
-        if !changes.is_empty() {
-            self.body["labels"] = kept.into_iter().chain(wanted).collect();
-            self.changes.extend(changes);
-        }
-    }
-
-    fn audiences(&mut self, live: &[String], intent: &ServiceIntent) {
-        const FIELD: &str = "customAudiences";
-        let live = BTreeSet::from_iter(live);
-        let mut wanted = BTreeSet::from_iter(&intent.workload.custom_audiences);
-        // A removal can be refused, and a rollback must not be.
-        if intent.is_rollback() && !live.is_subset(&wanted) {
-            self.undeclared.push(FIELD.into());
-            wanted.extend(&live);
-        }
-        if let Some(change) = Change::of(FIELD, if_set(&live), if_set(&wanted)) {
-            self.body[FIELD] = json!(wanted);
-            self.changes.push(change.losing(live.difference(&wanted).map(|lost| audience_identity(lost))));
-        }
-    }
-
-    fn scaling(&mut self, live: &Scaling, intent: &ServiceIntent) {
-        const AUTOMATIC: &str = "AUTOMATIC";
-        let (mut wanted, needed) = (live.clone(), intent.workload.max_instances);
-        if !["", "SCALING_MODE_UNSPECIFIED", AUTOMATIC].contains(&live.scaling_mode.as_str()) {
-            wanted.scaling_mode = AUTOMATIC.into();
-            self.changes.extend(Change::of("scaling.scalingMode", shown(&live.scaling_mode), AUTOMATIC));
-        }
-        if live.manual_instance_count != 0 {
-            wanted.manual_instance_count = 0;
-            self.changes.extend(Change::of(
-                "scaling.manualInstanceCount",
-                live.manual_instance_count,
-                Value::Null,
-            ));
-        }
-        if live.max_instance_count != 0 && live.max_instance_count < needed {
-            wanted.max_instance_count = needed;
-            self.changes.extend(Change::of("scaling.maxInstanceCount", live.max_instance_count, needed));
-        }
-        if live.min_instance_count != 0 && self.removes("scaling.minInstanceCount", intent) {
-            wanted.min_instance_count = 0;
-        }
-        if wanted != *live {
-            let mut scaling = json!(wanted);
-            // A count of zero, if it were sent, would be taken as one that was chosen.
-            scaling.as_object_mut().into_iter().for_each(|counts| counts.retain(|_, count| *count != 0));
-            self.body["scaling"] = scaling;
         }
     }
 }
@@ -189,7 +154,7 @@ pub(in crate::deploy) fn audience_identity(audience: &str) -> String {
 
 pub(in crate::deploy) fn ingress_name(ingress: Ingress) -> &'static str {
     match ingress {
-        Ingress::All => "INGRESS_TRAFFIC_ALL",
+        Ingress::All => INGRESS_ALL,
         Ingress::Internal => "INGRESS_TRAFFIC_INTERNAL_ONLY",
         Ingress::InternalAndCloudLoadBalancing => "INGRESS_TRAFFIC_INTERNAL_LOAD_BALANCER",
     }

@@ -5,9 +5,11 @@
 
 mod fields;
 mod job;
+mod revision;
 mod settings;
 mod spelling;
 
 pub use job::{Subject, add_cloud_sql_mount, forget_cloud_sql_mount, job_differences, with_job_defaults};
-pub use settings::{Difference, FieldPath, Setting, Settings};
+pub use revision::{MAIN, main_container, normalise};
+pub use settings::{Compared, Difference, FieldPath, Lister, Setting, Settings};
 pub use spelling::*;

@@ -61,6 +61,16 @@ pub enum Setting {
     Present,
 }
 
+impl Setting {
+    /// The value, if it is classed as safe to show, and otherwise null.
+    pub fn printable(setting: &Option<Self>) -> Value {
+        match setting {
+            Some(Self::Shown(value) | Self::Implied(value)) => value.clone(),
+            Some(Self::Hidden(_) | Self::Present) | None => Value::Null,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Difference {
     pub path: FieldPath,

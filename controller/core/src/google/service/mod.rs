@@ -9,4 +9,4 @@ pub mod traffic;
 pub use id::{MAX_SERVICE_AND_TAG, ServiceId};
 pub use live::{Progress, Service};
 pub use revision::Revision;
-pub use settings::{Scaling, ServiceSettings};
+pub use settings::{AUTOMATIC, INGRESS_ALL, Scaling, ServiceSettings};

@@ -6,7 +6,12 @@ use runwitness_crds::template::{BinaryAuthorization, FunctionalType};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-#[derive(Debug, Default, Deserialize)]
+use crate::{
+    base::diagnostic::shown,
+    google::compare::{Compared, Lister},
+};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ServiceSettings {
     pub labels: BTreeMap<String, String>,
@@ -30,14 +35,78 @@ pub struct ServiceSettings {
 pub struct Scaling {
     #[serde(skip_serializing_if = "String::is_empty")]
     pub scaling_mode: String,
+    #[serde(skip_serializing_if = "is_zero")]
     pub manual_instance_count: i64,
+    #[serde(skip_serializing_if = "is_zero")]
     pub min_instance_count: i64,
+    #[serde(skip_serializing_if = "is_zero")]
     pub max_instance_count: i64,
 }
 
+pub const INGRESS_ALL: &str = "INGRESS_TRAFFIC_ALL";
+pub const AUTOMATIC: &str = "AUTOMATIC";
+
+/// As in `compare::fields`, there is no `..`, so a new field does not compile until it is classed.
+impl Compared for ServiceSettings {
+    fn list(&self, out: &mut Lister<'_>) {
+        let Self {
+            labels,
+            annotations: _,
+            ingress: _,
+            iap_enabled,
+            invoker_iam_disabled,
+            custom_audiences,
+            scaling,
+            default_uri_disabled,
+            ssh_enabled,
+            binary_authorization,
+            multi_region_settings,
+            build_config,
+            functional_type,
+        } = self;
+        out.entries("labels", labels);
+        out.shown("ingress", shown(self.ingress()));
+        out.shown("iapEnabled", iap_enabled);
+        out.shown("invokerIamDisabled", invoker_iam_disabled);
+        out.unordered("customAudiences", custom_audiences);
+        scaling.list(&mut out.within("scaling"));
+        out.shown("defaultUriDisabled", default_uri_disabled);
+        out.shown("sshEnabled", ssh_enabled);
+        out.hidden("binaryAuthorization", binary_authorization);
+        out.hidden("multiRegionSettings", multi_region_settings);
+        out.hidden("buildConfig", build_config);
+        out.choice("functionalType", *functional_type);
+    }
+}
+
+impl Compared for Scaling {
+    fn list(&self, out: &mut Lister<'_>) {
+        let Self { scaling_mode, manual_instance_count, min_instance_count, max_instance_count } = self;
+        out.shown("scalingMode", if self.is_automatic() { AUTOMATIC } else { shown(scaling_mode) });
+        out.choice("manualInstanceCount", *manual_instance_count);
+        out.choice("minInstanceCount", *min_instance_count);
+        out.choice("maxInstanceCount", *max_instance_count);
+    }
+}
+
+impl Scaling {
+    pub fn is_automatic(&self) -> bool {
+        ["", "SCALING_MODE_UNSPECIFIED", AUTOMATIC].contains(&self.scaling_mode.as_str())
+    }
+}
+
 impl ServiceSettings {
+    pub fn ingress(&self) -> &str {
+        self.ingress.as_deref().unwrap_or(INGRESS_ALL)
+    }
+
     /// The most instances of all revisions together.
     pub(crate) fn cap(&self) -> Option<i64> {
         Some(self.scaling.max_instance_count).filter(|cap| *cap > 0)
     }
+}
+
+/// A count of zero, if it were sent, would be taken as one that was chosen.
+fn is_zero(count: &i64) -> bool {
+    *count == 0
 }

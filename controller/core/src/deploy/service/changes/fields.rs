@@ -5,16 +5,17 @@ use std::collections::BTreeSet;
 use runwitness_crds::template::*;
 use serde_json::{Value, json};
 
-use super::{CPU_IDLE, normalise::*};
+use super::CPU_IDLE;
 use crate::{
     base::{
         diagnostic::{child_path, shown},
         json::without_nulls,
         names::Place,
     },
+    deploy::service::template::PREVIEW_ANNOTATION,
     google::compare::{
         CLOUD_SQL_VOLUME, DEFAULT_PROBE_FAILURES, DEFAULT_PROBE_PERIOD, DEFAULT_PROBE_TIMEOUT, FieldPath,
-        Setting, Settings, number_or, secret_version_path, text_or,
+        Setting, Settings, number_or, secret_version_path, text_or, *,
     },
 };
 
@@ -65,6 +66,8 @@ pub(super) struct Side {
 impl Side {
     pub(super) fn of(template: &RevisionTemplate, place: &Place) -> Self {
         let mut template = template.clone();
+        // Other annotations cannot change what runs.
+        template.annotations.retain(|key, _| key.starts_with(PREVIEW_ANNOTATION));
         normalise(&mut template, place);
         Self { settings: Settings::of(&template, place), template }
     }

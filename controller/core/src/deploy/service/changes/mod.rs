@@ -1,9 +1,6 @@
 //! Compares a revision with a template, and names the differences as a ServiceIntent's own fields.
 
 mod fields;
-mod normalise;
-
-pub(in crate::deploy) use normalise::main_container;
 
 use std::collections::BTreeMap;
 
@@ -24,9 +21,10 @@ use crate::{
     google::{
         compare::Difference,
         image_index,
-        recording::{Halt, Recording},
+        recording::{Halt, Recording, concluded},
         service::Revision,
     },
+    witness::service::is_child_image,
 };
 
 pub(in crate::deploy) const CPU_IDLE: &str = "cpuIdle";
@@ -96,11 +94,8 @@ impl Change {
     /// Whether this is only Cloud Run showing the declared image as its linux/amd64 child.
     fn is_child_image(&self, place: &Place, recording: &Recording) -> Result<bool, Halt> {
         let Some((declared, shown)) = self.other_digest() else { return Ok(false) };
-        match image_index::manifest(&declared, place, recording)? {
-            Ok(index) => Ok(image_index::lists_child(index, &shown)),
-            Err(error) if error.may_pass() => Err(error.diagnostic().at(&self.field).into()),
-            Err(_) => Ok(false),
-        }
+        let is_child = concluded(is_child_image(&declared, &shown, place, recording))?;
+        Ok(is_child.map_err(|problem| problem.diagnostic.at(&self.field))?)
     }
 }
 

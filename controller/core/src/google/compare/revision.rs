@@ -4,26 +4,21 @@ use std::collections::BTreeMap;
 
 use runwitness_crds::template::*;
 
-use crate::{
-    base::names::Place,
-    deploy::service::template::PREVIEW_ANNOTATION,
-    google::compare::{forget_cloud_sql_mount, number_or, port_of, secret_version_path},
-};
+use super::{forget_cloud_sql_mount, number_or, port_of, secret_version_path};
+use crate::base::names::Place;
 
 /// What the container that takes requests is compared under. Cloud Run names it if nobody else does.
-pub(super) const MAIN: &str = "";
+pub const MAIN: &str = "";
 
 /// No real port has this number.
 const FOLLOWS_THE_CONTAINER: i64 = -1;
 
 /// The index of the container that takes requests.
-pub(in crate::deploy) fn main_container(containers: &[Container]) -> usize {
+pub fn main_container(containers: &[Container]) -> usize {
     containers.iter().position(|container| !container.ports.is_empty()).unwrap_or(0)
 }
 
-pub(super) fn normalise(template: &mut RevisionTemplate, place: &Place) {
-    // Other annotations cannot change what runs.
-    template.annotations.retain(|key, _| key.starts_with(PREVIEW_ANNOTATION));
+pub fn normalise(template: &mut RevisionTemplate, place: &Place) {
     if template.volumes.iter().any(|volume| volume.gcs.is_some())
         && template.execution_environment == ExecutionEnvironment::Unspecified
     {
