@@ -227,21 +227,16 @@ fn what_is_not_supported_is_refused_as_such_and_what_runway_refuses_is_a_warning
 }
 
 #[test]
-fn the_default_repository_is_runway_and_the_earlier_default_is_not_destroyed() {
+fn the_default_repository_is_runway() {
     let desk = Desk::default();
-    let apply = |provider: &str| {
-        let file = small_file("", &format!("create_build_resources: true, {provider}"), "");
-        let manifest = resolve(&desk, &file, "--stage dev --json").ok().json()["manifests"][0].take();
-        let planned = crate::service_plans::plan(&desk, &manifest);
-        desk.tofu_init("plan/foundations.tf.json");
-        desk.tofu("apply -auto-approve").exits(0, " 0 destroyed");
-        planned
-    };
-    apply("artifact_repository: shop");
-    apply("").exits(1, "repository shop, the earlier default, is kept");
+    let file = small_file("", "create_build_resources: true", "");
+    let manifest = resolve(&desk, &file, "--stage dev --json").ok().json()["manifests"][0].take();
+    crate::service_plans::plan(&desk, &manifest);
+    desk.tofu_init("plan/foundations.tf.json");
+    desk.tofu("apply -auto-approve").ok();
     assert_eq!(
         desk.google.state().foundations.names_under(&format!("/v1/{PLACE}/repositories/")),
-        ["runway", "shop"]
+        ["runway"]
     );
 }
 

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{Inspector, Phase, existing, terraform::Existing};
+use super::{Inspector, Phase, existing};
 use crate::google::permission::GET_REPOSITORY;
 
 /// The repository of a `runway.yaml` that names none.
@@ -16,9 +16,7 @@ impl Inspector<'_> {
         let Some(repository) = &self.intent.foundations.repository else { return };
         let (place, name) = (self.place(), &repository.name);
         let location = repository.location.as_deref().unwrap_or(&place.region);
-        let path_of =
-            |name: &str| format!("projects/{}/locations/{location}/repositories/{name}", place.project);
-        let path = path_of(name);
+        let path = format!("projects/{}/locations/{location}/repositories/{name}", place.project);
         let lookup = self.get("artifactregistry", format!("/v1/{path}"), GET_REPOSITORY);
         let existing = existing(&lookup, |found| self.has_our_labels(found), path.clone());
         let in_place = lookup.map(|found| found.is_some_and(|repository| repository["format"] == "DOCKER"));
@@ -32,15 +30,5 @@ impl Inspector<'_> {
             "labels": self.labels(&BTreeMap::new()),
         });
         self.found.root.add_lasting(RESOURCE_TYPE, &path, existing, arguments);
-
-        // Release 0.1.0 named the default repository after the app. Leaving that one out would destroy it.
-        let app = &self.intent.app;
-        if name == DEFAULT_REPOSITORY && **app != *name {
-            self.found.root.add_lasting(RESOURCE_TYPE, &path_of(app), Existing::Another, Value::Null);
-            let note = format!(
-                "any repository {app}, the earlier default, is kept: OpenTofu forgets it, and does not destroy it"
-            );
-            self.step(Phase::BeforeRevision, "foundations.repository", note, Ok(true));
-        }
     }
 }

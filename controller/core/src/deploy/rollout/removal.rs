@@ -55,11 +55,8 @@ impl Update<'_> {
                 let lost = (!self.planner.ignored.has(&path)).then(|| path.clone());
                 removals.push(Change::removal(&path).losing(lost));
             }
-            let record = Record::read(&revision.template);
-            let is_all_ours = revision.is_made_by(self.planner.intent);
-            let was_declared =
-                |identity: &str| record.as_ref().map_or(is_all_ours, |record| record.has(identity));
-            forbidden.extend(self.forbidden(&removals, was_declared));
+            let record = Record::read(&revision.template).unwrap_or_default();
+            forbidden.extend(self.forbidden(&removals, |identity| record.has(identity)));
             plan.add_changes(removals);
         }
         Ok(forbidden)

@@ -166,7 +166,7 @@ impl Update<'_> {
         let mut changes_from_first = None;
         for revision in candidates {
             let changes = self.changes_from(revision)?;
-            if self.planner.declared.is_met_by(&revision.template, &changes) {
+            if changes.is_empty() {
                 revision.require_ready()?;
                 plan.revision = Some(revision.name.clone());
                 plan.findings

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{
     ServiceIntent,
-    changes::{self, CPU_IDLE, Change},
+    changes::{self, Change},
     record::{RECORD_ANNOTATION, Record},
     settings::audience_identity,
     spelling,
@@ -77,14 +77,6 @@ impl<'a> DeclaredRevision<'a> {
             }
         }
         changes::changes(Some(&live), wanted, &self.intent.id.place, recording)
-    }
-
-    /// Whether these changes from `live` are no reason for a new revision.
-    pub fn is_met_by(&self, live: &RevisionTemplate, changes: &[Change]) -> bool {
-        // runway never set it, so its services would all be remade for a setting that nobody chose.
-        let overlooks_cpu_idle =
-            self.intent.workload.declared_cpu_idle().is_none() && !descends_from_an_intent(live);
-        changes.iter().all(|change| overlooks_cpu_idle && change.field == CPU_IDLE)
     }
 }
 
