@@ -25,6 +25,9 @@ impl Ran {
         };
         if command.get_program().to_string_lossy().ends_with("runwitness") {
             checks::no_leak("standard error", &ran.stderr);
+            if !prints_values(command) {
+                checks::no_leak("standard output", &ran.stdout);
+            }
             checks::note_codes(&ran.stderr);
         }
         ran
@@ -52,4 +55,11 @@ impl Ran {
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("not JSON: {self:?}"))
     }
+}
+
+/// Whether printing the user's own values is what the command is for.
+fn prints_values(command: &Command) -> bool {
+    let has = |word: &str| command.get_args().any(|argument| argument == word);
+    // The JSON of a plan holds the template that the spec declares.
+    has("adopt") || has("resolve") || has("--show-values") || (has("plan") && has("--json"))
 }

@@ -126,6 +126,22 @@ fn stored_objects_keep_their_verdicts_bundles_and_revisions_and_no_name_is_gone(
 }
 
 #[test]
+fn a_receipt_with_predicate_v1_verifies_for_what_it_records() {
+    let desk = Desk::default();
+    let verify = |flags: &str| {
+        let mut command = desk.command(&format!("runwitness verify-receipt --key key.pub {flags}"));
+        Ran::of(command.current_dir(repository("tests/fixtures/predicate-v1")))
+    };
+    let place = format!("--project {PROJECT} --region {REGION} --job orders-migrate");
+    verify("signed.json --bundle-dir bundle").ok();
+    verify(&format!("signed.json {place} --image {IMAGE}")).ok();
+    verify(&format!("signed.json {place} --image {}", image("other"))).exits(1, "another image");
+    verify(&format!("signed.json {place} --image {IMAGE} --environment staging"))
+        .exits(1, "names no environment");
+    verify("failure.json --bundle-dir bundle").exits(1, "its verdict is Failed");
+}
+
+#[test]
 fn each_command_prints_what_it_printed() {
     for released in recorded("offline-commands.json") {
         assert_keeps(&released, &release::offline_commands(), "");

@@ -74,12 +74,11 @@ fn what_is_missing_or_contradictory_is_named() {
         ("--job-file job.yaml --region us-central1".to_owned(), "--project is needed"),
         ("--job-file job.yaml --project demo-project".to_owned(), "--region is needed"),
         (format!("{KEPT} --job other"), "no such Job"),
-        (format!("{KEPT} --image other@{}", digest("")), "no image of this repository"),
-        (format!("{KEPT} --image {image} --image {IMAGE}"), "given twice"),
+        (format!("{KEPT} --image other={IMAGE}"), "no container of this name"),
+        (format!("{KEPT} --image {image} --image {IMAGE}"), "two images"),
         (format!("{KEPT} --show-values"), "no value of a job file"),
         (format!("{KEPT} --parity owned"), "no provenance labels"),
         (format!("{KEPT} --bundle-dir bundle"), "give one of"),
-        (format!("--bundle-dir bundle --image {image}"), "only with --job-file"),
     ] {
         desk.run(&format!("runwitness verify {flags}")).exits(2, part);
     }

@@ -140,8 +140,11 @@ fn guide(desk: &Desk, heading: &str) -> Ran {
 #[track_caller]
 fn assert_released(desk: &Desk) {
     assert_eq!(desk.google.resource(SERVICE)["template"]["containers"][0]["image"], image("next"));
-    let check = "runwitness verify-receipt receipt.json --key receipts.pub --source-revision";
-    desk.run(&format!("{check} {NEXT_REVISION}")).ok();
+    let place = format!("--project {PROJECT} --region {REGION} --job orders-migrate");
+    desk.run(&format!(
+        "runwitness verify-receipt receipt.json --key receipts.pub {place} --source-revision {NEXT_REVISION}"
+    ))
+    .ok();
 }
 
 #[test]

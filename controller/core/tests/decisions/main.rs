@@ -1,13 +1,30 @@
 //! Core's decisions, on static and synthetic fixtures. No test here needs a tool or a server.
 
 mod comparing;
+mod diffing;
+mod expecting;
 mod judging;
 mod lifecycle;
 mod paging;
 mod planning;
+mod proving;
 mod rendering;
+mod reusing;
+mod stamping;
 mod status;
 mod traffic;
+mod waiting;
+
+/// One test for each case: `check` is called with the case's arguments.
+#[macro_export]
+macro_rules! cases {
+    ($check:ident: $($name:ident: $($argument:expr),*;)*) => {$(
+        #[test]
+        fn $name() {
+            $check($($argument),*);
+        }
+    )*};
+}
 
 mod prelude {
     pub use std::time::Duration;
@@ -27,6 +44,8 @@ mod prelude {
     };
     pub use runwitness_samples::{objects::*, *};
     pub use serde_json::{Value, json};
+
+    pub use crate::cases;
 
     /// A synthetic reply of Google's v2 API, about the sample Job or the sample service.
     pub fn fixture(name: &str) -> Value {

@@ -1,7 +1,7 @@
 //! Plans of a service and of a preview, from synthetic replies.
 
 use runwitness_core::{
-    deploy::{plan::Plan, preview::Preview, service::ServiceIntent},
+    deploy::{plan::Plan, preview::Preview, rollout::Premises, service::ServiceIntent},
     google::{reply::ReadError, request::Request},
 };
 
@@ -30,8 +30,12 @@ impl Live {
     }
 
     fn plan(&self, intent: &ServiceIntent) -> Plan {
+        self.plan_on(intent, &Premises::default())
+    }
+
+    fn plan_on(&self, intent: &ServiceIntent, premises: &Premises) -> Plan {
         decide(
-            |recording| intent.plan(&Default::default(), &Default::default(), recording),
+            |recording| intent.plan(premises, &Default::default(), recording),
             |request| self.answer(request),
         )
     }
@@ -71,6 +75,52 @@ fn a_key_of_a_revision_that_is_not_classed_is_no_match() {
     assert_eq!(live.plan(&validated(&service())).problem.unwrap().fields, ["containers.invented"]);
 }
 
+fn request(plan: &Plan) -> Value {
+    plan.bundle()
+        .files
+        .get("next-request.json")
+        .map_or(Value::Null, |text| serde_json::from_str(text).unwrap())
+}
+
+fn with_unproven_migration(manifest: Value, has_request: bool) {
+    let premises = Premises { unproven: vec!["migrate".into()], ..Premises::default() };
+    let plan = Live::serving().plan_on(&validated(&manifest), &premises);
+    assert_eq!(
+        (code(&plan), !request(&plan).is_null()),
+        (Some(if has_request { "RW211" } else { "RW220" }), has_request)
+    );
+}
+
+cases! { with_unproven_migration:
+    a_service_that_is_already_deployed_is_no_match: service(), false;
+    a_new_revision_is_held: service().with("/spec/service/image", image("next")), false;
+    a_setting_of_the_service_itself_is_not_held: service().with("/spec/service/ingress", "internal"), true;
+}
+
+#[test]
+fn a_rollback_to_another_releases_revision_matches_without_a_migration() {
+    let split = json!([{"target": "orders-staging-99195fb4", "percent": 100}]);
+    let rollback = service().with("/spec/sourceRevision", NEXT_REVISION).with("/spec/traffic/split", split);
+    let premises = Premises { unproven: vec!["migrate".into()], ..Premises::default() };
+    assert_eq!(code(&Live::serving().plan_on(&validated(&rollback), &premises)), None);
+}
+
+fn live_setting_comes_to(field: &str, value: Value, expected: &str, body: Value) {
+    let mut live = Live::serving();
+    live.service[field] = value;
+    let plan = live.plan(&validated(&service()));
+    assert_eq!((code(&plan), &request(&plan)["body"][field]), (Some(expected), &body));
+}
+
+cases! { live_setting_comes_to:
+    a_disabled_iam_check_is_enabled: "invokerIamDisabled", json!(true), "RW211", json!(false);
+    a_cap_below_the_declared_instances_is_raised: "scaling", json!({"maxInstanceCount": 2}), "RW211", json!({"maxInstanceCount": 10});
+    manual_scaling_is_ended: "scaling", json!({"scalingMode": "MANUAL", "manualInstanceCount": 1}), "RW211", json!({"scalingMode": "AUTOMATIC"});
+    an_audience_that_was_never_declared_stops_the_plan: "customAudiences", json!(["other"]), "RW226", Value::Null;
+    binary_authorization_is_left_in_place: "binaryAuthorization", json!({"useDefault": true}), "RW225", Value::Null;
+    another_owners_service_is_refused: "labels", json!({"managed-by": "other"}), "RW215", Value::Null;
+}
+
 #[test]
 fn no_seeded_damage_to_a_reply_panics_or_matches_another_image() {
     let junk = json!([null, -1, true, "LEAKMARK !", [], [1], {}, [[]]]);
@@ -81,6 +131,8 @@ fn no_seeded_damage_to_a_reply_panics_or_matches_another_image() {
     for _ in 0..2000 {
         let mut live = serving.clone();
         live.service.set("/template/annotations/runway.dev~1preview", "pr-2");
+        // No damage to either reply may hide that another image serves.
+        live.revision.set("/containers/0/image", image("other"));
         let reply = if random.bool() { &mut live.service } else { &mut live.revision };
         let (leaf, _) = random.choice(leaves(reply)).unwrap();
         let keys: Vec<_> = leaf.split('/').collect();
@@ -88,7 +140,7 @@ fn no_seeded_damage_to_a_reply_panics_or_matches_another_image() {
         reply.set(&damaged, random.choice(items(&junk)).cloned());
 
         let plans = [live.plan(&intent), live.plan_preview(&preview)];
-        assert!(plans[0].problem.is_some() || live.revision["containers"][0]["image"] == IMAGE, "{damaged}");
+        assert!(plans[0].problem.is_some(), "{damaged}");
         for plan in plans {
             assert!(!format!("{:?} {:?}", plan.problem, plan.url).contains("LEAKMARK"), "{damaged}");
         }

@@ -72,8 +72,20 @@ fn one_line_gate(world: &World) {
     print!("{}{}", failed.stderr, failed.stdout);
 
     say("The next run succeeds, and gets a signed receipt that anyone can check offline");
-    show(world, &format!("{} --signing-key receipts.pem --receipt receipt.json", start(Outcome::Succeeded)));
-    show(world, "runwitness verify-receipt receipt.json --key receipts.pub --job-file job.yaml");
+    show(
+        world,
+        &format!(
+            "{} --source-revision {REVISION} --signing-key receipts.pem --receipt receipt.json",
+            start(Outcome::Succeeded)
+        ),
+    );
+    let place = format!("--project {PROJECT} --region {REGION}");
+    show(
+        world,
+        &format!(
+            "runwitness verify-receipt receipt.json --key receipts.pub --job-file job.yaml {place} --source-revision {REVISION}"
+        ),
+    );
 }
 
 fn migration(world: &World) {
