@@ -41,7 +41,7 @@ generate: build tools
 dist:
 	cargo build --locked --workspace --release
 	rm -rf dist/$(ARCHIVE) && mkdir -p dist/$(ARCHIVE)
-	cp -R $(TARGET)/release/runwitness LICENSE README.md docs examples dist/$(ARCHIVE)
+	cp -R $(TARGET)/release/runwitness LICENSE README.md CHANGELOG.md docs examples dist/$(ARCHIVE)
 	cd dist && tar -czf $(ARCHIVE).tar.gz $(ARCHIVE) && rm -r $(ARCHIVE) && sha256sum $(ARCHIVE).tar.gz >$(ARCHIVE).tar.gz.sha256
 
 test-install: dist

@@ -223,7 +223,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: controller
-          image: "runwitness:0.1.0"
+          image: "runwitness:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - run
