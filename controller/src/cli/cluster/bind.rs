@@ -47,13 +47,17 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
     let name = &args.name;
     let object = Named { kind: KIND, name: name.clone() };
     let bound = args.follow.until(&object, out, async |cluster, object| {
-        let job = match observed_job(cluster, object, revision, args.follow.bundle_digest.as_deref()).await? {
-            Ok(job) => job,
-            Err(found) => return Ok(Look::NotYet(found)),
-        };
-        let execution = match given.surely_of_job(&job) {
-            Ok(execution) => execution,
-            Err(problem) => return Ok(Look::Done(Err(problem))),
+        let digest = args.follow.bundle_digest.as_deref();
+        // A short name or a digest needs the present bundle. A full name is held against the last one.
+        let is_known = matches!(given, ExecutionRef::Full(_)) && digest.is_none();
+        let execution = match (observed_job(cluster, object, revision, digest, !is_known).await?, &given) {
+            (Ok(job), _) => match given.surely_of_job(&job) {
+                Ok(execution) => execution,
+                Err(problem) => return Ok(Look::Done(Err(problem))),
+            },
+            // With no bundle there is no verdict to lose, and the controller checks the name.
+            (Err(_), ExecutionRef::Full(full)) if is_known => full.clone(),
+            (Err(found), _) => return Ok(Look::NotYet(found)),
         };
         let spec = json!({"executionResourceName": execution, "executionSourceRevision": revision});
         // If the object has moved on to another release meanwhile, this fails, and it is looked at again.
@@ -75,6 +79,7 @@ async fn observed_job(
     observation: &Object,
     revision: &str,
     digest: Option<&str>,
+    must_be_current: bool,
 ) -> Result<Result<WantedJob, String>, ApiError> {
     let Ok(spec) = observation.spec::<ExecutionObservationSpec>() else {
         return Ok(Err("its spec cannot be read".into()));
@@ -82,7 +87,9 @@ async fn observed_job(
     let key = observation.key.sibling(Kind::MigrationJobIntent, &spec.intent_ref.name);
     let of_intent = |found: &str| Ok(Err(format!("its intent {} {found}", shown(&key.name))));
     let Some(intent) = cluster.object(&key).await? else { return of_intent("does not exist") };
-    let Some(status) = current_status(cluster, &intent).await? else {
+    let status =
+        if must_be_current { current_status(cluster, &intent).await? } else { Some(intent.status()) };
+    let Some(status) = status else {
         return of_intent("is not reconciled, so the controller is behind or has stopped");
     };
     let Some(bundle) = retention::newest(&status.bundles, revision, spec.bundle_digest.as_deref()) else {
