@@ -192,7 +192,7 @@ pub fn offline_commands() -> Value {
     desk.write_manifests("all.yaml", &[profile(), intent(), observation(), service(), preview("pr-1")]);
     desk.write_manifests("broken.yaml", &[intent().with("/spec/image", "nginx")]);
     desk.write("runway.yaml", read(repository("tests/fixtures/runway.yaml")));
-    let mut lines = vec![
+    let lines = [
         "validate -f all.yaml".to_owned(),
         "validate -f broken.yaml".into(),
         "render -f manifests.yaml --out bundle".into(),
@@ -203,11 +203,12 @@ pub fn offline_commands() -> Value {
         format!("adopt {JOB} --source-revision {REVISION}"),
         format!("resolve runway.yaml --stage staging --source-revision {REVISION}"),
     ];
+    let mut recorded = record(&desk, &lines);
     for outcome in [Outcome::Succeeded, Outcome::Failed] {
         let execution = desk.google.executed(JOB, outcome);
-        lines.push(format!("observe-execution --bundle-dir bundle --job migrate --execution {execution}"));
+        let line = format!("observe-execution --bundle-dir bundle --job migrate --execution {execution}");
+        recorded[&line] = record(&desk, std::slice::from_ref(&line))[&line].take();
     }
-    let mut recorded = record(&desk, &lines);
 
     let container = json!({
         "image": image("other"),

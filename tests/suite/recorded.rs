@@ -115,7 +115,7 @@ fn every_recorded_failure_gets_its_cause() {
 fn the_finished_ones_get_it_through_the_controller_too() {
     let world = deployed_world();
     // The recordings are older than any verdict of this test.
-    world.edit(OBSERVATION, json!({"rules": null}));
+    world.edit(OBSERVATION, json!({"rules": {"reuse": "Allow"}}));
     let _controller = world.controller("");
     for (name, standard, strict) in EXECUTIONS.into_iter().filter(|(_, code, _)| *code > 182) {
         let (execution, reply) = grafted(name, &world.google);

@@ -138,6 +138,9 @@ fn no_traffic_reaches_an_unproven_migration_and_a_rollback_needs_none() {
     [INTENT, OBSERVATION]
         .iter()
         .for_each(|object| world.edit(object, json!({"sourceRevision": NEXT_REVISION})));
+    world.edit(INTENT, json!({"image": image("next")}));
+    world.google.edit(JOB, &format!("{CONTAINER}/image"), image("next"));
+    world.status_when(INTENT, "rendered", |_| true);
     migrate(Outcome::Succeeded, "Succeeded");
     let new = applies(&world, STAGE)["revision"].take();
 

@@ -151,13 +151,13 @@ fn a_deleted_line_needs_no_discard_even_after_another_tool_has_deployed() {
 }
 
 #[test]
-fn a_revision_of_an_earlier_release_is_known_as_the_intents_own() {
+fn a_revision_with_no_record_matches_and_loses_a_line_only_by_discard() {
     let (desk, revision) = serving_desk();
     desk.google.edit(&revision, "/annotations/runwitness.dev~1declared", Value::Null);
+    plan(&desk, &service()).ok();
     let shorter = service().without("/spec/service/env/SCHEMA");
-    plan(&desk, &shorter).exits(1, "env.SCHEMA");
-    desk.google.edit(&revision, "/client", "gcloud");
     plan(&desk, &shorter).exits(2, "RW226");
+    plan(&desk, &shorter.with("/spec/discard/-", "env.SCHEMA")).exits(1, "env.SCHEMA");
 }
 
 #[test]

@@ -57,8 +57,10 @@ pub fn on_record(
     {
         return Reuse::Certain;
     }
-    // Any other execution that was not seen to succeed may have failed. Only Google's list says which came later.
-    let may_failure_follow = all.iter().any(|taken| !is_it(&taken) && !has_succeeded(taken));
+    // Another execution of this release may have failed, and only Google's list says which came later. Another
+    // release's failure does not count, or a revert could not be proven.
+    let may_failure_follow =
+        all.iter().any(|taken| taken.revision == revision && !is_it(&taken) && !has_succeeded(taken));
     match own.previous.get(PREVIOUS_VERDICTS_KEPT - 1) {
         Some(oldest) if !its_own.any(has_succeeded) => {
             let time = units::timestamp(&oldest.finished_at).unwrap_or(Timestamp::MAX);

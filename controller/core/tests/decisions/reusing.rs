@@ -42,6 +42,7 @@ cases! { record_says:
     it_proved_this_revision: finished("a", REVISION, "Succeeded"), Reuse::Harmless;
     it_was_refused_for_another_revision: finished("a", NEXT_REVISION, "Unknown"), Reuse::Harmless;
     another_execution_succeeded: finished("b", NEXT_REVISION, "Succeeded"), Reuse::Harmless;
+    another_release_failed: finished("b", NEXT_REVISION, "Failed"), Reuse::Harmless;
     another_execution_failed: finished("b", REVISION, "Failed"), Reuse::FailureMayFollow;
 }
 

@@ -12,7 +12,8 @@ use crate::{
         units,
     },
     proof::{
-        About, Claim, ClaimKind, Demand, EvidenceSource, Policy, Testimony, testimony::claims_of_record,
+        About, Claim, ClaimKind, Demand, EvidenceSource, Outcome, Policy, Testimony,
+        testimony::claims_of_record,
     },
     source::{
         PLAN_FILE,
@@ -263,6 +264,8 @@ impl Statement {
             execution.job_name().split('/').skip(2).eq(ran.resource.split('/').skip(2))
         });
         is_of_job
+            && (ran.outcome, configuration.outcome, &configuration.resource)
+                == (Outcome::Proven, Outcome::Proven, &ran.resource)
             && predicate.rules.is_some()
             && predicate.configuration_matched
             && ran.images.iter().map(|ran| &ran.image).eq(&predicate.images)
