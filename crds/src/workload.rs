@@ -98,9 +98,9 @@ pub struct Workload {
     /// Whether anyone may call it without signing in.
     #[serde(default)]
     pub public: bool,
-    /// Where requests may come from.
-    #[serde(default)]
-    pub ingress: Ingress,
+    /// Where requests may come from. Defaults to all, but a live service's narrower ingress is widened only if this is set.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ingress: Option<Ingress>,
     /// Settings that are not secret. Secret-shaped and reserved names are refused.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(extend("maxProperties" = 4096))]

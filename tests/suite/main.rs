@@ -8,6 +8,7 @@ mod bundles;
 mod certain_first;
 mod commands;
 mod compatibility;
+mod defaults;
 mod demo;
 mod deployments;
 mod failover;

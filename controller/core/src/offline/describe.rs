@@ -145,7 +145,7 @@ fn service(intent: &ServiceIntent) -> Part {
         format!("Place: {}.", intent.id.full_name()),
         format!(
             "Access: {callers}, with ingress {}.",
-            crate::base::json::text_of(&serde_json::json!(workload.ingress))
+            crate::base::json::text_of(&serde_json::json!(workload.ingress.unwrap_or_default()))
         ),
         format!(
             "Size: {} CPU and {}, from {} to {} instances.",

@@ -7,6 +7,7 @@ mod judging;
 mod lifecycle;
 mod paging;
 mod planning;
+mod protecting;
 mod proving;
 mod rendering;
 mod reusing;

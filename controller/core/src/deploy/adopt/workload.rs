@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::{
     base::json::{if_set, members},
-    deploy::service::{intent::MANAGED_BY, marks::is_stamp, settings::ingress_name},
+    deploy::service::{intent::MANAGED_BY, marks::is_stamp, protections::ingress_name},
     google::{
         compare::{main_container, *},
         service::ServiceSettings,

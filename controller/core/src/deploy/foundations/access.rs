@@ -62,8 +62,15 @@ impl Inspector<'_> {
 
     fn public(&mut self) {
         let admitted = self.may_call("allUsers");
-        self.step(Phase::Access, "service.public", "anyone may call the service".into(), admitted);
-        if self.service_exists {
+        // Bound any sooner, the public could come from sources that the intent keeps out.
+        let must_wait = self.is_wider_than_declared && !matches!(admitted, Ok(true));
+        let step = self.step(Phase::Access, "service.public", "anyone may call the service".into(), admitted);
+        if must_wait {
+            step.fix_if_pending(
+                "Send the request that narrows the ingress. The next plan's foundations have the binding"
+                    .into(),
+            );
+        } else if self.service_exists {
             self.bind_invoker("allUsers");
         }
     }
@@ -78,6 +85,7 @@ impl Inspector<'_> {
              --member={member} --role={INVOKER}"
         );
         let is_private = policy.map(|policy| policy.public_member().is_none());
+        self.found.is_surely_private = matches!(is_private, Ok(true));
         self.step(Phase::Access, "service.public", "the service is private".into(), is_private)
             .fix_if_pending(fix);
     }

@@ -23,7 +23,7 @@ use self::{
     reading::{number_in, project_request},
     terraform::{Existing, Root},
 };
-use super::service::{ServiceIntent, template::Versions};
+use super::service::{ServiceIntent, protections::is_wider_than_declared, template::Versions};
 use crate::{
     Diagnostic::*,
     Problem,
@@ -36,6 +36,7 @@ use crate::{
         recording::{Halt, NotRead, Recording},
         reply::ReadError,
         request::{Host, Request},
+        service::Service,
     },
 };
 
@@ -90,6 +91,7 @@ pub(crate) struct Inspection {
     pub steps: Vec<Step>,
     pub versions: Versions,
     root: Root,
+    is_surely_private: bool,
 }
 
 struct Inspector<'a> {
@@ -97,6 +99,8 @@ struct Inspector<'a> {
     recording: &'a Recording,
     /// Until the service exists, nothing can be bound to it.
     service_exists: bool,
+    /// Its ingress has yet to be narrowed.
+    is_wider_than_declared: bool,
     found: Inspection,
     /// Every step is tried before any read is asked for, so that the reads are made together.
     unread: Vec<Request>,
@@ -104,10 +108,13 @@ struct Inspector<'a> {
 
 pub(crate) fn inspect(
     intent: &ServiceIntent,
-    service_exists: bool,
+    live: Option<&Service>,
     recording: &Recording,
 ) -> Result<Inspection, NotRead> {
-    let inspector = Inspector::run(intent, service_exists, recording);
+    let mut inspector = Inspector::new(intent, live.is_some(), recording);
+    inspector.is_wider_than_declared =
+        live.is_some_and(|live| is_wider_than_declared(&live.settings, intent));
+    inspector.run();
     recording.require_all(inspector.unread)?;
     Ok(inspector.found)
 }
@@ -124,11 +131,18 @@ pub(crate) fn inspect_privacy(intent: &ServiceIntent, recording: &Recording) -> 
 
 /// What would be checked for a service that exists, in order.
 pub(crate) fn step_descriptions(intent: &ServiceIntent) -> Vec<String> {
-    let steps = Inspector::run(intent, true, &Recording::default()).found.steps;
-    steps.into_iter().map(|step| step.description).collect()
+    let recording = Recording::default();
+    let mut inspector = Inspector::new(intent, true, &recording);
+    inspector.run();
+    inspector.found.steps.into_iter().map(|step| step.description).collect()
 }
 
 impl Inspection {
+    /// Whether the service's policy was read, and binds nobody who stands for the public.
+    pub fn is_surely_private(&self) -> bool {
+        self.is_surely_private
+    }
+
     pub fn terraform(&self) -> Value {
         self.root.render()
     }
@@ -167,22 +181,27 @@ impl Inspection {
 
 impl<'a> Inspector<'a> {
     fn new(intent: &'a ServiceIntent, service_exists: bool, recording: &'a Recording) -> Self {
-        Self { intent, recording, service_exists, found: Inspection::default(), unread: Vec::new() }
+        Self {
+            intent,
+            recording,
+            service_exists,
+            is_wider_than_declared: false,
+            found: Inspection::default(),
+            unread: Vec::new(),
+        }
     }
 
-    fn run(intent: &'a ServiceIntent, service_exists: bool, recording: &'a Recording) -> Self {
-        let mut inspector = Self::new(intent, service_exists, recording);
-        inspector.apis();
-        inspector.project_tags();
-        inspector.buckets();
-        inspector.secrets();
-        inspector.repository();
-        inspector.account();
-        inspector.grants();
-        inspector.secret_values();
-        inspector.service_tags();
-        inspector.access();
-        inspector
+    fn run(&mut self) {
+        self.apis();
+        self.project_tags();
+        self.buckets();
+        self.secrets();
+        self.repository();
+        self.account();
+        self.grants();
+        self.secret_values();
+        self.service_tags();
+        self.access();
     }
 
     fn place(&self) -> &'a Place {

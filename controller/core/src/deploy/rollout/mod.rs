@@ -11,10 +11,8 @@ use super::{
     foundations::{self, Inspection, Phase},
     plan::{Action, NextWrite, Plan},
     service::{
-        Rollout, ServiceIntent, changes,
-        declared::DeclaredRevision,
-        intent::SplitShare,
-        settings::{self, ingress_name},
+        Rollout, ServiceIntent, changes, declared::DeclaredRevision, intent::SplitShare,
+        protections::ingress_name, settings,
     },
 };
 use crate::{
@@ -67,7 +65,7 @@ impl ServiceIntent {
                 self.require_ownership(&live.settings.labels)?;
                 plan.note_service(live);
             }
-            let foundations = foundations::inspect(self, live.is_some(), recording)?;
+            let foundations = foundations::inspect(self, live.as_ref(), recording)?;
             plan.note_foundations(&foundations);
             foundations.require_allowed()?;
             plan.foundations = Some(foundations.terraform());

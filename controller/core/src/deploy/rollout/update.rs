@@ -5,13 +5,17 @@ use serde_json::Value;
 use super::Planner;
 use crate::{
     Diagnostic::*,
-    base::names::ResourceName,
+    base::{
+        json::{self, is_unset},
+        names::ResourceName,
+    },
     deploy::{
         foundations::Phase,
         plan::{Action, NextWrite, Plan},
         service::{
             Rollout,
             changes::{self, Change},
+            protections::{self, Lifted},
             record::Record,
             settings::Mending,
         },
@@ -64,6 +68,7 @@ impl Update<'_> {
         let earlier = Record::of_all(serving.iter().map(|revision| &revision.template));
         let mut body = self.note_settings(plan, live.settings.mend(intent, &earlier));
         let mut forbidden = self.forbidden(&plan.changes, |identity| earlier.has(identity));
+        forbidden.extend(self.keep_protections(plan, &mut body));
 
         let own =
             if intent.is_rollback() { None } else { Some(self.own_revision(plan, &serving, &traffic)?) };
@@ -95,7 +100,7 @@ impl Update<'_> {
             body["template"] = template;
             body["traffic"] = wanted.targets();
         }
-        if body.is_null() {
+        if is_unset(&body) {
             return Ok(NextWrite::Nothing);
         }
         Ok(NextWrite::Patch { etag: live.etag.clone(), body, why: plan.because(ServiceDiffers) })
@@ -109,6 +114,25 @@ impl Update<'_> {
             plan.findings.push(UndeclaredSetting.at_all(undeclared));
         }
         body
+    }
+
+    /// Takes out of the request each protection that must not be lifted, or not yet. Gives those that stop the plan.
+    fn keep_protections(&self, plan: &mut Plan, body: &mut Value) -> Vec<String> {
+        let Planner { intent, foundations, .. } = self.planner;
+        let (mut unnamed, may_be_public) =
+            (Vec::new(), !intent.workload.public && !foundations.is_surely_private());
+        for Lifted { field, is_named } in protections::lifted(&self.live.settings, intent) {
+            if !is_named || may_be_public {
+                json::take(body, field);
+            }
+            unnamed.extend((!is_named).then(|| field.to_owned()));
+        }
+        // A rollback is never refused. It leaves them as they are.
+        if intent.is_rollback() && !unnamed.is_empty() {
+            plan.changes.retain(|change| !unnamed.contains(&change.field));
+            plan.findings.push(UndeclaredSetting.at_all(std::mem::take(&mut unnamed)));
+        }
+        unnamed
     }
 
     /// A service that was deployed before its migration needs no request, and is still no match. After a

@@ -7,6 +7,7 @@ pub(super) mod declared;
 mod foundation_names;
 pub(super) mod intent;
 pub(super) mod marks;
+pub(super) mod protections;
 pub(super) mod record;
 pub(super) mod settings;
 pub(super) mod spelling;

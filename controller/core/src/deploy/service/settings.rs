@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use runwitness_crds::Ingress;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{
     ServiceIntent,
     changes::{Change, Mark},
+    protections::ingress_name,
     record::Record,
 };
 use crate::{
@@ -18,7 +18,7 @@ use crate::{
     },
     google::{
         compare::{Difference, Setting, Settings},
-        service::{AUTOMATIC, INGRESS_ALL, ServiceSettings},
+        service::{AUTOMATIC, ServiceSettings},
     },
 };
 
@@ -64,7 +64,7 @@ impl ServiceSettings {
         wanted
             .labels
             .extend(intent.labels().into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())));
-        wanted.ingress = Some(ingress_name(intent.workload.ingress).into());
+        wanted.ingress = Some(ingress_name(intent.workload.ingress.unwrap_or_default()).into());
         wanted.iap_enabled = intent.iap().is_some();
         wanted.invoker_iam_disabled = false;
 
@@ -140,7 +140,7 @@ pub(in crate::deploy) fn declared(intent: &ServiceIntent) -> Value {
     let needs_higher_cap = workload.max_instances > DEFAULT_CAP;
     crate::base::json::without_nulls(json!({
         "labels": intent.labels(),
-        "ingress": ingress_name(workload.ingress),
+        "ingress": ingress_name(workload.ingress.unwrap_or_default()),
         "iapEnabled": intent.iap().is_some(),
         "invokerIamDisabled": false,
         "customAudiences": if_set(&workload.custom_audiences),
@@ -150,12 +150,4 @@ pub(in crate::deploy) fn declared(intent: &ServiceIntent) -> Value {
 
 pub(in crate::deploy) fn audience_identity(audience: &str) -> String {
     format!("customAudiences={audience}")
-}
-
-pub(in crate::deploy) fn ingress_name(ingress: Ingress) -> &'static str {
-    match ingress {
-        Ingress::All => INGRESS_ALL,
-        Ingress::Internal => "INGRESS_TRAFFIC_INTERNAL_ONLY",
-        Ingress::InternalAndCloudLoadBalancing => "INGRESS_TRAFFIC_INTERNAL_LOAD_BALANCER",
-    }
 }
