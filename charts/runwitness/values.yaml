@@ -21,9 +21,10 @@ watchNamespaces: []
 # Handle only the objects that match, as one shard of several.
 watchLabelSelector: ""
 
-# A list of {namespaces, projects, impersonate}. With null, any namespace may have any project read.
-# An empty list allows nothing.
-accessPolicy: null
+# Which namespaces may have which projects read. With no entry, nothing is read. For one team:
+#   - {namespaces: [orders], projects: [demo-project]}
+# An entry may also have serviceAccounts and impersonate, and * is a wildcard.
+accessPolicy: []
 
 google:
   readsPerMinute: 1000

@@ -8,7 +8,7 @@ use runwitness_cloudrun::{Answer, Client, Purpose};
 use runwitness_core::{
     Problem,
     google::{
-        access::AccessPolicy,
+        access::{AccessPolicy, entry_for},
         evidence::survey::IgnoredFields,
         recording::{Halt, NotRead, Recording, concluded},
         reply::{ReadError, Reply},
@@ -39,7 +39,10 @@ impl Reader {
     async fn ask(&self, request: &Request) -> Answer {
         match self.google.policy.identity(&self.namespace, &request.project) {
             Some(identity) => self.google.client.get(request, identity, self.purpose).await,
-            None => Answer { reply: Err(ReadError::NotAllowed), sent_at: Timestamp::now() },
+            None => {
+                let lacking = entry_for(&self.namespace, &request.project);
+                Answer { reply: Err(ReadError::NotAllowed(Some(lacking.into()))), sent_at: Timestamp::now() }
+            }
         }
     }
 
@@ -80,7 +83,7 @@ impl Reader {
             Host::Registry(_) => limits.skips_registry,
             Host::CloudRun(_) | Host::Api(_) => limits.skips_cloud_run,
         };
-        if is_skipped { Err(ReadError::NotAllowed) } else { self.get(request).await }
+        if is_skipped { Err(ReadError::NotAllowed(None)) } else { self.get(request).await }
     }
 
     /// One reading of an execution.

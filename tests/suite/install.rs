@@ -31,6 +31,19 @@ fn run_as_installed(world: &World) -> Controller {
     )
 }
 
+/// An install reads nothing until it has the line that the refusal shows.
+fn starts_closed(world: &World) {
+    let _controller = run_as_installed(world);
+    world.apply(&[profile(), intent()]);
+    let refusal = world.reaches(INTENT, "RW102");
+    assert!(world.google.state().calls.is_empty());
+    let message = text(&condition(&refusal, "Ready")["message"]);
+    let line = &message[message.find("- {").unwrap()..=message.find('}').unwrap()];
+    assert_eq!(yaml(line)[0], json!([{"namespaces": [world.namespace], "projects": [PROJECT]}]));
+    let policy = object_path(SYSTEM_NAMESPACE, "ConfigMap/runwitness");
+    world.plane.admin.expect(Method::PATCH, &policy, &json!({"data": {"access-policy.yaml": line}}));
+}
+
 fn proves_a_migration(world: &World) {
     let controller = run_as_installed(world);
     world.google.deploy(JOB, job());
@@ -80,6 +93,7 @@ fn helm_installs_upgrades_and_uninstalls_and_the_crds_stay() {
     let world = World::on(ControlPlane::with_chart(), "orders");
     let plane = &world.plane;
     meets_the_restricted_level(plane);
+    starts_closed(&world);
     proves_a_migration(&world);
     assert!(can(plane, ACCOUNT, "patch mji/status"));
     for forbidden in
@@ -136,6 +150,7 @@ fn kustomize_installs_and_the_crds_apply_twice() {
     assert!(Kind::ALL.iter().all(|kind| definition(*kind).to_string().len() < 128 << 10));
     world.plane.await_definitions();
     meets_the_restricted_level(&world.plane);
+    starts_closed(&world);
     proves_a_migration(&world);
 }
 

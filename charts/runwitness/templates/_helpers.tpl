@@ -27,9 +27,7 @@ labels:
 {{/* The files that the controller reads, as a JSON object. */}}
 {{- define "runwitness.files" -}}
 {{- $files := dict -}}
-{{- if kindIs "slice" .Values.accessPolicy -}}
-{{- $_ := set $files "access-policy.yaml" (toYaml .Values.accessPolicy) -}}
-{{- end -}}
+{{- $_ := set $files "access-policy.yaml" (toYaml (.Values.accessPolicy | default list)) -}}
 {{- with .Values.google.federation -}}
 {{- if .provider -}}
 {{- $credentials := dict

@@ -62,9 +62,7 @@ spec:
             {{- with .Values.watchLabelSelector }}
             - {{ printf "--watch-label-selector=%s" . | quote }}
             {{- end }}
-            {{- if hasKey $files "access-policy.yaml" }}
             - --access-policy=/etc/runwitness/access-policy.yaml
-            {{- end }}
             {{- if $signing.secretName }}
             - --signing-key=/var/run/signing/key.pem
             {{- end }}

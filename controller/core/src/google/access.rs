@@ -82,7 +82,11 @@ impl AccessPolicy {
         account: &str,
         field: &str,
     ) -> Result<(), Problem> {
-        match &self.entry(namespace, project).ok_or(ProjectNotAllowed)?.service_accounts {
+        match &self
+            .entry(namespace, project)
+            .ok_or_else(|| ProjectNotAllowed.at(entry_for(namespace, project)))?
+            .service_accounts
+        {
             Some(patterns) if !matches_any(patterns, account) => Err(AccountNotAllowed.at(field)),
             Some(_) | None => Ok(()),
         }
@@ -94,6 +98,11 @@ impl AccessPolicy {
             .iter()
             .find(|entry| matches_any(&entry.namespaces, namespace) && matches_any(&entry.projects, project))
     }
+}
+
+/// The line that would allow a read. Both names are validated, so they are safe to show.
+pub fn entry_for(namespace: &str, project: &str) -> String {
+    format!("- {{namespaces: [\"{namespace}\"], projects: [{project}]}}")
 }
 
 pub fn matches_any(patterns: &[String], name: &str) -> bool {

@@ -22,8 +22,8 @@ pub enum ReadError {
     Denied(Option<Permission>),
     /// With what Google said of it, if that was well formed.
     ApiDisabled(Option<Box<DisabledApi>>),
-    /// The access policy forbids it, so nothing was sent.
-    NotAllowed,
+    /// It is forbidden, so nothing was sent. With the entry that the access policy lacks, if that is why.
+    NotAllowed(Option<Box<str>>),
     Throttled,
     /// A server error or a broken connection.
     Unavailable,
@@ -71,6 +71,7 @@ impl ReadError {
     pub(crate) fn lacking(&self) -> Option<String> {
         match self {
             Self::Denied(Some(permission)) => Some(permission.to_string()),
+            Self::NotAllowed(Some(entry)) => Some(entry.to_string()),
             Self::ApiDisabled(Some(disabled)) => {
                 Some(format!("{} in project {}", disabled.api, disabled.project))
             }
@@ -83,7 +84,7 @@ impl ReadError {
         match self {
             Self::Denied(_) => Diagnostic::AccessDenied,
             Self::ApiDisabled(_) => Diagnostic::ApiDisabled,
-            Self::NotAllowed => Diagnostic::ProjectNotAllowed,
+            Self::NotAllowed(_) => Diagnostic::ProjectNotAllowed,
             Self::Throttled => Diagnostic::ReadThrottled,
             Self::Unavailable => Diagnostic::ReadFailed,
             Self::NotFound | Self::Refused | Self::TooLarge => Diagnostic::ReadRefused,

@@ -263,7 +263,7 @@ diagnostics! {
     "RW101" WaitTimedOut Wait REPORT: "The wait timed out",
         "It is absent, on another revision, or still in progress", "Mend that, or raise --timeout";
     "RW102" ProjectNotAllowed Stall EDIT: "The access policy does not let this namespace read the project",
-        "No entry lists both", "Ask the platform team to add it";
+        "No entry lists both, and a new install has none", "Add that line to the chart's accessPolicy, or to the file of --access-policy";
     "RW102" AccountNotAllowed Stall EDIT: "The access policy does not let this namespace run as the service account",
         "The entry for the namespace and the project has serviceAccounts, and none matches", "Use a listed account, or ask the platform team to add this one";
     "RW103" BundleTooLarge Stall EDIT: "The bundle is too large",

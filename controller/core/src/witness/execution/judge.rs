@@ -266,7 +266,7 @@ fn failed_read(error: &ReadError) -> Diagnostic {
         ReadError::NotFound => ExecutionNotFound,
         ReadError::Denied(_) => ExecutionDenied,
         ReadError::ApiDisabled(_) => ExecutionApiDisabled,
-        ReadError::NotAllowed => ProjectNotAllowed,
+        ReadError::NotAllowed(_) => ProjectNotAllowed,
         ReadError::Throttled => ExecutionReadThrottled,
         ReadError::Unavailable | ReadError::TimedOut => ExecutionReadFailed,
         ReadError::Refused => ExecutionReadRefused,
