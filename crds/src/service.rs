@@ -208,6 +208,9 @@ pub struct ServiceIntentStatus {
     /// The service's tags that no PreviewRevision declares.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub undeclared_tags: Vec<String>,
+    /// The dataset roles and tags that were asked for and may be in place. OpenTofu does not revoke these.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub grants: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -73,7 +73,8 @@ impl Reconcile for ServiceIntentSpec {
         let google = pass.context.google.clone();
         let declared_tags = pass.context.cache.declared_tags(&pass.object.key, &intent.id);
         let tags_that_matter = if intent.discards_any_tag() { declared_tags.clone() } else { Vec::new() };
-        let premises = Premises { unproven, declared_tags: tags_that_matter };
+        let premises =
+            Premises { unproven, declared_tags: tags_that_matter, earlier_grants: status.grants.clone() };
         let planning = Planning {
             premises: premises.text(),
             is_all_proven: premises.unproven.is_empty(),
@@ -87,6 +88,9 @@ impl Reconcile for ServiceIntentSpec {
             Standing::Plan(plan) => {
                 status.state = Some(plan_status::service_state(plan.diagnostic()));
                 plan_status::note_traffic(status, Some(plan), &declared_tags);
+                if let Some(grants) = &plan.grants {
+                    status.grants.clone_from(grants);
+                }
             }
             Standing::NoPlan(diagnostic) => {
                 forget_traffic(status, plan_status::service_state(Some(diagnostic)))

@@ -202,3 +202,8 @@ pub fn camel_case(snake_case: &str) -> String {
     }
     camel
 }
+
+/// Text as one word of a command. Within single quotes, a shell gives no other character a meaning.
+pub fn shell_word(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}

@@ -64,6 +64,8 @@ pub struct Plan {
     /// Where the requests lead in the end. The next one may be a step on the way.
     pub traffic_after: Option<Traffic>,
     pub steps: Vec<Step>,
+    /// The grants that the next plan must be told of. `None` if the plan did not get that far.
+    pub grants: Option<Vec<String>>,
     pub(in crate::deploy) desired: Value,
     pub(in crate::deploy) foundations: Option<Value>,
     /// What is known to stand against a match, but holds no request back.
@@ -98,6 +100,7 @@ impl Plan {
             traffic_before: Traffic::default(),
             traffic_after: None,
             steps: Vec::new(),
+            grants: None,
             desired: Value::Null,
             foundations: None,
             canary_url: None,

@@ -154,9 +154,8 @@ impl<'a> Inspector<'a> {
             Resource::Dataset(dataset) => {
                 let (project, id) =
                     dataset.split_once(['.', ':']).unwrap_or((&self.place().project, dataset));
-                let has_access = self.has_dataset_access(project, id, role);
-
                 let email = &self.intent.workload.service_account;
+                let has_access = self.has_dataset_access(project, id, role, email);
                 let arguments =
                     json!({"project": project, "dataset_id": id, "user_by_email": email, "role": role});
                 self.bind_once("google_bigquery_dataset_access", arguments, &has_access);
@@ -178,7 +177,7 @@ impl<'a> Inspector<'a> {
         }
     }
 
-    fn has_dataset_access(&self, project: &str, id: &str, role: &str) -> InPlace {
+    pub(super) fn has_dataset_access(&self, project: &str, id: &str, role: &str, email: &str) -> InPlace {
         // BigQuery reports three of its roles by their older names.
         let older_name = match role {
             "roles/bigquery.dataViewer" => "READER",
@@ -197,7 +196,6 @@ impl<'a> Inspector<'a> {
         if items(&dataset["access"]).is_empty() {
             return Err(ReadError::Denied(Some(GET_DATASET_ACCESS)).problem().into());
         }
-        let email = &self.intent.workload.service_account;
         let mut entries = items(&dataset["access"]).iter().filter(|entry| entry["userByEmail"] == *email);
         Ok(entries.any(|entry| entry["role"] == role || entry["role"] == older_name))
     }

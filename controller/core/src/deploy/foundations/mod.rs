@@ -10,11 +10,12 @@ mod repository;
 mod secrets;
 mod tags;
 mod terraform;
+mod undeclared;
 
 pub(in crate::deploy) use reading::read;
 pub(crate) use repository::DEFAULT_REPOSITORY;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use serde_json::Value;
@@ -23,7 +24,9 @@ use self::{
     reading::{number_in, project_request},
     terraform::{Existing, Root},
 };
-use super::service::{ServiceIntent, protections::is_wider_than_declared, template::Versions};
+use super::service::{
+    ServiceIntent, grants::LastingGrant, protections::is_wider_than_declared, template::Versions,
+};
 use crate::{
     Diagnostic::*,
     Problem,
@@ -90,6 +93,8 @@ type Lookup = Result<Option<Value>, Halt>;
 pub(crate) struct Inspection {
     pub steps: Vec<Step>,
     pub versions: Versions,
+    /// Those that are declared, and those that were and may still be in place.
+    pub grants: BTreeSet<LastingGrant>,
     root: Root,
     is_surely_private: bool,
 }
@@ -109,12 +114,14 @@ struct Inspector<'a> {
 pub(crate) fn inspect(
     intent: &ServiceIntent,
     live: Option<&Service>,
+    earlier_grants: &BTreeSet<LastingGrant>,
     recording: &Recording,
 ) -> Result<Inspection, NotRead> {
     let mut inspector = Inspector::new(intent, live.is_some(), recording);
     inspector.is_wider_than_declared =
         live.is_some_and(|live| is_wider_than_declared(&live.settings, intent));
     inspector.run();
+    inspector.undeclared_grants(earlier_grants);
     recording.require_all(inspector.unread)?;
     Ok(inspector.found)
 }

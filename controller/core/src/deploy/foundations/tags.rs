@@ -8,21 +8,13 @@ use crate::{
     google::permission::{LIST_PROJECT_TAGS, LIST_SERVICE_TAGS, Permission},
 };
 
-const PROJECTS: &str = "//cloudresourcemanager.googleapis.com/projects";
+pub(super) const PROJECTS: &str = "//cloudresourcemanager.googleapis.com/projects";
 
 impl Inspector<'_> {
     pub(super) fn project_tags(&mut self) {
         for (key, value) in &self.intent.foundations.tags {
             let tag = format!("{key}/{value}");
-            let bound = self.project_number().and_then(|number| {
-                let Some(number) = number else { return Ok(false) };
-                self.has_tag(
-                    "cloudresourcemanager",
-                    &format!("{PROJECTS}/{}", number.as_str()),
-                    &tag,
-                    LIST_PROJECT_TAGS,
-                )
-            });
+            let bound = self.has_project_tag(&tag);
             let field = child_path("foundations.tags", key);
             let step = self.step(Phase::BeforeRevision, &field, format!("project tag {tag}"), bound);
 
@@ -39,13 +31,12 @@ impl Inspector<'_> {
 
     pub(super) fn service_tags(&mut self) {
         let region = &self.place().region;
-        let parent = format!("//run.googleapis.com/{}", self.intent.id.full_name());
+        let parent = self.service_as_parent();
         for (key, value) in &self.intent.workload.tags {
             let tag = format!("{key}/{value}");
             let mut bound = Ok(false);
             if self.service_exists {
-                bound =
-                    self.has_tag(&format!("{region}-cloudresourcemanager"), &parent, &tag, LIST_SERVICE_TAGS);
+                bound = self.has_service_tag(&tag);
                 let arguments = json!({"parent": parent, "location": region, "tag_value": tag});
                 self.bind_once("google_tags_location_tag_binding", arguments, &bound);
             }
@@ -56,6 +47,20 @@ impl Inspector<'_> {
                 bound,
             );
         }
+    }
+
+    pub(super) fn has_project_tag(&self, tag: &str) -> InPlace {
+        let Some(number) = self.project_number()? else { return Ok(false) };
+        self.has_tag("cloudresourcemanager", &format!("{PROJECTS}/{number}"), tag, LIST_PROJECT_TAGS)
+    }
+
+    pub(super) fn service_as_parent(&self) -> String {
+        format!("//run.googleapis.com/{}", self.intent.id.full_name())
+    }
+
+    pub(super) fn has_service_tag(&self, tag: &str) -> InPlace {
+        let api = format!("{}-cloudresourcemanager", self.place().region);
+        self.has_tag(&api, &self.service_as_parent(), tag, LIST_SERVICE_TAGS)
     }
 
     fn has_tag(&self, api: &str, parent: &str, tag: &str, permission: Permission) -> InPlace {

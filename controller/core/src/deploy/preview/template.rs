@@ -15,7 +15,10 @@ use crate::{
         names::is_secret_shaped,
     },
     deploy::service::{
-        ServiceIntent, spelling,
+        ServiceIntent,
+        grants::LastingGrant,
+        record::RECORD_ANNOTATION,
+        spelling,
         template::{self, PREVIEW_ANNOTATION, SOURCE_ANNOTATION, Versions},
     },
     google::{
@@ -85,6 +88,12 @@ impl Preview {
 
         let mut annotations = template["annotations"].as_object().cloned().unwrap_or_default();
         annotations.shift_remove(SOURCE_ANNOTATION);
+        // The record says which grants the service's intent has asked for, and must outlast a preview.
+        let recorded = text_of(&live.template["annotations"][RECORD_ANNOTATION]).split(' ');
+        let grants: Vec<_> = recorded.filter(|word| LastingGrant::parse(word).is_some()).collect();
+        if !grants.is_empty() {
+            annotations.entry(RECORD_ANNOTATION).or_insert(grants.join(" ").into());
+        }
         annotations.insert(PREVIEW_ANNOTATION.into(), json!(self.tag));
         template["annotations"] = annotations.into();
         template["revision"] = json!(self.revision);

@@ -4,6 +4,8 @@ mod removal;
 mod repair;
 mod update;
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use self::update::Update;
@@ -11,14 +13,14 @@ use super::{
     foundations::{self, Inspection, Phase},
     plan::{Action, NextWrite, Plan},
     service::{
-        Rollout, ServiceIntent, changes, declared::DeclaredRevision, intent::SplitShare,
-        protections::ingress_name, settings,
+        Rollout, ServiceIntent, changes, declared::DeclaredRevision, grants::LastingGrant,
+        intent::SplitShare, protections::ingress_name, record::RECORD_ANNOTATION, settings,
     },
 };
 use crate::{
     Diagnostic::*,
     Problem,
-    base::names::ResourceName,
+    base::{json::text_of, names::ResourceName},
     google::{
         evidence::survey::IgnoredFields,
         recording::{Halt, NotRead, Recording},
@@ -33,6 +35,8 @@ pub struct Premises {
     pub unproven: Vec<String>,
     /// The tags that previews of the service declare, which `discard` never removes.
     pub declared_tags: Vec<String>,
+    /// The grants that earlier plans asked for, as the status has them. Every plan carries them on.
+    pub earlier_grants: Vec<String>,
 }
 
 impl Premises {
@@ -65,12 +69,17 @@ impl ServiceIntent {
                 self.require_ownership(&live.settings.labels)?;
                 plan.note_service(live);
             }
-            let foundations = foundations::inspect(self, live.as_ref(), recording)?;
+            let mut earlier_grants: BTreeSet<_> =
+                premises.earlier_grants.iter().filter_map(|word| LastingGrant::parse(word)).collect();
+            earlier_grants.extend(live.iter().flat_map(recorded_grants));
+            let foundations = foundations::inspect(self, live.as_ref(), &earlier_grants, recording)?;
+            plan.grants = Some(foundations.grants.iter().map(LastingGrant::word).collect());
             plan.note_foundations(&foundations);
             foundations.require_allowed()?;
             plan.foundations = Some(foundations.terraform());
 
-            let declared = DeclaredRevision::of(self, &foundations.versions);
+            let mut declared = DeclaredRevision::of(self, &foundations.versions);
+            declared.record.add_grants(&foundations.grants);
             plan.desired = settings::declared(self);
             plan.desired["template"] = declared.rendered.clone();
             self.require_room_for_canary()?;
@@ -94,6 +103,11 @@ impl ServiceIntent {
         }
         live
     }
+}
+
+/// Those in the record of the newest revision. Other tools copy that record, and so do previews.
+fn recorded_grants(live: &Service) -> impl Iterator<Item = LastingGrant> {
+    text_of(&live.template["annotations"][RECORD_ANNOTATION]).split(' ').filter_map(LastingGrant::parse)
 }
 
 impl Planner<'_> {

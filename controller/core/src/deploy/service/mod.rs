@@ -5,6 +5,7 @@ pub(crate) mod connections;
 pub(crate) mod containers;
 pub(super) mod declared;
 mod foundation_names;
+pub mod grants;
 pub(super) mod intent;
 pub(super) mod marks;
 pub(super) mod protections;

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 
 use runwitness_crds::template::RevisionTemplate;
 
+use super::grants::LastingGrant;
 use crate::base::names::sha256_hex;
 
 pub const RECORD_ANNOTATION: &str = "runwitness.dev/declared";
@@ -36,6 +37,11 @@ impl Record {
 
     pub fn has_label(&self, key: &str) -> bool {
         self.has(&format!("labels.{key}"))
+    }
+
+    /// A grant is recorded whole, since a plan must be able to name it once the spec no longer does.
+    pub fn add_grants(&mut self, grants: &BTreeSet<LastingGrant>) {
+        self.0.extend(grants.iter().map(LastingGrant::word));
     }
 
     pub fn text(&self) -> String {

@@ -12,7 +12,7 @@ use crate::{
     base::{
         diagnostic::shown,
         json::{self, items, text_of, without_nulls},
-        names::{Place, ResourceName, is_match},
+        names::{Place, ResourceName, is_match, shell_word},
         suggest::nearest,
         yaml,
     },
@@ -55,10 +55,9 @@ impl Form {
     /// Refuses a file that would make every edit by hand count as reviewed.
     pub fn require_reviewed(&self) -> Result<(), Problem> {
         let Self::CopyOfLive { address } = self else { return Ok(()) };
-        // Within single quotes, a shell gives no other character a meaning.
-        let quoted = address.replace('\'', r"'\''");
+        let quoted = shell_word(address);
         let command = format!(
-            "tofu plan -replace='{quoted}' -out=gate.tfplan && tofu show -json gate.tfplan > plan.json"
+            "tofu plan -replace={quoted} -out=gate.tfplan && tofu show -json gate.tfplan > plan.json"
         );
         Err(CopyOfLiveResource.at(command))
     }
