@@ -2,7 +2,7 @@
 
 use crate::{
     prelude::*,
-    service_plans::{carry_out, converge, plan},
+    service_plans::{carry_out, converge, plan, serving_desk},
 };
 
 #[test]
@@ -103,4 +103,184 @@ fn the_controller_remembers_a_grant_that_no_revision_records() {
     assert!(!is_ready(&world.reaches(STAGE, "RW221")));
     set_grants(&world, false);
     assert!(is_ready(&world.check(STAGE)));
+}
+
+/// The fields that say what something is called. Google restricts each, and none is a place for a secret.
+const NAMES: [&str; 23] = [
+    "name",
+    "serviceAccount",
+    "secret",
+    "version",
+    "bucket",
+    "instances",
+    "mountPath",
+    "subPath",
+    "server",
+    "nfs/path",
+    "items/0/path",
+    "network",
+    "subnetwork",
+    "connector",
+    "tags",
+    "encryptionKey",
+    "accelerator",
+    "mesh",
+    "identity",
+    "dependsOn",
+    "baseImageUri",
+    "customAudiences",
+    "etag",
+];
+
+/// The pointer of each text that a schema has, with one item for a list and one entry for a map.
+fn text_fields(schemas: &Value, schema: &Value, pointer: &str, found: &mut Vec<String>) {
+    let schema = schema["$ref"].as_str().map_or(schema, |name| &schemas[name]);
+    if schema["type"] == "string" {
+        found.push(pointer.to_owned());
+    }
+    for (key, inner) in [("-", &schema["items"]), ("key", &schema["additionalProperties"])] {
+        if inner.is_object() {
+            text_fields(schemas, inner, &format!("{pointer}/{key}"), found);
+        }
+    }
+    for (key, inner) in schema["properties"].as_object().into_iter().flatten() {
+        text_fields(schemas, inner, &format!("{pointer}/{key}"), found);
+    }
+}
+
+/// Whether a text holds the marker, as it is, in hex, or in base64 at any of its three alignments.
+fn holds_marker(text: &str) -> bool {
+    ["LEAKMARK", "4c45414b4d41524b", "TEVBS01BUk", "xFQUtNQVJL", "MRUFLTUFSS"]
+        .iter()
+        .any(|form| text.contains(form))
+}
+
+#[test]
+fn a_marker_in_any_text_of_a_live_service_reaches_a_plan_only_from_a_name() {
+    let (desk, schemas) = (Desk::default(), crate::schemas::pinned("v2"));
+    let (stage, preview) = (
+        service().without("/spec/service/env").with("/spec/adopt", true),
+        preview("pr-1").without("/spec/env"),
+    );
+    desk.write_manifests(
+        "stage.yaml",
+        &[stage.with("/spec/discard/-", "*").with("/spec/service/labels/key", "own")],
+    );
+    desk.write_manifests("preview.yaml", &[preview.with("/spec/pinLatest", true)]);
+    desk.google.can(ACCOUNT, "{}");
+    desk.google.put_service(SERVICE, unmanaged_service());
+    let (clean, mut fields) = (desk.google.state().resources.clone(), Vec::new());
+    text_fields(&schemas, &schemas["GoogleCloudRunV2Service"], "", &mut fields);
+    assert!(fields.len() > 120, "{}", fields.len());
+
+    let (mut leaks, mut requests) = (Vec::new(), 0);
+    for field in fields {
+        let field = field.replace("/template/containers/-", "/template/containers/0");
+        let mut resources = clean.clone();
+        for (name, resource) in &mut resources {
+            let pointer = if name == SERVICE { Some(&*field) } else { field.strip_prefix("/template") };
+            pointer.into_iter().for_each(|pointer| resource.set(pointer, "LEAKMARK"));
+            // A bucket is described only where it is mounted.
+            if let Some(template) = resource.pointer_mut(if name == SERVICE { "/template" } else { "" })
+                && field.contains("/gcs/")
+            {
+                template.set("/volumes/0/name", "data");
+                template.set("/containers/0/volumeMounts/-", json!({"name": "data", "mountPath": "/data"}));
+            }
+        }
+        desk.google.state().resources = resources;
+        for manifest in ["stage", "preview"] {
+            let line = format!("runwitness plan -f {manifest}.yaml --out plan");
+            let output = desk.command(&line).output().unwrap();
+            let stored: String = files(&desk.path("plan")).into_values().collect();
+            requests += usize::from(desk.path("plan/next-request.json").exists());
+            let all = format!(
+                "{stored}{}{}",
+                String::from_utf8_lossy(&output.stdout),
+                String::from_utf8_lossy(&output.stderr)
+            );
+            let path = field.trim_end_matches("/-").replace("/-", "/0");
+            if holds_marker(&all) && !NAMES.iter().any(|name| path.ends_with(&format!("/{name}"))) {
+                leaks.push(format!("{manifest}: {field}"));
+            }
+        }
+    }
+    assert_eq!(leaks, [""; 0]);
+    assert!(requests > 100, "{requests}");
+}
+
+const CONNECTION: &str = "postgres://app:LEAKMARK@db/app";
+
+#[test]
+fn what_is_surely_a_credential_is_rendered_only_if_it_is_vouched_for() {
+    let (desk, _) = serving_desk();
+    let job_with = |args: &str| job_intent().with(&format!("/spec/job{CONTAINER}/args/-"), args);
+    for (command, manifests, vouching) in [
+        ("render", vec![job_with(CONNECTION)], "containers.app.args"),
+        ("render", vec![intent().with("/spec/args/-", CONNECTION), profile()], "args"),
+        ("plan", vec![service().with("/spec/service/env/TARGET", CONNECTION)], "TARGET"),
+        (
+            "plan",
+            vec![preview("pr-1").with("/spec/env/TARGET", CONNECTION).with("/spec/copyLiveTemplate", true)],
+            "TARGET",
+        ),
+    ] {
+        let run = |manifests: &[Value]| {
+            desk.write_manifests("all.yaml", manifests);
+            desk.run(&format!("runwitness {command} -f all.yaml --out {command}-{}", manifests[0]["kind"]))
+        };
+        run(&manifests).exits(2, "RW122");
+        desk.run("runwitness validate -f all.yaml").exits(2, "RW122");
+        let vouched = [&[manifests[0].clone().with("/spec/notSecret/-", vouching)], &manifests[1..]].concat();
+        assert_ne!(run(&vouched).code, 2);
+    }
+    desk.render(&[job_with("postgres://app@db/app")]);
+    desk.render(&[job_with("postgres://app:$(DB_PASSWORD)@db/app")]);
+}
+
+#[test]
+fn the_controller_stores_no_credential() {
+    let world = World::default();
+    let _controller = world.controller("");
+    world.apply(&[
+        job_intent().with(&format!("/spec/job{CONTAINER}/args/-"), CONNECTION),
+        service().with("/spec/service/args/-", CONNECTION),
+        preview("pr-1").with("/spec/env/TARGET", CONNECTION),
+    ]);
+    for object in [INTENT, "svi/orders-staging", "prv/pr-1"] {
+        assert!(is_stalled(&world.reaches(object, "RW122")));
+    }
+    assert_eq!(world.bundle_maps().iter().filter(|name| *name != "kube-root-ca.crt").count(), 0);
+}
+
+#[test]
+fn adopt_prints_no_credential_and_vouches_for_nothing_by_itself() {
+    let desk = Desk::default();
+    let adopt = |container: &Value, flags: &str| {
+        let image = container["image"].as_str().unwrap_or(IMAGE).to_owned();
+        let task = json!({"containers": [container.clone().with("/image", image)]});
+        desk.write("job.json", json!({"name": JOB, "template": {"template": task}}).to_string());
+        desk.run(&format!("runwitness adopt --job-file job.json --source-revision {REVISION} {flags}"))
+    };
+    let variable = |name: &str, value: &str| json!({"env": [{"name": name, "value": value}]});
+    for held in [
+        variable("ENCRYPTION_KEY_V2", "hunter"),
+        variable("STRIPE_KEY_LIVE", "hunter"),
+        variable("DB_PSWD", "hunter"),
+        variable("DB_PASSWORD", "$(x9!hunter"),
+        variable("ANYTHING", "hunterZq8vLk2Xw9Rt4Bn7"),
+        variable("SETTINGS", "<password>hunter</password>"),
+        json!({"args": ["/TargetPassword:hunter"]}),
+        json!({"args": ["--anything", "hunterZq8vLk2Xw9Rt4Bn7"]}),
+        json!({"args": ["-phunter"], "image": format!("mysql@{}", digest(""))}),
+        json!({"command": ["cqlsh", "-p", "hunter"]}),
+    ] {
+        let refused = adopt(&held, "").exits(2, "RW111");
+        assert!(!format!("{refused:?}").contains("hunter"), "{held}");
+    }
+    adopt(&variable("USE_TOKEN", "true"), "").exits(2, "--not-secret");
+    adopt(&variable("USE_TOKEN", "true"), "--not-secret USE_TOKEN").exits(0, "notSecret");
+    let plain =
+        ["migrate", "--steps=20260101120000", "orders-abc123xyz-uc.a.run.app", "/app/db/V2__add_users.sql"];
+    assert!(!adopt(&json!({"args": plain}), "").ok().stdout.contains("notSecret"));
 }

@@ -24,6 +24,18 @@ pub fn load(paths: &[PathBuf], profile: Option<&Profile>, out: &Output) -> Resul
     all_valid(manifests, out)
 }
 
+/// The same, for a command that writes their values into a bundle.
+pub fn load_to_render(
+    paths: &[PathBuf],
+    profile: Option<&Profile>,
+    out: &Output,
+) -> Result<Manifests, Failure> {
+    let mut manifests = read(Manifests::default(), paths, Patches::ReadAsObjects, out);
+    manifests.cross_check(profile);
+    manifests.refuse_credentials();
+    all_valid(manifests, out)
+}
+
 /// The same, with the specs kept for a comparison. There may be no object at all.
 pub fn load_with_specs(paths: &[PathBuf], out: &Output) -> Result<Manifests, Failure> {
     let mut manifests = read(Manifests::keeping_specs(), paths, Patches::ReadAsObjects, out);

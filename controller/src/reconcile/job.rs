@@ -5,6 +5,7 @@ use runwitness_core::{
     Problem, Problems,
     base::{names::Digest, units},
     job::{
+        doubtful::require_none_sure,
         format,
         intent::Intent,
         parity::{self, Mode, Parity},
@@ -156,6 +157,7 @@ pub async fn render(
     status: &mut BundleStatus,
 ) -> Result<Rendered, Obstacle> {
     for intent in &intents {
+        require_none_sure(&intent.doubtful_values())?;
         if let Intent::Job(declared) = intent {
             declared.check_account(&pass.context.google.policy, &pass.object.key.namespace)?;
         }

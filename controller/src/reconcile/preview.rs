@@ -6,6 +6,7 @@ use runwitness_core::{
     Problem,
     deploy::{preview::Preview, service::ServiceIntent, status as plan_status},
     google::{recording::Recording, service::ServiceId},
+    job::doubtful::require_none_sure,
     status::{Gate, Report},
 };
 use runwitness_crds::{Input, PreviewRevisionSpec, PreviewRevisionStatus as Status, PreviewState};
@@ -29,7 +30,9 @@ impl Reconcile for PreviewRevisionSpec {
         status: &mut Status,
         memory: &mut Memory,
     ) -> Result<Outcome, ApiError> {
-        let preview = match Preview::validate(&pass.object.key.name, &self) {
+        let storable =
+            |preview: Preview| Ok(require_none_sure(&preview.doubtful_values()).map(|()| preview)?);
+        let preview = match Preview::validate(&pass.object.key.name, &self).and_then(storable) {
             Ok(preview) => preview,
             Err(problems) => {
                 *memory = None;

@@ -8,7 +8,7 @@ use runwitness_core::{
     base::units,
     deploy::{rollout::Premises, service::ServiceIntent, status as plan_status},
     google::recording::Recording,
-    job::format,
+    job::{doubtful::require_none_sure, format},
     observation::proof::{self, Stored},
     proof::Decision,
     status::{Gate, Report},
@@ -35,7 +35,9 @@ impl Reconcile for ServiceIntentSpec {
         status: &mut Status,
         memory: &mut Memory,
     ) -> Result<Outcome, ApiError> {
-        let intent = match ServiceIntent::validate(&self) {
+        let storable =
+            |intent: ServiceIntent| Ok(require_none_sure(&intent.doubtful_values()).map(|()| intent)?);
+        let intent = match ServiceIntent::validate(&self).and_then(storable) {
             Ok(intent) => intent,
             Err(problems) => {
                 *memory = None;

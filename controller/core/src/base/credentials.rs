@@ -2,27 +2,107 @@
 //!
 //! Admission goes by `is_secret_shaped` alone. `adopt` and `validate` use the wider judgement here.
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
-use regex_lite::Regex;
+use regex::bytes::{Captures, Regex, RegexSet, RegexSetBuilder};
 
-use crate::base::names::{compile, is_match, is_secret_shaped};
+use crate::base::{
+    names::{compile, is_match, is_secret_shaped},
+    randomness::has_random_word,
+};
 
-/// Whether a variable, a header or an option with this value should not be printed.
-pub fn is_doubtful(name: &str, value: &str) -> bool {
-    holds_credential(value) || (suggests_credential(name) && !is_plainly_harmless(name, value))
+/// How likely a text is to hold a credential.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Suspicion {
+    None,
+    /// It is not printed unless the user vouches for it, and `validate` warns of it.
+    Doubtful,
+    /// It is not rendered either.
+    Sure,
 }
 
-/// Whether a command line holds a credential, in one word or in an option and the word after it.
-pub fn is_doubtful_command<'a>(words: impl IntoIterator<Item = &'a String>) -> bool {
-    holds_credential(&words.into_iter().map(String::as_str).collect::<Vec<_>>().join(" "))
+/// The value of a variable, a header or an option with this name.
+pub fn of_value(name: &str, value: &str) -> Suspicion {
+    match of_text(value) {
+        Suspicion::None if suggests_credential(name) && !is_plainly_harmless(name, value) => {
+            Suspicion::Doubtful
+        }
+        Suspicion::None if has_random_word(value) => Suspicion::Doubtful,
+        found => found,
+    }
+}
+
+/// A text that names something, and so may well look random.
+pub fn of_text(text: &str) -> Suspicion {
+    /// The first of these is sure. In each, the group is the credential.
+    const PLACES: [&str; 9] = [
+        // scheme://user:password@host, scheme://host?password=, and keys that say by their first letters what they are
+        r"://[^/\s:@]*(?:@[^/\s:@]*)?:([^\s/@]+|[0-9]*[^\s@0-9/][^\s@]*)@|://[^\s?]*\?(?:\S*&)?password=([^\s&]+)|(-----BEGIN [A-Z ]*PRIVATE|\b(?:AKIA[0-9A-Z]{16}|gh[pousr]_\w{20}|github_pat_\w{20}|glpat-[\w-]{20}|xox[abpr]-[0-9]|[sr]k_live_\w{16}))",
+        r"(\b(?:AIza[\w-]{30}|ya29\.|github_pat_|glpat-|xox[abpr]-|[sr]k_(?:live|test)_|sk-[\w-]{20}|eyJ[\w-]{8,}\.)|hooks\.slack\.com/)",
+        // Over HTTP, a user with no password is a token.
+        r"https?://([^/\s:@]+)@",
+        // user:password@tcp(host), and user:password@host:port
+        r"(?:^|[\s='\x22])[\w.-]+:([^/\s]\S*?)@(?:\w*\(|/|[\w.-]+(?::[0-9]{2,5}\b|/))",
+        // Oracle's user/password@host
+        r"(?:oracle:\w+:|sqlplus (?:-\w+ )*)\w+/(\S+?)@",
+        r"(?i)\b(?:bearer|authorization: *(?:basic|token)|identified by) +(\S+)",
+        r"(?i)\bpassword +('[^']+')",
+        // The short options of the usual clients.
+        r"\b(?:(?:mysql|mariadb|mongo|cqlsh|cypher-shell|sshpass)\w*\b[^;|&]* -p ?|(?:sqlcmd|mssql|bcp)\b[^;|&]* -P ?|redis\b[^;|&]* -a |curl\b[^;|&]* (?:-u|--user) \S+?:)([^\s-]\S*)",
+        r"(?i)<[\w.:-]*(?:password|passwd|secret|token)[\w.:-]*>\s*([^<\s]+)",
+    ];
+    static ANY: LazyLock<RegexSet> = LazyLock::new(|| {
+        RegexSetBuilder::new(PLACES).unicode(false).build().expect("the tests use each pattern")
+    });
+    static EACH: [OnceLock<Regex>; PLACES.len()] = [const { OnceLock::new() }; PLACES.len()];
+
+    // One scan says which places occur at all. Few texts have any.
+    for place in ANY.matches(text.as_bytes()) {
+        let is_literal = |found: Captures<'_>| {
+            found
+                .iter()
+                .skip(1)
+                .flatten()
+                .any(|value| !is_reference(&String::from_utf8_lossy(value.as_bytes())))
+        };
+        if EACH[place].get_or_init(|| compile(PLACES[place])).captures_iter(text.as_bytes()).any(is_literal) {
+            return if place == 0 { Suspicion::Sure } else { Suspicion::Doubtful };
+        }
+    }
+    if assigns_credential(text) { Suspicion::Doubtful } else { Suspicion::None }
+}
+
+/// A container's command and its arguments, each judged once. A credential can be in one word, or in an option
+/// and the word after it. With no command, the image says which program reads the arguments.
+pub fn of_command_line(image: &str, command: &[&str], args: &[&str]) -> [Suspicion; 2] {
+    let command = command.join(" ");
+    let of_command = of_value("", &command);
+    let program = match of_command {
+        Suspicion::None if command.is_empty() => {
+            let repository = image.split('@').next().unwrap_or(image);
+            repository.rsplit('/').next().and_then(|name| name.split(':').next()).unwrap_or_default()
+        }
+        Suspicion::None => &command,
+        Suspicion::Doubtful | Suspicion::Sure => "",
+    };
+    let args = args.join(" ");
+    let of_args = match of_text(&format!("{program} {args}")) {
+        Suspicion::None if has_random_word(&args) => Suspicion::Doubtful,
+        found => found,
+    };
+    [of_command, of_args]
 }
 
 fn suggests_credential(name: &str) -> bool {
     const ENDING: &str = "(?i)(pass|pwd|passphrase|key|keys|salt|pepper|authorization|cookie|signature)([_.-]?([0-9]+|b64|base64|hex|json|pem|hash))?$";
-    const WORD: &str = "(?i)(^|[_.-])(pass|pwd|pw|passphrase|webhook|creds?)([_.-]|$)|(^|[_.-])(auth|pat|jwt|pin|sig|sas|psk)$";
+    const WORD: &str = "(?i)(^|[_.-])(pass|pwd|pw|psw|pswd|passphrase|webhook|creds?)([_.-]|$)|(^|[_.-])(auth|pat|jwt|pin|sig|sas|psk)$";
+    const KEY_WITHIN: &str = "(?i)[_.-]keys?[_.-]";
+    const ABOUT_A_KEY: &str =
+        "(?i)key[_.-](id|name|prefix|file|path|ring|size|length|type|format|column|field|ur[il]|version)";
     let is_working_folder = ["PWD", "OLDPWD"].contains(&name);
-    is_secret_shaped(name) || (!is_working_folder && (is_match!(ENDING, name) || is_match!(WORD, name)))
+    is_secret_shaped(name)
+        || (!is_working_folder && (is_match!(ENDING, name) || is_match!(WORD, name)))
+        || (is_match!(KEY_WITHIN, name) && !is_match!(ABOUT_A_KEY, name))
 }
 
 fn is_plainly_harmless(name: &str, value: &str) -> bool {
@@ -43,9 +123,10 @@ fn is_plainly_harmless(name: &str, value: &str) -> bool {
         || is_plain_address(name, value)
 }
 
-/// `$NAME`, `${NAME}` or `$(…)`, which a shell or Cloud Run fills in.
+/// `$NAME`, `${NAME}`, `$(NAME)` or a usual command in `$(…)`, which a shell or Cloud Run fills in.
 fn is_reference(value: &str) -> bool {
-    is_match!(r"^\$([A-Z_][A-Z0-9_]*|\{[A-Za-z_]\w*(:\?[^}]*)?\}|\(.*)$", value.trim_matches(['"', '\'']))
+    const REFERENCE: &str = r"^\$([A-Z_][A-Z0-9_]*|\{[A-Za-z_]\w*(:\?[^}]*)?\}|\([A-Z_][A-Z0-9_]*\)|\((cat|gcloud|printenv|vault|curl)( .*)?)$";
+    is_match!(REFERENCE, value.trim_matches(['"', '\'']))
 }
 
 /// A URL under a name that says so, with nothing in it that looks like a key. A webhook's URL is itself one.
@@ -57,56 +138,46 @@ fn is_plain_address(name: &str, value: &str) -> bool {
         && !value.split(|c: char| !c.is_ascii_alphanumeric()).any(looks_random)
 }
 
-fn holds_credential(text: &str) -> bool {
-    /// Keys that say by their first letters what they are.
-    const KNOWN_KEYS: &str = r"-----BEGIN [A-Z ]*PRIVATE|\b(AKIA[0-9A-Z]{16}|AIza[\w-]{30}|ya29\.|gh[pousr]_\w{20}|github_pat_|glpat-|xox[abpr]-|[sr]k_(live|test)_|sk-[\w-]{20}|eyJ[\w-]{8,}\.)|hooks\.slack\.com/";
-    /// In each of these, the last group is the credential.
-    static PLACES: LazyLock<[Regex; 7]> = LazyLock::new(|| {
-        [
-            // scheme://user:password@host
-            r"://[^/\s:@]*(?:@[^/\s:@]*)?:(\S+?)@",
-            // Over HTTP, a user with no password is a token.
-            r"https?://([^/\s:@]+)@",
-            // user:password@tcp(host), and user:password@host:port
-            r"(?:^|[\s='\x22])[\w.-]+:([^/\s]\S*?)@(?:\w*\(|/|[\w.-]+(?::[0-9]{2,5}\b|/))",
-            // Oracle's user/password@host
-            r"(?:oracle:\w+:|sqlplus (?:-\w+ )*)\w+/(\S+?)@",
-            r"(?i)\b(?:bearer|authorization: *(?:basic|token)|identified by) +(\S+)",
-            r"(?i)\bpassword +('[^']+')",
-            // The short options of the usual clients.
-            r"\b(?:(?:mysql|mariadb|mongo)\w*\b[^;|&]* -p ?|sqlcmd\b[^;|&]* -P ?|redis-cli\b[^;|&]* -a |curl\b[^;|&]* (?:-u|--user) \S+?:)([^\s-]\S*)",
-        ]
-        .map(compile)
-    });
-    let is_literal =
-        |found: regex_lite::Captures<'_>| found.get(1).is_some_and(|value| !is_reference(value.as_str()));
-    is_match!(KNOWN_KEYS, text)
-        || PLACES.iter().any(|place| place.captures_iter(text).any(is_literal))
-        || assigns_credential(text)
-}
-
-/// `name=value`, `"name": "value"` or `--name value`, under a name that suggests a credential.
+/// `name=value`, `"name": "value"`, `/Name:value` or `--name value`, under a name that suggests a credential.
 fn assigns_credential(text: &str) -> bool {
+    /// A value is cut here, so that the time stays linear in a text of many assignments with no space.
+    const LONGEST_VALUE: usize = 256;
     static NAMES: LazyLock<Regex> =
-        LazyLock::new(|| compile(r#"(-[\w.-]+) +|([\w.-]+)(?: *= *|["']? *: +|["']:)"#));
-    NAMES.captures_iter(text).any(|found| {
-        let (Some(whole), Some(name)) = (found.get(0), found.get(1).or(found.get(2))) else { return false };
-        let rest = text[whole.end()..].trim_start_matches(['"', '\'']);
-        let value = rest.split([' ', '\n', ';', '&', '"', '\'']).next().unwrap_or_default();
-        let is_option = found.get(1).is_some();
-        let starts_a_word = whole.start() == 0 || text[..whole.start()].ends_with([' ', '\n']);
-        if is_option && (!starts_a_word || value.starts_with("--")) {
+        LazyLock::new(|| compile(r#"(?:^|\s)(?:-[\w.-]+ |[/-][\w.-]+:)|[\w.-]+(?: *=|["']? *: |["']:)"#));
+    NAMES.find_iter(text.as_bytes()).any(|found| {
+        let (written, rest) = (&text[found.range()], &text[found.end()..]);
+        let name = written.trim_matches(|c: char| !c.is_ascii_alphanumeric());
+        if !suggests_credential(name) {
             return false;
         }
-        let name = name.as_str().trim_start_matches('-');
-        // A URL's own password has been looked for already.
-        suggests_credential(name) && !is_plainly_harmless(name, value)
+        let rest = rest[..rest.floor_char_boundary(LONGEST_VALUE)].trim_start_matches([' ', '"', '\'']);
+        let value = rest.split([' ', '\n', ';', '&', '"', '\'']).next().unwrap_or_default();
+        let is_next_option = written.ends_with(' ') && value.starts_with("--");
+        !is_next_option && !is_plainly_harmless(name, value)
     })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn is_doubtful(name: &str, value: &str) -> bool {
+        of_value(name, value) != Suspicion::None
+    }
+
+    #[test]
+    fn only_a_password_in_a_url_and_a_known_key_are_sure() {
+        for (value, expected) in [
+            ("postgres://app:pw@db/app", Suspicion::Sure),
+            ("jdbc:mysql://db/app?user=app&password=pw", Suspicion::Sure),
+            ("-----BEGIN PRIVATE KEY-----", Suspicion::Sure),
+            ("--password pw", Suspicion::Doubtful),
+            ("postgres://app@db/app", Suspicion::None),
+            ("https://registry.example:8080/@scope/package", Suspicion::None),
+        ] {
+            assert_eq!(of_value("", value), expected, "{value}");
+        }
+    }
 
     #[test]
     fn credentials_are_doubted_by_name_or_by_value() {

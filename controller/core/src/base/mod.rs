@@ -5,6 +5,7 @@ pub mod diagnostic;
 pub mod image;
 pub mod json;
 pub mod names;
+mod randomness;
 pub mod suggest;
 pub mod units;
 pub mod validate;

@@ -2,7 +2,7 @@
 
 use std::{fmt, ops::Deref, sync::LazyLock};
 
-use regex_lite::Regex;
+use regex::bytes::{Regex, RegexBuilder};
 use runwitness_crds::{Scalar, rules};
 use serde::Serialize;
 use sha2::{Digest as _, Sha256};
@@ -10,15 +10,16 @@ use sha2::{Digest as _, Sha256};
 /// Tests text against a constant pattern, which is compiled once.
 macro_rules! is_match {
     ($pattern:expr, $text:expr) => {{
-        static REGEX: std::sync::LazyLock<regex_lite::Regex> =
+        static REGEX: std::sync::LazyLock<regex::bytes::Regex> =
             std::sync::LazyLock::new(|| $crate::base::names::compile($pattern));
-        REGEX.is_match($text)
+        REGEX.is_match(str::as_bytes($text))
     }};
 }
 pub(crate) use is_match;
 
+/// Classes such as `\w` are ASCII, so no other script's letters or digits pass for a name.
 pub(crate) fn compile(pattern: &'static str) -> Regex {
-    Regex::new(pattern).expect("patterns are constants, and the tests use each")
+    RegexBuilder::new(pattern).unicode(false).build().expect("patterns are constants, and the tests use each")
 }
 
 macro_rules! names {

@@ -2,7 +2,10 @@
 
 use runwitness_crds::MigrationJobIntentSpec;
 
-use super::profile_form::intent::ProfileIntent;
+use super::{
+    doubtful::{Doubtful, Found, doubtful_values, not_vouched_for},
+    profile_form::intent::ProfileIntent,
+};
 use crate::{
     Problems,
     base::names::{LogicalId, ObjectName, SourceRevision},
@@ -24,6 +27,19 @@ impl Intent {
             Some(job) => Self::Job(Box::new(DeclaredJob::validate(name, spec, job)?)),
             None => Self::Profile(Box::new(ProfileIntent::validate(name, spec)?)),
         })
+    }
+
+    /// The values that may be credentials, and that nobody vouches for.
+    pub fn doubtful_values(&self) -> Vec<Doubtful> {
+        match self {
+            Self::Job(declared) => not_vouched_for(doubtful_values(&declared.job), &declared.not_secret),
+            Self::Profile(intent) => {
+                let mut found = Found::default();
+                found.look_at_command(&intent.image, intent.command.as_slice(), &intent.args, "");
+                found.look_at_settings(&intent.env, "env");
+                not_vouched_for(found.0, &intent.not_secret)
+            }
+        }
     }
 
     pub fn id(&self) -> &LogicalId {

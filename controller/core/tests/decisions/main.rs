@@ -1,6 +1,7 @@
 //! Core's decisions, on static and synthetic fixtures. No test here needs a tool or a server.
 
 mod comparing;
+mod credentials;
 mod diffing;
 mod expecting;
 mod judging;

@@ -4,7 +4,7 @@ use runwitness_core::offline::describe;
 use serde_json::json;
 
 use super::validate;
-use crate::cli::{Exit, Outcome, Output};
+use crate::cli::{Exit, Outcome, Output, manifests};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
@@ -23,7 +23,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, out: &Output) -> Outcome {
-    let parts = describe::parts(&args.manifests.load(None, out)?);
+    let parts = describe::parts(&manifests::load(&args.manifests.filename, None, out)?);
     let drawing = match args.format {
         Format::Text => describe::text(&parts),
         Format::Mermaid => describe::mermaid(&parts),

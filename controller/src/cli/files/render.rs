@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::validate;
 use crate::{
-    cli::{Outcome, Output, options::Destination},
+    cli::{Outcome, Output, manifests, options::Destination},
     disk,
 };
 
@@ -26,6 +26,7 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
         .as_ref()
         .map(|path| disk::load_profile(path, args.destination.root.get()))
         .transpose()?;
-    let release = args.manifests.load(profile.as_ref(), out)?.release(profile.as_ref())?;
+    let release = manifests::load_to_render(&args.manifests.filename, profile.as_ref(), out)?
+        .release(profile.as_ref())?;
     args.destination.write_jobs(&release, out)
 }

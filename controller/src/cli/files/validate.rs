@@ -2,25 +2,26 @@
 
 use std::path::PathBuf;
 
-use runwitness_core::{job::profile_form::profile::Profile, offline::manifest::Manifests};
+use runwitness_core::offline::manifest::Manifests;
 use serde_json::json;
 
 use crate::cli::{
-    Exit, Failure, Outcome, Output,
-    manifests::{Patches, all_valid, load, read},
+    Exit, Outcome, Output,
+    manifests::{Patches, all_valid, read},
 };
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Manifest files, folders of them, or - for standard input
     #[arg(long, short, value_name = "PATH", required = true, num_args = 1..)]
-    filename: Vec<PathBuf>,
+    pub filename: Vec<PathBuf>,
 }
 
 pub fn run(args: &Args, out: &Output) -> Outcome {
     let mut manifests = read(Manifests::default(), &args.filename, Patches::Skip, out);
     manifests.cross_check(None);
     manifests.check_bundle_sizes();
+    manifests.refuse_credentials();
     let manifests = all_valid(manifests, out)?;
     let warnings = manifests.warnings.first.iter();
     let warnings: Vec<_> =
@@ -34,10 +35,4 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
         json!({"objects": count, "skipped": manifests.skipped, "problems": [], "warnings": warnings}),
     )?;
     Ok(Exit::Yes)
-}
-
-impl Args {
-    pub fn load(&self, profile: Option<&Profile>, out: &Output) -> Result<Manifests, Failure> {
-        load(&self.filename, profile, out)
-    }
 }

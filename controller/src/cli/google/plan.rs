@@ -72,8 +72,13 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
     let reader = args.google.reader()?;
     let mut plans = Vec::new();
     if !args.filename.is_empty() {
-        plans =
-            plan_each(&manifests::load(&args.filename, None, out)?, &proofs(args, out)?, &reader, out).await;
+        plans = plan_each(
+            &manifests::load_to_render(&args.filename, None, out)?,
+            &proofs(args, out)?,
+            &reader,
+            out,
+        )
+        .await;
     }
     if let Some(tag) = &args.remove_tag {
         let service = args.service.as_deref().and_then(ServiceId::parse);

@@ -326,6 +326,9 @@ diagnostics! {
         "That is its default when maxRetries is not set", "Set maxRetries, to 0 unless the migration is safe to repeat";
     "RW122" LooksLikeCredential Warn ADVICE: "A value looks like a credential",
         "It would be stored in the object and in its bundle", "Move it to Secret Manager. If it is harmless, list the variable's name, or else this path, in notSecret";
+    "RW122" HoldsCredential Stall EDIT: "A value is a credential",
+        "It is a URL with a password, or a key of a known kind, and a bundle would store it where many can read it",
+        "Move it to Secret Manager, and rotate it. If it is harmless, list the variable's name, or else this path, in notSecret";
     "RW123" ReferenceNotGiven Warn ADVICE: "A reference names an object that is not among those given",
         "The name is misspelt, or the object is kept elsewhere", "Check the name, or add its file to have the two checked together";
     "RW124" BelowGooglesFloor Warn ADVICE: "Cloud Run will probably refuse this CPU and memory",

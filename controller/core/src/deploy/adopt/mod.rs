@@ -35,8 +35,8 @@ use crate::{
         service::{Progress, Revision, Service, ServiceId, traffic::CANARY_TAG},
     },
     job::{
-        adopt::{guess_project, manifest, names_to_vouch_for},
-        doubtful::doubtful_values_in,
+        adopt::{guess_project, manifest, names_to_vouch_for, unvouched},
+        doubtful::credentials_in,
     },
     source::asked::Asked,
 };
@@ -111,9 +111,7 @@ impl Existing {
     pub fn unprintable(&self, not_secret: &[String]) -> Vec<Problem> {
         // The template's labels and annotations are not printed.
         let printed = json!({"containers": self.template.containers, "volumes": self.template.volumes});
-        let doubted =
-            doubtful_values_in(&printed).into_iter().filter(|value| !not_secret.contains(&value.name));
-        doubted.map(|value| DoubtfulValue.at(value.path)).collect()
+        unvouched(credentials_in(&printed), &self.template.containers, not_secret)
     }
 
     /// Every image is pinned by now, and nothing is unprintable.

@@ -14,6 +14,7 @@ use crate::{
     },
     deploy::{naming::short_hash, service::workload},
     google::service::{MAX_SERVICE_AND_TAG, ServiceId, traffic::CANARY_TAG},
+    job::doubtful::{Doubtful, Found, not_vouched_for},
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -32,6 +33,13 @@ impl Preview {
         let spec =
             json!({"project": project, "region": region, "service": service.name, "ensure": Ensure::Absent});
         Self::validate(tag, &json::typed(&spec, "").map_err(|_| Internal)?)
+    }
+
+    /// The values that may be credentials, and that nobody vouches for.
+    pub fn doubtful_values(&self) -> Vec<Doubtful> {
+        let mut found = Found::default();
+        found.look_at_settings(&self.spec.env, "env");
+        not_vouched_for(found.0, &self.spec.not_secret)
     }
 
     /// Its tag, unless that is to be removed.

@@ -3,13 +3,14 @@
 use std::{collections::BTreeMap, ops::RangeInclusive, time::Duration};
 
 use runwitness_crds::{Foundations, Iap, ServiceIntentSpec, SplitEntry, TrafficSpec, Workload};
+use serde_json::json;
 
 use super::{foundation_names, workload};
 use crate::{
     Diagnostic::*,
     Problem, Problems,
     base::{
-        diagnostic::Findings,
+        diagnostic::{Findings, child_path},
         names::{ObjectName, ResourceName, SourceRevision},
         validate::{self, interval, source_revision},
     },
@@ -17,6 +18,7 @@ use crate::{
         access::{AccessPolicy, matches_any},
         service::{ServiceId, traffic::CANARY_TAG},
     },
+    job::doubtful::{Doubtful, Found, not_vouched_for},
 };
 
 pub(in crate::deploy) const MANAGED_BY: &str = "managed-by";
@@ -115,6 +117,20 @@ impl ServiceIntent {
                 not_secret: spec.not_secret.clone(),
             })
         })
+    }
+
+    /// The values that may be credentials, and that nobody vouches for.
+    pub fn doubtful_values(&self) -> Vec<Doubtful> {
+        let (workload, mut found) = (&self.workload, Found::default());
+        found.look_at_command(&workload.image, &workload.command, &workload.args, "service");
+        found.look_at_settings(&workload.env, "service.env");
+        for (name, sidecar) in &workload.sidecars {
+            let path = child_path("service.sidecars", name);
+            found.look_at_command(&sidecar.image, &sidecar.command, &sidecar.args, &path);
+            found.look_at_settings(&sidecar.env, &child_path(&path, "env"));
+        }
+        found.look_at(&json!({"healthCheck": workload.health_check, "otelCollector": workload.otel_collector, "volumes": workload.volumes}), "service");
+        not_vouched_for(found.0, &self.not_secret)
     }
 
     /// The images of the app and of its declared sidecars.

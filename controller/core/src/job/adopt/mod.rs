@@ -7,14 +7,16 @@ use std::collections::BTreeSet;
 
 use runwitness_crds::{
     API_VERSION, Kind,
-    template::{Container, Job},
+    template::{Container, EnvVar, Job},
 };
 use serde_json::{Value, json};
 
+use super::doubtful::{Doubtful, not_vouched_for};
 use crate::{
     Diagnostic::{DoubtfulValue, SensitiveValue},
     Problem,
-    base::names::*,
+    base::{diagnostic::child_path, names::*},
+    google::compare::container_path,
     job::doubtful::doubtful_values,
 };
 
@@ -40,17 +42,41 @@ pub fn guess_project(service_account: &str) -> Option<ProjectId> {
 
 /// A problem for each value that must not be printed. Nobody can vouch for one that OpenTofu marks as sensitive.
 pub fn unprintable(job: &Job, sensitive: &[String], not_secret: &[String]) -> Vec<Problem> {
-    let doubted = doubtful_values(job).into_iter().filter(|doubtful| !not_secret.contains(&doubtful.name));
-    let doubted = doubted.map(|doubtful| DoubtfulValue.at(doubtful.path));
+    let doubted = unvouched(doubtful_values(job), &job.template.template.containers, not_secret);
     let marked: BTreeSet<_> = sensitive.iter().collect();
     marked.into_iter().map(|path| SensitiveValue.at(path)).chain(doubted).collect()
 }
 
-/// The plain variables that admission or `validate` would question, once they have been found printable.
+/// A problem for each doubtful value, and for each plain variable whose name admission would refuse. Only the
+/// user can vouch for either.
+pub(crate) fn unvouched(
+    mut doubted: Vec<Doubtful>,
+    containers: &[Container],
+    not_secret: &[String],
+) -> Vec<Problem> {
+    for (position, container) in containers.iter().enumerate() {
+        for EnvVar { name, .. } in
+            container.env.iter().filter(|it| !it.value.is_empty() && is_secret_shaped(&it.name))
+        {
+            let path = child_path(&format!("{}.env", container_path(position, container)), name);
+            if doubted.iter().all(|value| value.path != path) {
+                doubted.push(Doubtful { path, name: name.clone(), is_sure: false });
+            }
+        }
+    }
+    not_vouched_for(doubted, not_secret).into_iter().map(|value| DoubtfulValue.at(value.path)).collect()
+}
+
+/// What the user vouched for, as far as the manifest has it: a plain variable, or a path. An empty variable holds nothing.
 pub(crate) fn names_to_vouch_for(containers: &[Container], not_secret: &[String]) -> BTreeSet<String> {
-    let variables = containers.iter().flat_map(|container| &container.env);
-    let plain = variables.filter(|variable| variable.value_source.is_none()).map(|variable| &variable.name);
-    plain.filter(|name| is_secret_shaped(name) || not_secret.contains(name)).cloned().collect()
+    let plain = containers
+        .iter()
+        .flat_map(|container| &container.env)
+        .filter(|variable| variable.value_source.is_none());
+    let is_listed =
+        |it: &&EnvVar| not_secret.contains(&it.name) || (it.value.is_empty() && is_secret_shaped(&it.name));
+    let paths = not_secret.iter().filter(|name| name.contains('.'));
+    plain.filter(is_listed).map(|variable| &variable.name).chain(paths).cloned().collect()
 }
 
 pub(crate) fn manifest(kind: Kind, name: &str, spec: Value) -> Value {

@@ -31,6 +31,7 @@ use crate::{
     },
     deploy::{preview::Preview, service::ServiceIntent},
     job::{
+        doubtful::{Doubtful, require_none_sure},
         intent::Intent,
         profile_form::profile::Profile,
         release::{Deployment, Release},
@@ -58,6 +59,7 @@ pub struct Manifests {
     pub skipped: usize,
     pub problems: Bounded<Problem>,
     pub warnings: Bounded<Problem>,
+    credentials: Bounded<Problem>,
 }
 
 /// The files that a kustomization lists as patches.
@@ -180,17 +182,17 @@ impl Manifests {
             }
             Kind::MigrationJobIntent => {
                 let intent = Intent::validate(name, &spec(document)?)?;
-                self.warn(origin, warnings::of_intent(&intent));
+                self.warn(origin, intent.doubtful_values(), warnings::of_intent(&intent));
                 self.intents.add(origin, intent);
             }
             Kind::ServiceIntent => {
                 let service = ServiceIntent::validate(&spec(document)?)?;
-                self.warn(origin, warnings::of_service(&service));
+                self.warn(origin, service.doubtful_values(), warnings::of_service(&service));
                 self.services.add(origin, service);
             }
             Kind::PreviewRevision => {
                 let preview = Preview::validate(name, &spec(document)?)?;
-                self.warn(origin, warnings::of_preview(&preview));
+                self.warn(origin, preview.doubtful_values(), Vec::new());
                 self.previews.add(origin, preview);
             }
         }
@@ -200,9 +202,21 @@ impl Manifests {
         Ok(())
     }
 
-    fn warn(&mut self, origin: &Origin, warnings: Vec<Problem>) {
-        for warning in warnings {
-            self.warnings.add(origin, warning);
+    fn warn(&mut self, origin: &Origin, doubtful: Vec<Doubtful>, others: Vec<Problem>) {
+        if let Err(problem) = require_none_sure(&doubtful) {
+            self.credentials.add(origin, problem);
+        }
+        let doubted = doubtful
+            .into_iter()
+            .filter(|value| !value.is_sure)
+            .map(|value| LooksLikeCredential.at(value.path));
+        doubted.chain(others).for_each(|warning| self.warnings.add(origin, warning));
+    }
+
+    /// Makes a problem of each credential, for a command that would store it. One that only compares stores nothing.
+    pub fn refuse_credentials(&mut self) {
+        for Located { origin, value } in std::mem::take(&mut self.credentials).first {
+            self.problems.add(&origin, value);
         }
     }
 

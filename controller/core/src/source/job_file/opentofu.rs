@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex_lite::Regex;
+use regex::bytes::Regex;
 use serde_json::{Map, Value};
 
 use super::{Candidate, Form};
@@ -166,8 +166,8 @@ fn expressions_of<'a>(resource: &Value, configuration: &'a Value) -> &'a Value {
     static MODULE_CALL: LazyLock<Regex> =
         LazyLock::new(|| compile(r#"module\.([^.\[]+)(\[("([^"\\]|\\.)*"|[0-9]+)\])?"#));
     let mut module = &configuration["root_module"];
-    for call in MODULE_CALL.captures_iter(text_of(&resource["module_address"])) {
-        module = &module["module_calls"][&call[1]]["module"];
+    for call in MODULE_CALL.captures_iter(text_of(&resource["module_address"]).as_bytes()) {
+        module = &module["module_calls"][&*String::from_utf8_lossy(&call[1])]["module"];
     }
     let is_it = |declared: &&Value| is_job(declared) && declared["name"] == resource["name"];
     items(&module["resources"]).iter().find(is_it).map_or(&Value::Null, |declared| &declared["expressions"])
