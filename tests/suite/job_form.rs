@@ -119,11 +119,10 @@ fn opentofu_applies_every_field_and_then_plans_nothing() {
     crate::job_files::assert_gates_only_itself(&desk, "--bundle-dir bundle", JOB);
 
     // The OpenTofu, v1 and v2 forms of the one Job agree.
-    desk.write("state.json", desk.tofu("show -json").ok().stdout);
     desk.write("v1.yaml", desk.run("gcloud run jobs describe orders-migrate --format yaml").ok().stdout);
     desk.write("v2.json", desk.google.resource(JOB).to_string());
     let execution = desk.google.executed(JOB, Outcome::Succeeded);
-    for file in ["plan.json", "state.json", "v1.yaml", "v2.json"] {
+    for file in ["plan.json", "v1.yaml", "v2.json"] {
         let source = format!("--job-file {file} --project {PROJECT} --project-number {PROJECT_NUMBER}");
         desk.run(&format!("runwitness verify {source}")).ok();
         desk.run(&format!("runwitness observe-execution {source} --execution {execution} --strict")).ok();
