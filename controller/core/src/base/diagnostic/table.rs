@@ -431,7 +431,7 @@ diagnostics! {
     "RW230" TrafficFollowsLatest Stall HELD: "Traffic follows LATEST, so a new revision would take it. Pinning binds it to the revision that serves now, and later deploys then get none by themselves",
         "That changes how the service is deployed, so it is never done unasked",
         "Set pinLatest, or pin it yourself with gcloud run services update-traffic --to-revisions=REVISION=100. To undo either, deploy the production revision again and pass --to-latest";
-    "RW231" LiveTemplateHasValues Stall HELD: "The live template has plain variables or arguments",
+    "RW231" LiveTemplateHasValues Stall HELD: "The live template has values that are not safe to store, such as plain variables, arguments or a probe's path",
         "Building on it copies them into a ConfigMap", "Set copyLiveTemplate, or declare the service with a ServiceIntent";
     "RW232" LiveTemplateHasSecret Stall HELD: "The live template has a plain variable that looks like a secret",
         "Building on it would copy that into a ConfigMap", "Move it to Secret Manager, override it under secrets, or list it in notSecret if it is harmless";

@@ -17,15 +17,18 @@ use crate::{
     deploy::service::{
         ServiceIntent,
         grants::LastingGrant,
+        marks::is_label_value,
         record::RECORD_ANNOTATION,
         spelling,
         template::{self, PREVIEW_ANNOTATION, SOURCE_ANNOTATION, Versions},
     },
     google::{
-        compare::main_container,
+        compare::{FieldPath, Settings, main_container},
+        evidence::survey::{IgnoredFields, Reach, Survey},
         recording::{Halt, Recording},
         service::{Revision, Service},
     },
+    job::doubtful::credentials_in,
 };
 
 impl Preview {
@@ -72,8 +75,10 @@ impl Preview {
         let index =
             self.container_index(&inherited.containers).ok_or_else(|| NoSuchContainer.at("container"))?;
         if stage.is_none() {
-            inherited.containers[index].env.retain(|variable| !self.declares_variable(&variable.name));
-            self.require_copyable(&inherited.containers)?;
+            let container = &mut inherited.containers[index];
+            container.env.retain(|variable| !self.declares_variable(&variable.name));
+            container.image = self.container().image;
+            template = self.copyable(template, inherited)?;
         }
 
         let declared = self.declared();
@@ -110,36 +115,49 @@ impl Preview {
         Ok(serving.as_written_template())
     }
 
-    /// The request is stored in a ConfigMap, with whatever the live template holds.
-    fn require_copyable(&self, containers: &[Container]) -> Result<(), Problem> {
-        let (mut values, mut secrets) = (Vec::new(), Vec::new());
-        for container in containers {
-            let probes = [&container.startup_probe, &container.liveness_probe, &container.readiness_probe];
-            let requests = probes.into_iter().flatten().flat_map(|probe| &probe.http_get);
-            let headers = requests
-                .flat_map(|request| &request.http_headers)
-                .map(|header| ("httpHeaders", &header.name));
-            let plain = container.env.iter().filter(|variable| variable.value_source.is_none());
-            for (parent, name) in headers.chain(plain.map(|variable| ("env", &variable.name))) {
-                if is_secret_shaped(name) && !self.spec.not_secret.contains(name) {
-                    secrets.push(child_path(parent, name));
-                } else {
-                    values.push(child_path(parent, name));
-                }
-            }
-            if !container.command.is_empty() {
-                values.push("command".into());
-            }
-            if !container.args.is_empty() {
-                values.push("args".into());
-            }
-        }
+    /// The request is stored in a ConfigMap. So without `copyLiveTemplate`, it takes from the live template only
+    /// what the model knows and classes as safe to show. `inherited` is that template, less what the preview replaces.
+    fn copyable(&self, as_written: Value, mut inherited: RevisionTemplate) -> Result<Value, Problem> {
+        let plain_name = |path: &FieldPath| match path.names()[..] {
+            [.., parent @ ("env" | "httpHeaders"), name] => Some((child_path(parent, name), name.to_owned())),
+            _ => None,
+        };
+        let annotations = std::mem::take(&mut inherited.annotations);
+        let settings = Settings::of(&inherited, &self.id.place);
+        let named = settings.hidden().filter_map(plain_name);
+        let mut secrets: Vec<_> = named.filter(|(_, name)| is_secret_shaped(name)).collect();
+        let surely = credentials_in(&json!({"containers": inherited.containers, "annotations": annotations}))
+            .into_iter();
+        secrets.extend(
+            surely
+                .filter(|found| found.is_sure && self.spec.copy_live_template)
+                .map(|found| (found.path, found.name)),
+        );
+        secrets.retain(|(_, name)| !self.spec.not_secret.contains(name));
         if !secrets.is_empty() {
-            return Err(LiveTemplateHasSecret.at_all(secrets));
+            return Err(LiveTemplateHasSecret.at_all(secrets.into_iter().map(|(path, _)| path)));
         }
-        if !values.is_empty() && !self.spec.copy_live_template {
+        if self.spec.copy_live_template {
+            return Ok(as_written);
+        }
+
+        let mut survey = Survey::default();
+        survey.note_unknown_in::<RevisionTemplate>(&as_written, "template");
+        let mut values = survey.unclassified(&IgnoredFields::default(), Reach::Everywhere);
+        for path in settings.hidden() {
+            match path.names()[..] {
+                ["labels", key] if is_label_value(&inherited.labels[key]) => {}
+                ["containers", _, field @ ("command" | "args")] => values.push(field.to_owned()),
+                _ => values.push(
+                    plain_name(path)
+                        .map_or_else(|| path.to_string().replace("<hidden>.", ""), |(path, _)| path),
+                ),
+            }
+        }
+        if !values.is_empty() {
             return Err(LiveTemplateHasValues.at_all(values));
         }
-        Ok(())
+        // Annotations and a client's stamps cannot change what runs, so they are left behind.
+        Ok(json!(RevisionTemplate { client: String::new(), client_version: String::new(), ..inherited }))
     }
 }

@@ -13,7 +13,7 @@ use crate::{
         plan::Plan,
         service::{
             changes::{self, Change},
-            marks::is_stamp,
+            marks::{is_label_value, is_stamp},
             record::Record,
         },
     },
@@ -86,7 +86,7 @@ impl Update<'_> {
         let [from, to] = &self.revisions(&[from, to])?[..] else { return Ok(Vec::new()) };
         let [from, to] = [from, to]
             .map(|revision| RevisionTemplate { labels: Default::default(), ..revision.template.clone() });
-        changes::changes(Some(&from), &to, &self.planner.intent.id.place, self.planner.recording)
+        Ok(changes::between(&from, &to, &self.planner.intent.id.place))
     }
 
     /// The declared template, with the labels that others gave the revision that it replaces. Their annotations
@@ -101,7 +101,7 @@ impl Update<'_> {
             if !template["labels"][key].is_null() {
                 continue;
             }
-            if earlier.has_label(key) || intent.discards(&field) {
+            if earlier.has_label(key) || intent.discards(&field) || !is_label_value(value) {
                 plan.add_changes([Change::removal(&field)]);
             } else {
                 template["labels"][key] = value.as_str().into();

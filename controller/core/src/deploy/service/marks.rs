@@ -30,3 +30,9 @@ impl Revision {
 pub fn is_stamp(key: &str) -> bool {
     is_match!(r"^(goog-|runwitness\.dev/|[a-z.]+\.(googleapis\.com|knative\.dev)/)", key)
 }
+
+/// Whether a label's value has the form that Google allows. Only then is it safe to repeat in a request.
+pub fn is_label_value(value: &str) -> bool {
+    value.chars().count() <= 63
+        && value.chars().all(|c| c == '-' || c == '_' || (c.is_alphanumeric() && !c.is_uppercase()))
+}

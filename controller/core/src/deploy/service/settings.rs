@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::{
     ServiceIntent,
     changes::{Change, Mark},
+    marks::is_label_value,
     protections::ingress_name,
     record::Record,
 };
@@ -58,9 +59,9 @@ impl ServiceSettings {
     /// These settings, as the intent would have them. What it cannot declare stays, unless it is discarded.
     fn as_declared(&self, intent: &ServiceIntent, earlier: &Record, undeclared: &mut Vec<String>) -> Self {
         let mut wanted = self.clone();
-        wanted
-            .labels
-            .retain(|key, _| !earlier.has_label(key) && !intent.discards(&child_path("labels", key)));
+        wanted.labels.retain(|key, value| {
+            is_label_value(value) && !earlier.has_label(key) && !intent.discards(&child_path("labels", key))
+        });
         wanted
             .labels
             .extend(intent.labels().into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())));

@@ -10,7 +10,7 @@ use super::{
     settings::{Compared, Lister, Setting},
     spelling::*,
 };
-use crate::base::image::in_one_spelling;
+use crate::base::names::is_match;
 
 /// The templates' fields are listed beside the Job's own, so that a Job and an execution have the same paths.
 impl Compared for Job {
@@ -84,7 +84,7 @@ impl Compared for TaskTemplate {
         out.by_name("containers", containers, |container| &container.name);
         out.by_name("volumes", volumes, |volume| &volume.name);
         out.shown("maxRetries", max_retries);
-        out.shown("timeout", in_seconds(timeout));
+        out.duration("timeout", timeout);
         out.shown("serviceAccount", service_account);
         // Every task is second generation, whether or not that is stated.
         if *execution_environment != ExecutionEnvironment::Gen2 {
@@ -132,13 +132,13 @@ impl Compared for RevisionTemplate {
         out.by_name("containers", containers, |container| &container.name);
         out.by_name("volumes", volumes, |volume| &volume.name);
         scaling.list(&mut out.within("scaling"));
-        out.shown("timeout", in_seconds(text_or(timeout, "300s")));
+        out.duration("timeout", text_or(timeout, "300s"));
         out.shown("maxInstanceRequestConcurrency", number_or(*max_instance_request_concurrency, 80));
         out.shown("serviceAccount", service_account);
         out.choice("executionEnvironment", *execution_environment);
         out.shown("encryptionKey", encryption_key);
         out.choice("encryptionKeyRevocationAction", *encryption_key_revocation_action);
-        out.shown("encryptionKeyShutdownDuration", in_seconds(encryption_key_shutdown_duration));
+        out.duration("encryptionKeyShutdownDuration", encryption_key_shutdown_duration);
         out.object("vpcAccess", vpc_access);
         out.object("nodeSelector", node_selector);
         out.shown("gpuZonalRedundancyDisabled", gpu_zonal_redundancy_disabled);
@@ -198,7 +198,7 @@ impl Compared for Container {
             sandbox_launcher,
         } = self;
         let on_own_port = |probe: &Option<Probe>| probe.clone().map(|probe| with_port(probe, port_of(self)));
-        out.shown("image", in_one_spelling(image));
+        out.image(image);
         out.hidden("command", command);
         out.hidden("args", args);
         out.by_name("env", env, |variable| &variable.name);
@@ -231,6 +231,10 @@ impl Compared for EnvVar {
     }
 }
 
+fn is_amount(text: &str) -> bool {
+    is_match!("^[0-9.]+[A-Za-z]{0,2}$", text)
+}
+
 impl Compared for Resources {
     fn list(&self, out: &mut Lister<'_>) {
         let Self { limits, cpu_idle, startup_cpu_boost } = self;
@@ -243,7 +247,8 @@ impl Compared for Resources {
                 "memory" => in_mebibytes(amount),
                 _ => amount.clone(),
             };
-            limited.within(resource).is(Setting::Shown(json!(amount)));
+            let class = if is_amount(&amount) { Setting::Shown } else { Setting::Hidden };
+            limited.within(resource).is(class(json!(amount)));
         }
         out.shown("cpuIdle", cpu_idle);
         out.shown("startupCpuBoost", startup_cpu_boost);
@@ -254,7 +259,7 @@ impl Compared for ContainerPort {
     fn list(&self, out: &mut Lister<'_>) {
         let Self { name, container_port } = self;
         if name != "http1" {
-            out.shown("name", name);
+            out.shown_if(name == "h2c", "name", name);
         }
         out.shown("containerPort", number_or(*container_port, DEFAULT_PORT));
     }
@@ -306,7 +311,8 @@ impl Compared for Probe {
 impl Compared for HttpGet {
     fn list(&self, out: &mut Lister<'_>) {
         let Self { path, port, http_headers } = self;
-        out.shown("path", text_or(path, "/"));
+        // A path can have a query, and a query a token.
+        out.shown_if(text_or(path, "/") == "/", "path", text_or(path, "/"));
         out.shown("port", port);
         out.by_name("httpHeaders", http_headers, |header| &header.name);
     }
@@ -330,7 +336,7 @@ impl Compared for Grpc {
     fn list(&self, out: &mut Lister<'_>) {
         let Self { port, service } = self;
         out.shown("port", port);
-        out.shown("service", service);
+        out.hidden("service", service);
     }
 }
 
@@ -378,7 +384,7 @@ impl Compared for EmptyDirVolume {
         if *medium != Medium::Memory {
             out.choice("medium", *medium);
         }
-        out.shown("sizeLimit", in_mebibytes(size_limit));
+        out.shown_if(is_amount(size_limit), "sizeLimit", in_mebibytes(size_limit));
     }
 }
 
@@ -396,7 +402,7 @@ impl Compared for GcsVolume {
         let Self { bucket, read_only, mount_options } = self;
         out.shown("bucket", bucket);
         out.shown("readOnly", read_only);
-        out.shown("mountOptions", mount_options);
+        out.hidden("mountOptions", mount_options);
     }
 }
 
@@ -438,7 +444,7 @@ impl Compared for Sandboxes {
 impl Compared for Sandbox {
     fn list(&self, out: &mut Lister<'_>) {
         let Self { name: _, image, command, args, env, volume_mounts, working_dir } = self;
-        out.shown("image", in_one_spelling(image));
+        out.image(image);
         out.hidden("command", command);
         out.hidden("args", args);
         out.by_name("env", env, |variable| &variable.name);

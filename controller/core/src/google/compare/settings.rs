@@ -8,7 +8,14 @@ use std::{
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::base::{diagnostic::shown, json, names::Place};
+use super::spelling::in_seconds;
+use crate::base::{
+    diagnostic::shown,
+    image::{ImageRef, in_one_spelling},
+    json,
+    names::Place,
+    units,
+};
 
 /// Where a setting is, in Google's names. An item of a list goes by its own name.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -104,6 +111,11 @@ impl Settings {
         self.0.get(path)
     }
 
+    /// The paths of the values that are not classed as safe to show.
+    pub fn hidden(&self) -> impl Iterator<Item = &FieldPath> {
+        self.0.iter().filter(|(_, setting)| matches!(setting, Setting::Hidden(_))).map(|(path, _)| path)
+    }
+
     /// How `live` differs from these settings, in the order of the paths.
     pub fn differences(&self, live: &Self) -> Vec<Difference> {
         let paths: BTreeSet<_> = self.0.keys().chain(live.0.keys()).collect();
@@ -139,6 +151,19 @@ impl Lister<'_> {
 
     pub fn hidden(&mut self, name: &str, value: impl Serialize) {
         self.add_if_set(name, json!(value), Setting::Hidden);
+    }
+
+    /// A value that is safe to show only in its proper form. In any other, it may be anything.
+    pub fn shown_if(&mut self, is_well_formed: bool, name: &str, value: impl Serialize) {
+        if is_well_formed { self.shown(name, value) } else { self.hidden(name, value) }
+    }
+
+    pub fn image(&mut self, image: &str) {
+        self.shown_if(ImageRef::parse(image).is_some(), "image", in_one_spelling(image));
+    }
+
+    pub fn duration(&mut self, name: &str, duration: &str) {
+        self.shown_if(units::duration(duration).is_some(), name, in_seconds(duration));
     }
 
     pub fn implied(&mut self, name: &str, value: impl Serialize) {

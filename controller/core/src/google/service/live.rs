@@ -198,6 +198,7 @@ fn pinned(entries: &[TrafficEntry], latest: &str) -> Result<Traffic, Problem> {
         let revision = short_name(name);
         let revision = revision.ok_or_else(|| ServiceReplyMalformed.at("traffic.revision"))?;
         if !entry.tag.is_empty() {
+            ResourceName::parse(&entry.tag).ok_or_else(|| ServiceReplyMalformed.at("traffic.tag"))?;
             tags.insert(entry.tag.clone(), revision.clone());
         }
         shares.push((revision, entry.percent.into()));

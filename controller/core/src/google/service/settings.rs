@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    base::diagnostic::shown,
+    base::names::is_match,
     google::compare::{Compared, Lister},
 };
 
@@ -65,7 +65,7 @@ impl Compared for ServiceSettings {
             functional_type,
         } = self;
         out.entries("labels", labels);
-        out.shown("ingress", shown(self.ingress()));
+        out.shown_if(is_match!("^INGRESS_TRAFFIC_[A-Z_]{1,30}$", self.ingress()), "ingress", self.ingress());
         out.shown("iapEnabled", iap_enabled);
         out.shown("invokerIamDisabled", invoker_iam_disabled);
         out.unordered("customAudiences", custom_audiences);
@@ -82,7 +82,8 @@ impl Compared for ServiceSettings {
 impl Compared for Scaling {
     fn list(&self, out: &mut Lister<'_>) {
         let Self { scaling_mode, manual_instance_count, min_instance_count, max_instance_count } = self;
-        out.shown("scalingMode", if self.is_automatic() { AUTOMATIC } else { shown(scaling_mode) });
+        let mode = if self.is_automatic() { AUTOMATIC } else { scaling_mode };
+        out.shown_if([AUTOMATIC, "MANUAL"].contains(&mode), "scalingMode", mode);
         out.choice("manualInstanceCount", *manual_instance_count);
         out.choice("minInstanceCount", *min_instance_count);
         out.choice("maxInstanceCount", *max_instance_count);

@@ -60,16 +60,18 @@ pub(super) enum Visibility {
 #[derive(Default)]
 pub(super) struct Side {
     template: RevisionTemplate,
+    /// The user wrote what is declared. Of a live template, only what is classed as safe is shown.
+    is_declared: bool,
     pub settings: Settings,
 }
 
 impl Side {
-    pub(super) fn of(template: &RevisionTemplate, place: &Place) -> Self {
+    pub(super) fn of(template: &RevisionTemplate, is_declared: bool, place: &Place) -> Self {
         let mut template = template.clone();
         // Other annotations cannot change what runs.
         template.annotations.retain(|key, _| key.starts_with(PREVIEW_ANNOTATION));
         normalise(&mut template, place);
-        Self { settings: Settings::of(&template, place), template }
+        Self { settings: Settings::of(&template, place), template, is_declared }
     }
 
     /// The fields of the spec that the setting at `path` is part of on this side, and their values here.
@@ -125,7 +127,8 @@ impl Side {
         let (parent, is_main) = (parent_of(container), container.name == MAIN);
         let own = |key: &str| field(&parent, key);
         let probe = |key: &str, probe: &Option<Probe>| {
-            let described = probe.iter().map(|probe| Visibility::Shown(describe_probe(probe, is_main)));
+            let described =
+                probe.iter().map(|probe| Visibility::Shown(describe_probe(probe, is_main, self.is_declared)));
             described.map(|value| (field(&child_path(&parent, "healthCheck"), key), value)).collect()
         };
         match within {
@@ -185,9 +188,9 @@ impl Side {
                         "bucket": bucket.bucket,
                         "mountPath": mount.mount_path,
                         "readOnly": bucket.read_only,
-                        "mountOptions": bucket.mount_options,
+                        "mountOptions": self.is_declared.then_some(&bucket.mount_options),
                     });
-                    fields.push((as_volume, Visibility::Shown(described)));
+                    fields.push((as_volume, Visibility::Shown(without_nulls(described))));
                 }
                 _ => fields.push((as_volume, Visibility::Hidden)),
             }
@@ -216,11 +219,11 @@ fn parent_of(container: &Container) -> String {
     if container.name == MAIN { String::new() } else { child_path("sidecars", &container.name) }
 }
 
-fn describe_probe(probe: &Probe, is_main: bool) -> Value {
+fn describe_probe(probe: &Probe, is_main: bool, is_declared: bool) -> Value {
     let http_port = probe.http_get.as_ref().and_then(|action| action.port);
     let port = http_port.or(probe.tcp_socket.as_ref().and_then(|action| action.port));
     without_nulls(json!({
-        "path": probe.http_get.as_ref().map(|action| text_or(&action.path, "/")),
+        "path": probe.http_get.as_ref().filter(|_| is_declared).map(|action| text_or(&action.path, "/")),
         "port": if is_main { None } else { port },
         "initialDelaySeconds": number_or(probe.initial_delay_seconds, 0),
         "periodSeconds": number_or(probe.period_seconds, DEFAULT_PROBE_PERIOD),

@@ -117,7 +117,7 @@ pub(in crate::deploy) fn changes(
     recording: &Recording,
 ) -> Result<Vec<Change>, Halt> {
     let (mut changes, mut doubts) = (Vec::new(), Vec::new());
-    for (field, values) in differing_fields(live, wanted, place) {
+    for (field, values) in differing_fields(live, wanted, true, place) {
         let change = values.into_change(&field);
         match change.is_child_image(place, recording) {
             Ok(true) => {}
@@ -137,10 +137,22 @@ pub(in crate::deploy) fn changes(
     Ok(changes)
 }
 
+/// What would change from one live template to another.
+pub(in crate::deploy) fn between(
+    from: &RevisionTemplate,
+    to: &RevisionTemplate,
+    place: &Place,
+) -> Vec<Change> {
+    differing_fields(Some(from), to, false, place)
+        .into_iter()
+        .map(|(field, values)| values.into_change(&field))
+        .collect()
+}
+
 /// The identity of every setting of a template.
 pub(in crate::deploy) fn identities(template: &RevisionTemplate, place: &Place) -> Vec<String> {
     let mut identities = Vec::new();
-    for (field, values) in differing_fields(None, template, place) {
+    for (field, values) in differing_fields(None, template, true, place) {
         identities.extend(values.after.iter().flat_map(|value| field.identities(value)));
     }
     identities
@@ -149,10 +161,11 @@ pub(in crate::deploy) fn identities(template: &RevisionTemplate, place: &Place) 
 fn differing_fields(
     live: Option<&RevisionTemplate>,
     wanted: &RevisionTemplate,
+    is_wanted_declared: bool,
     place: &Place,
 ) -> BTreeMap<Field, BeforeAndAfter> {
-    let live = live.map_or_else(Side::default, |live| Side::of(live, place));
-    let wanted = Side::of(wanted, place);
+    let live = live.map_or_else(Side::default, |live| Side::of(live, false, place));
+    let wanted = Side::of(wanted, is_wanted_declared, place);
 
     let mut fields: BTreeMap<Field, BeforeAndAfter> = BTreeMap::new();
     for Difference { path, .. } in wanted.settings.differences(&live.settings) {
