@@ -284,3 +284,19 @@ fn adopt_prints_no_credential_and_vouches_for_nothing_by_itself() {
         ["migrate", "--steps=20260101120000", "orders-abc123xyz-uc.a.run.app", "/app/db/V2__add_users.sql"];
     assert!(!adopt(&json!({"args": plain}), "").ok().stdout.contains("notSecret"));
 }
+
+#[test]
+fn two_services_of_one_name_get_a_folder_each() {
+    let desk = Desk::default();
+    desk.google.can(ACCOUNT, "{}");
+    let stage = |name: &str| {
+        service().with("/metadata/name", "orders").with("/metadata/namespace", name).with("/spec/stage", name)
+    };
+    desk.write_manifests("all.yaml", &[stage("staging"), stage("production")]);
+    let planned = desk.run("runwitness plan -f all.yaml --out plans --json").exits(1, "").json();
+    for (plan, stage) in items(&planned["plans"]).iter().zip(["staging", "production"]) {
+        let request = desk.read_json(&format!("plans/svi-orders.{stage}/next-request.json"));
+        assert!(text(&request["url"]).ends_with(stage));
+        assert_eq!(plan["folder"], format!("plans/svi-orders.{stage}"));
+    }
+}

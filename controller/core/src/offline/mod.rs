@@ -3,6 +3,7 @@
 pub mod describe;
 pub mod diff;
 pub mod manifest;
+pub mod planned;
 pub mod proofs;
 pub mod reviewed;
 pub mod runway;

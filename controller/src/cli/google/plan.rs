@@ -1,6 +1,9 @@
 //! `plan`: the controller's plan for each service and preview, without a cluster.
 
-use std::{collections::HashMap, path::PathBuf};
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+};
 
 use futures::future::{join, join_all};
 use runwitness_core::{
@@ -16,7 +19,8 @@ use runwitness_core::{
     },
     google::service::ServiceId,
     offline::{
-        manifest::{Located, Manifests},
+        manifest::{Located, Manifests, Origin},
+        planned::{Planned, folder_names},
         proofs::Requirement,
     },
     proof::Testimony,
@@ -61,13 +65,6 @@ pub struct Args {
     google: GoogleArgs,
 }
 
-/// A plan, and the object that it is for.
-struct Planned {
-    kind: Kind,
-    name: String,
-    plan: Plan,
-}
-
 pub async fn run(args: &Args, out: &Output) -> Outcome {
     let reader = args.google.reader()?;
     let mut plans = Vec::new();
@@ -86,21 +83,25 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
             .ok_or_else(|| InvalidOption.at("--service: expected projects/ID/locations/R/services/S"))?;
         let removal = Preview::removing(&service, tag)?;
         let plan = reader.recorded(|recording| removal.plan(None, None, recording)).await;
-        plans.push(Planned { kind: Kind::PreviewRevision, name: tag.clone(), plan });
+        plans.push(Planned {
+            kind: Kind::PreviewRevision,
+            origin: Origin { name: tag.clone(), ..Origin::default() },
+            plan,
+        });
     }
     if plans.is_empty() {
         return Err(InvalidOption.at("-f: there is no ServiceIntent or PreviewRevision").into());
     }
 
     let (mut text, mut documents, mut exit) = (String::new(), Vec::new(), Exit::Yes);
-    for Planned { kind, name, plan } in &plans {
-        if let Some(folder) = &args.out {
-            let folder = if plans.len() == 1 {
-                folder.clone()
-            } else {
-                folder.join(format!("{}-{name}", kind.short_name()))
-            };
-            disk::write_bundle(&folder, args.root.get(), PLAN_FOLDER, &plan.bundle().files)?;
+    let folders = match (&args.out, plans.len()) {
+        (None, count) => vec![None; count],
+        (Some(folder), 1) => vec![Some(folder.clone())],
+        (Some(folder), _) => folder_names(&plans)?.iter().map(|name| Some(folder.join(name))).collect(),
+    };
+    for (Planned { kind, origin: Origin { name, .. }, plan }, folder) in plans.iter().zip(folders) {
+        if let Some(folder) = &folder {
+            disk::write_bundle(folder, args.root.get(), PLAN_FOLDER, &plan.bundle().files)?;
         }
         if let Some(problem) = &plan.problem {
             out.note(format_args!("{}/{name}: {problem}", kind.name()));
@@ -108,7 +109,7 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
             exit = if applicable && exit != Exit::Unknown { Exit::No } else { Exit::Unknown };
         }
         text += &format!("{}/{name}: {}", kind.name(), summary(plan));
-        documents.push(json!({"kind": kind.name(), "name": name, "plan": plan.document()}));
+        documents.push(json!({"kind": kind.name(), "name": name, "folder": folder.as_deref().map(Path::to_string_lossy), "plan": plan.document()}));
     }
     out.result(text, json!({"plans": documents}))?;
     Ok(exit)
@@ -180,13 +181,13 @@ async fn plan_each(
         };
         let plan =
             reader.recorded(|recording| intent.plan(&premises, &reader.google.ignored, recording)).await;
-        Planned { kind: Kind::ServiceIntent, name: origin.name.clone(), plan }
+        Planned { kind: Kind::ServiceIntent, origin: origin.clone(), plan }
     };
     let preview = async |Located { origin, value: preview }: &Located<Preview>| {
         let stage = stages.get(&preview.id.full_name()).copied();
         let plan =
             reader.recorded(|recording| preview.plan(stage, origin.approved.as_deref(), recording)).await;
-        Planned { kind: Kind::PreviewRevision, name: origin.name.clone(), plan }
+        Planned { kind: Kind::PreviewRevision, origin: origin.clone(), plan }
     };
     let services = join_all(manifests.services.iter().map(service));
     let (services, previews) = join(services, join_all(manifests.previews.iter().map(preview))).await;
