@@ -29,7 +29,7 @@ use rustix::{
     fs::{CWD, RenameFlags, renameat_with},
     io::Errno,
 };
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempPath};
 
 /// Reads a file, or standard input for `-`. It stops one byte past the limit, for core to refuse.
 pub fn read(path: &Path, max_bytes: usize) -> io::Result<Vec<u8>> {
@@ -41,22 +41,63 @@ pub fn read(path: &Path, max_bytes: usize) -> io::Result<Vec<u8>> {
 
 /// Replaces a file whole or not at all. It keeps its permissions, and a link to it stays a link.
 pub fn write_file(path: &Path, text: &str) -> Result<(), Problem> {
-    let write = || {
-        let (path, existing) =
-            (path.canonicalize().unwrap_or_else(|_| path.to_owned()), fs::metadata(path).ok());
-        // A pipe or a device cannot be replaced.
-        if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
-            return fs::write(path, text);
-        }
-        let permissions = existing.map_or(Permissions::from_mode(0o644), |existing| existing.permissions());
-        let mut staged =
-            NamedTempFile::new_in(std::path::absolute(&path)?.parent().unwrap_or(Path::new("/")))?;
-        staged.write_all(text.as_bytes())?;
-        staged.as_file().set_permissions(permissions)?;
-        staged.as_file().sync_all()?;
-        staged.persist(path).map(drop).map_err(|failed| failed.error)
+    // A pipe or a device cannot be replaced.
+    let is_special = fs::metadata(path).is_ok_and(|existing| !existing.is_file());
+    let written = if is_special {
+        fs::write(path, text)
+    } else {
+        Staged::beside(path, text.as_bytes()).and_then(Staged::put_in_place)
     };
-    write().map_err(|error| OutputFailed.at(format!("{}: {}", path.display(), error.kind())))
+    written.map_err(|error| OutputFailed.at(format!("{}: {}", path.display(), error.kind())))
+}
+
+/// Replaces several files. Every new text, and a copy of every old one, is on the disk before any file changes.
+pub fn write_all_or_none<'a>(files: impl Iterator<Item = (&'a Path, &'a str)>) -> Result<(), Problem> {
+    let failed = |path: &Path, error: io::Error| format!("{}: {}", path.display(), error.kind());
+    let mut staged = Vec::new();
+    for (path, text) in files {
+        let stage_both =
+            || Ok((path, Staged::beside(path, text.as_bytes())?, Staged::beside(path, &fs::read(path)?)?));
+        staged.push(
+            stage_both().map_err(|error| {
+                OutputFailed.at(format!("{}, so no file was changed", failed(path, error)))
+            })?,
+        );
+    }
+    let mut done: Vec<(&Path, Staged)> = Vec::new();
+    for (path, new, old) in staged {
+        if let Err(error) = new.put_in_place() {
+            let still_changed = done.into_iter().filter_map(|(path, old)| {
+                old.put_in_place().err().map(|_| format!("{} stays changed", path.display()))
+            });
+            return Err(OutputFailed.at_each(std::iter::once(failed(path, error)).chain(still_changed)));
+        }
+        done.push((path, old));
+    }
+    Ok(())
+}
+
+/// The next contents of a file, written beside it. They are removed unless they are put in place.
+struct Staged {
+    contents: TempPath,
+    path: PathBuf,
+}
+
+impl Staged {
+    fn beside(path: &Path, bytes: &[u8]) -> io::Result<Self> {
+        let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+        let permissions =
+            fs::metadata(&path).map_or(Permissions::from_mode(0o644), |existing| existing.permissions());
+        let mut file = NamedTempFile::new_in(path.parent().unwrap_or(Path::new("/")))?;
+        file.write_all(bytes)?;
+        file.as_file().set_permissions(permissions)?;
+        file.as_file().sync_all()?;
+        Ok(Self { contents: file.into_temp_path(), path })
+    }
+
+    fn put_in_place(self) -> io::Result<()> {
+        self.contents.persist(self.path).map_err(|failed| failed.error)
+    }
 }
 
 /// The absolute path, if no part of it below `trusted_root` is a symbolic link or leads out of it.

@@ -300,3 +300,28 @@ fn two_services_of_one_name_get_a_folder_each() {
         assert_eq!(plan["folder"], format!("plans/svi-orders.{stage}"));
     }
 }
+
+#[test]
+fn set_leaves_the_previews_of_a_release_alone() {
+    let desk = Desk::default();
+    desk.write_manifests("deploy/service.yaml", &[service()]);
+    desk.write_manifests("deploy/preview.yaml", &[preview("pr-1")]);
+    let set = |path: &str| desk.run(&format!("runwitness set -f {path} --image {}", image("next")));
+    set("deploy").exits(0, "PreviewRevision/pr-1 keeps its own image");
+    assert!(desk.read("deploy/preview.yaml").contains(&image("pr-1")));
+    set("deploy/preview.yaml").ok();
+    assert!(desk.read("deploy/preview.yaml").contains(&image("next")));
+}
+
+#[test]
+fn set_changes_every_file_or_none() {
+    let desk = Desk::default();
+    desk.write_manifests("deploy/a.yaml", &[service()]);
+    desk.write("deploy/b.yaml", format!("{}\n# {}\n", intent(), "long ".repeat(4000)));
+    let before = files(&desk.path("deploy"));
+    // The limit on a file's size lets only the first be written.
+    let line =
+        format!("trap '' XFSZ; ulimit -f 8; runwitness set -f deploy --source-revision {NEXT_REVISION}");
+    Ran::of(desk.command("bash -c").arg(line)).exits(2, "ASDEPLOY188");
+    assert_eq!(files(&desk.path("deploy")), before);
+}

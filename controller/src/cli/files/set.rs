@@ -42,22 +42,23 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
     }
 
     // Nothing is written until every file has been stamped, so that a mistake leaves no half release.
-    let mut walk = Walk { stamp: &stamp, seen: HashSet::new(), files: Vec::new(), problems: Vec::new() };
-    args.filename.iter().for_each(|path| walk.add(path));
-    let Walk { files, problems, .. } = walk;
-    if !problems.is_empty() {
-        return Err(Failure::InFiles(problems));
+    let mut files = stamp_all(&stamp, &args.filename)?;
+    if let Some(stamp) = stamp.for_lone_preview(files.iter().map(|(_, stamped)| stamped)) {
+        files = stamp_all(&stamp, &args.filename)?;
+    }
+    for object in files.iter().flat_map(|(_, stamped)| &stamped.previews_left) {
+        out.note(format_args!("note: {object} keeps its own image. To stamp a preview, give it alone"));
     }
     stamp.require_used(files.iter().flat_map(|(_, stamped)| &stamped.fields))?;
+
+    let edits = files.iter().filter_map(|(path, stamped)| Some((path.as_path(), stamped.text.as_deref()?)));
+    disk::write_all_or_none(edits)?;
 
     let (mut lines, mut changes) = (String::new(), Vec::new());
     for (path, stamped) in &files {
         let file = path.to_string_lossy();
         for object in &stamped.without_revision {
             out.note(format_args!("note: {file}: {object} has no sourceRevision, and none was added"));
-        }
-        if let Some(text) = &stamped.text {
-            disk::write_file(path, text)?;
         }
         for field in stamped.fields.iter().filter(|field| field.is_changed) {
             lines += &format!("{file}:{}: {} {}\n", field.line, field.object, field.name);
@@ -70,6 +71,12 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
     }
     out.result(lines, json!({"changes": changes}))?;
     Ok(Exit::Yes)
+}
+
+fn stamp_all(stamp: &Stamp, paths: &[PathBuf]) -> Result<Vec<(PathBuf, Stamped)>, Failure> {
+    let mut walk = Walk { stamp, seen: HashSet::new(), files: Vec::new(), problems: Vec::new() };
+    paths.iter().for_each(|path| walk.add(path));
+    if walk.problems.is_empty() { Ok(walk.files) } else { Err(Failure::InFiles(walk.problems)) }
 }
 
 struct Walk<'a> {

@@ -37,10 +37,13 @@ fn image_paths(kind: Kind) -> &'static [&'static str] {
     }
 }
 
+#[derive(Clone)]
 pub struct Stamp {
     revision: Option<SourceRevision>,
     /// By repository.
     images: BTreeMap<String, Image>,
+    /// A preview has a pull request's image, and not the release's.
+    is_for_a_preview: bool,
 }
 
 /// One file, after a stamp.
@@ -51,6 +54,10 @@ pub struct Stamped {
     pub fields: Vec<Field>,
     /// The objects that have no revision to replace, as a patch may not.
     pub without_revision: Vec<String>,
+    /// The previews that have an image of a given repository, and keep it.
+    pub previews_left: Vec<String>,
+    /// How many objects of our kinds it has.
+    objects: usize,
 }
 
 /// A field that the stamp is for.
@@ -78,7 +85,14 @@ impl Stamp {
         if revision.is_none() && images.is_empty() {
             return Err(InvalidOption.at("give --source-revision, --image or both"));
         }
-        Ok(Self { revision, images: by_repository })
+        Ok(Self { revision, images: by_repository, is_for_a_preview: false })
+    }
+
+    /// The stamp to apply again, if the files hold one preview and nothing else. It is then what the user means.
+    pub fn for_lone_preview<'a>(&self, files: impl Iterator<Item = &'a Stamped> + Clone) -> Option<Self> {
+        let count = |of: fn(&Stamped) -> usize| files.clone().map(of).sum::<usize>();
+        (count(|file| file.objects) == 1 && count(|file| file.previews_left.len()) == 1)
+            .then(|| Self { is_for_a_preview: true, ..self.clone() })
     }
 
     pub fn apply(&self, bytes: &[u8]) -> Result<Stamped, Problem> {
@@ -133,6 +147,7 @@ impl Stamp {
         }
         let (Some(kind), API_VERSION) = (Kind::named(text_at("kind")), text_at("apiVersion")) else { return };
         let title = format!("{}/{}", kind.name(), shown(text_at("metadata.name")));
+        found.objects += 1;
         let field = |node: &Node, name, value: &str| Field {
             object: title.clone(),
             name,
@@ -152,7 +167,11 @@ impl Stamp {
         }
         for node in image_paths(kind).iter().flat_map(|path| object.all_at(path)) {
             if let Some(image) = node.text().and_then(repository_of).and_then(|name| self.images.get(&name)) {
-                found.fields.push(field(node, "image", image));
+                if kind == Kind::PreviewRevision && !self.is_for_a_preview {
+                    found.previews_left.push(title.clone());
+                } else {
+                    found.fields.push(field(node, "image", image));
+                }
             }
         }
     }
