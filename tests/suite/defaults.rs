@@ -325,3 +325,22 @@ fn set_changes_every_file_or_none() {
     Ran::of(desk.command("bash -c").arg(line)).exits(2, "ASDEPLOY188");
     assert_eq!(files(&desk.path("deploy")), before);
 }
+
+#[test]
+fn diff_says_what_the_controller_would_do() {
+    let desk = Desk::default();
+    let diff = |before: Value, pointer: &str, value: &str| {
+        desk.write_manifests("after.yaml", &[before.clone().with(pointer, value)]);
+        desk.write_manifests("before.yaml", &[before]);
+        desk.run("runwitness diff -f after.yaml --base before.yaml")
+    };
+    let production = preview("pr-1").with("/spec/production", true);
+    diff(production, "/metadata/annotations/runwitness.dev~1approved", "orders-pr-1-0")
+        .exits(1, "runwitness.dev/approved");
+    diff(observation(), "/metadata/annotations/runwitness.dev~1requestedAt", "now").exits(1, "checked again");
+    diff(service(), "/metadata/annotations/note", "other").exits(0, "No change.");
+    for (pointer, value) in [("/spec/sourceRevision", NEXT_REVISION), ("/spec/service/cpu", "1000m")] {
+        assert!(!diff(service(), pointer, value).exits(1, "").stdout.contains("new revision"), "{pointer}");
+    }
+    diff(service(), "/spec/service/cpu", "2").exits(1, "A new revision is created.");
+}

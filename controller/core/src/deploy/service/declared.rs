@@ -84,3 +84,13 @@ impl<'a> DeclaredRevision<'a> {
 fn descends_from_an_intent(template: &RevisionTemplate) -> bool {
     template.annotations.contains_key(SOURCE_ANNOTATION)
 }
+
+impl ServiceIntent {
+    /// A revision that has the declared configuration is kept, whichever commit it was made for.
+    pub fn needs_new_revision_after(&self, earlier: &Self) -> bool {
+        let [old, new] =
+            [earlier, self].map(|intent| DeclaredRevision::of(intent, &Versions::new()).template);
+        !self.is_rollback()
+            && (self.id != earlier.id || !changes::between(&old, &new, &self.id.place).is_empty())
+    }
+}

@@ -5,7 +5,7 @@ pub mod print;
 
 use std::{cmp::Reverse, collections::BTreeMap, path::Path};
 
-use runwitness_crds::Kind;
+use runwitness_crds::{APPROVED, Kind, REQUESTED_AT};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -15,7 +15,7 @@ use crate::{
     deploy::{
         foundations,
         plan::{Change, Mark},
-        service::{ServiceIntent, template},
+        service::ServiceIntent,
     },
     job::format,
     source::wanted_job::WantedJob,
@@ -97,7 +97,7 @@ fn pair<'a>(
 }
 
 fn compare(kind: Kind, before: Option<Version>, after: Option<Version>) -> Option<ObjectDiff> {
-    let (changes, effects) = match (before, after) {
+    let (mut changes, mut effects) = match (before, after) {
         (Some(before), Some(after)) => match kind {
             Kind::MigrationJobIntent => compare_migrations(before, after),
             Kind::ServiceIntent => {
@@ -108,6 +108,15 @@ fn compare(kind: Kind, before: Option<Version>, after: Option<Version>) -> Optio
         (None, Some(added)) => (fields::of_specs(&Value::Null, added.spec), Vec::new()),
         (_, None) => (Vec::new(), removal_effect(kind).map(str::to_owned).into_iter().collect()),
     };
+    if let Some(after) = after {
+        compare_annotations(
+            kind,
+            before.map(|before| before.origin),
+            after.origin,
+            &mut changes,
+            &mut effects,
+        );
+    }
     let (origin, mark) = (after.or(before)?.origin, Mark::of(before.is_some(), after.is_some()));
     let is_same = mark == Mark::Changed && changes.is_empty() && effects.is_empty();
     (!is_same).then(|| ObjectDiff {
@@ -119,6 +128,40 @@ fn compare(kind: Kind, before: Option<Version>, after: Option<Version>) -> Optio
         changes,
         effects,
     })
+}
+
+/// The two annotations that the controller acts on.
+fn compare_annotations(
+    kind: Kind,
+    before: Option<&Origin>,
+    after: &Origin,
+    changes: &mut Vec<Change>,
+    effects: &mut Vec<String>,
+) {
+    let mut compare = |key: &str, old: Option<&str>, new: Option<&str>, effect: Option<&str>| {
+        if old != new {
+            let mark = Mark::of(old.is_some(), new.is_some());
+            changes.push(Change::new(
+                format!("metadata.annotations.{key}"),
+                mark,
+                old.map(shown).into(),
+                new.map(shown).into(),
+            ));
+            effects.extend(effect.map(str::to_owned));
+        }
+    };
+    if kind == Kind::PreviewRevision {
+        let effect =
+            after.approved.as_ref().map(|_| "That revision is approved, and may be made in production.");
+        compare(APPROVED, before.and_then(|it| it.approved.as_deref()), after.approved.as_deref(), effect);
+    }
+    let effect = before.and(after.requested_at.as_ref()).map(|_| "It is checked again now.");
+    compare(
+        REQUESTED_AT,
+        before.and_then(|it| it.requested_at.as_deref()),
+        after.requested_at.as_deref(),
+        effect,
+    );
 }
 
 fn compare_migrations(before: Version, after: Version) -> (Vec<Change>, Vec<String>) {
@@ -143,10 +186,13 @@ fn compare_migrations(before: Version, after: Version) -> (Vec<Change>, Vec<Stri
 
 fn service_effects(before: Version, after: Version) -> Vec<String> {
     let Some((old, new)) = before.service().zip(after.service()) else { return Vec::new() };
-    let template = |intent| template::build(intent, &Default::default());
     let effects = [
         (old.id != new.id, "It names another service. The earlier one is left as it is."),
-        (template(old) != template(new), "A new revision is created."),
+        (new.needs_new_revision_after(old), "A new revision is created."),
+        (
+            old.source_revision != new.source_revision && !new.requires.is_empty(),
+            "It is not Ready until its migrations are proven for the new revision.",
+        ),
         (old.rollout != new.rollout, "Traffic is divided in another way."),
         (
             foundations::step_descriptions(old) != foundations::step_descriptions(new),

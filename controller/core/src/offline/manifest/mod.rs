@@ -13,7 +13,7 @@ use std::collections::HashSet;
 
 use runwitness_crds::{
     APPROVED, BindingProfileSpec, DeploymentIntentSpec, ExecutionObservationSpec, Kind,
-    MigrationJobIntentSpec, PreviewRevisionSpec, ServiceIntentSpec,
+    MigrationJobIntentSpec, PreviewRevisionSpec, REQUESTED_AT, ServiceIntentSpec,
 };
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -278,6 +278,7 @@ fn origin_of(document: &Value, scope: &Scope, file: &str) -> Origin {
             .map_or_else(|| scope.clone(), |namespace| Scope::Namespace(namespace.into())),
         name: name.to_owned(),
         approved: metadata["annotations"][APPROVED].as_str().map(str::to_owned),
+        requested_at: metadata["annotations"][REQUESTED_AT].as_str().map(str::to_owned),
     }
 }
 

@@ -12,6 +12,8 @@ pub struct Origin {
     pub name: String,
     /// The revision that a preview's annotation approves.
     pub approved: Option<String>,
+    /// The annotation that asks for a check.
+    pub requested_at: Option<String>,
 }
 
 /// The objects among which a name is unique.
