@@ -1,5 +1,7 @@
 //! Nothing is opened, leaked or lost under default settings.
 
+use std::process::Stdio;
+
 use crate::{
     prelude::*,
     service_plans::{carry_out, converge, plan, serving_desk},
@@ -343,4 +345,39 @@ fn diff_says_what_the_controller_would_do() {
         assert!(!diff(service(), pointer, value).exits(1, "").stdout.contains("new revision"), "{pointer}");
     }
     diff(service(), "/spec/service/cpu", "2").exits(1, "A new revision is created.");
+}
+
+#[test]
+fn a_pipe_that_stalls_holds_no_command_past_its_limit_or_a_signal() {
+    let desk = Desk::default();
+    let stalled = |line: &str| {
+        desk.command(&format!("runwitness {line}"))
+            .stdin(Stdio::piped())
+            .stderr(Stdio::null())
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap()
+    };
+    let ends = |mut child: std::process::Child| {
+        eventually("the command to end", || child.try_wait().unwrap()).code()
+    };
+    assert_eq!(ends(stalled("observe-execution --job-file - --execution x --timeout 300ms")), Some(2));
+    for line in [
+        "observe-execution -f - --execution x".to_owned(),
+        "verify --job-file -".into(),
+        "plan -f -".into(),
+        format!("adopt --job-file - --source-revision {REVISION}"),
+        format!("resolve - --stage dev --source-revision {REVISION}"),
+    ] {
+        for signal in ["INT", "TERM"] {
+            let child = stalled(&line);
+            let status = || read(format!("/proc/{}/status", child.id()));
+            until("its signal handler", || {
+                status().lines().any(|line| line.starts_with("SigCgt") && line.ends_with('2'))
+            });
+            pause(0.1);
+            Ran::of(desk.command("bash -c").arg(format!("kill -{signal} {}", child.id()))).ok();
+            assert_eq!(ends(child), Some(130), "{line}");
+        }
+    }
 }

@@ -76,10 +76,11 @@ pub struct Args {
 
 pub async fn run(args: &Args) -> Outcome {
     telemetry::init_logs(args.log_level, args.log_format == "json");
-    let stop = stop_signal()?;
     let metrics = Arc::new(Metrics::new(!args.no_object_metrics).map_err(|_| Internal)?);
     let google = args.google.connect(access_policy(args)?, Budget::empty, metrics.clone())?;
     let signing_key = args.signing_key.as_deref().map(SigningKey::read).transpose()?;
+    // Until here a signal ends the process at once, should one of its files be a pipe that stalls.
+    let stop = stop_signal()?;
     let cluster = Cluster::connect(args.context.clone(), args.api_timeout).await?;
     let scope = Scope {
         namespaces: args.watch_namespace.clone(),

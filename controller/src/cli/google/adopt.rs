@@ -32,6 +32,7 @@ use crate::{
         Exit, Failure, Outcome, Output,
         jobs::{JobFileArgs, pin_tags, read_job_file},
         options::{self, GoogleArgs},
+        process::aside,
         variables::refuse_evidence_variable,
     },
     google::Reader,
@@ -76,11 +77,12 @@ pub struct Args {
     google: GoogleArgs,
 }
 
-pub async fn run(args: &Args, out: &Output) -> Outcome {
+pub async fn run(args: &'static Args, out: &'static Output) -> Outcome {
     refuse_evidence_variable(args.evidence.as_deref())?;
     let source_revision = options::source_revision(&args.source_revision)?;
     let (reader, mut given) = (args.google.reader()?, args.file.asked()?);
-    let file = args.file.job_file.as_deref().or(args.evidence.as_deref()).map(read_job_file).transpose()?;
+    let path = args.file.job_file.as_deref().or(args.evidence.as_deref());
+    let file = aside(move || Ok(path.map(read_job_file).transpose()?)).await?;
     let resource = args.resource.as_deref().unwrap_or_default();
     if let Some(existing) = existing_service(resource, file.as_deref(), &given, &reader).await? {
         let options = service::Options {

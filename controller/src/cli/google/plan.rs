@@ -32,6 +32,7 @@ use crate::{
     cli::{
         Exit, Outcome, Output, manifests,
         options::{GoogleArgs, TrustedRoot},
+        process::aside,
     },
     disk::{self, read_receipt},
     google::Reader,
@@ -65,17 +66,13 @@ pub struct Args {
     google: GoogleArgs,
 }
 
-pub async fn run(args: &Args, out: &Output) -> Outcome {
+pub async fn run(args: &'static Args, out: &'static Output) -> Outcome {
     let reader = args.google.reader()?;
     let mut plans = Vec::new();
     if !args.filename.is_empty() {
-        plans = plan_each(
-            &manifests::load_to_render(&args.filename, None, out)?,
-            &proofs(args, out)?,
-            &reader,
-            out,
-        )
-        .await;
+        let read = || Ok((manifests::load_to_render(&args.filename, None, out)?, proofs(args, out)?));
+        let (manifests, proofs) = aside(read).await?;
+        plans = plan_each(&manifests, &proofs, &reader, out).await;
     }
     if let Some(tag) = &args.remove_tag {
         let service = args.service.as_deref().and_then(ServiceId::parse);

@@ -17,6 +17,7 @@ use crate::{
     cli::{
         Exit, Outcome, Output,
         options::{self, GoogleArgs},
+        process::aside,
     },
     disk,
 };
@@ -41,9 +42,9 @@ pub struct Args {
     google: GoogleArgs,
 }
 
-pub async fn run(args: &Args, out: &Output) -> Outcome {
-    let bytes = disk::read(&args.file, MAX_FILE_BYTES)
-        .map_err(|error| InvalidStageFile.at(error.kind().to_string()))?;
+pub async fn run(args: &'static Args, out: &'static Output) -> Outcome {
+    let unreadable = |error: std::io::Error| InvalidStageFile.at(error.kind().to_string()).into();
+    let bytes = aside(move || disk::read(&args.file, MAX_FILE_BYTES).map_err(unreadable)).await?;
     let revision =
         args.source_revision.as_deref().map_or_else(|| head(&args.file), options::source_revision)?;
     let mut stage = Stage::read(&bytes, &args.stage, args.image.as_deref(), &revision)?;
