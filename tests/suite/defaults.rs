@@ -381,3 +381,33 @@ fn a_pipe_that_stalls_holds_no_command_past_its_limit_or_a_signal() {
         }
     }
 }
+
+#[test]
+fn no_text_of_a_users_reaches_a_terminal_or_a_runner_as_a_command() {
+    let (desk, _) = serving_desk();
+    let name = "\u{1b}[31m\n::error::x ##[error]y.yaml";
+    desk.write_manifests(&format!("bad/{name}"), &[intent().with("/spec/image", "nginx")]);
+    desk.write_manifests(&format!("good/{name}"), &[intent()]);
+    let bucket = json!({"bucket": "data", "mountPath": "/data", "mountOptions": ["\u{9b}31m"]});
+    desk.write_manifests("service.yaml", &[service().with("/spec/service/volumes/data", bucket)]);
+    let set = format!("set -f good --source-revision {NEXT_REVISION}");
+    let mut runs = Vec::from(
+        [
+            "validate -f bad",
+            "validate -f bad --json",
+            &set,
+            "plan -f service.yaml",
+            "plan -f service.yaml --json",
+        ]
+        .map(|line| desk.run(&format!("runwitness {line}"))),
+    );
+    runs.push(Ran::of(desk.command("runwitness wait exo/a --for").arg(name)));
+    for ran in runs {
+        let output = format!("{}{}", ran.stdout, ran.stderr);
+        assert!(output.contains("31m") || output.contains("--for"), "{output}");
+        assert!(
+            !output.contains(['\u{1b}', '\u{9b}']) && !output.contains("\n::") && !output.contains("##["),
+            "{output:?}"
+        );
+    }
+}

@@ -98,11 +98,17 @@ fn command() -> clap::Command {
 pub fn main() -> ExitCode {
     let mut command = command();
     let matches = command.try_get_matches_from_mut(std::env::args_os()).unwrap_or_else(|error| {
-        if let Some(earlier) = variables::receipt_of_refused_line().filter(|_| error.use_stderr()) {
+        if !error.use_stderr() {
+            error.exit();
+        }
+        if let Some(earlier) = variables::receipt_of_refused_line() {
             // The command fails in any case.
             let _ = disk::remove_receipt(&earlier);
         }
-        error.exit()
+        // The message quotes the command line.
+        let out = Output::new(false);
+        error.render().to_string().lines().for_each(|line| out.note(line));
+        std::process::exit(error.exit_code())
     });
     variables::note(&command, &matches);
     // Both last as long as the process, and work that runs aside may outlive the command.

@@ -17,6 +17,7 @@ use runwitness_core::{
     base::{
         diagnostic::shown,
         json::{if_set, members},
+        printable,
     },
     observation::waiting::End,
     offline::manifest::{Located, Origin, Scope},
@@ -114,26 +115,38 @@ impl Output {
 
     /// Prints `text`, or with `--json` the members of `object` after the schema version.
     pub fn result(&self, text: impl Display, object: Value) -> Result<(), Problem> {
-        if !self.json {
-            return self.print(text);
-        }
-        let mut versioned = json!({"schemaVersion": "1.0"});
-        for (key, value) in members(&object) {
-            versioned[key] = value.clone();
-        }
-        self.print(format_args!("{versioned}\n"))
+        if self.json { self.print_json(&object) } else { self.print(&printable::lines(&text.to_string())) }
     }
 
-    pub fn print(&self, text: impl Display) -> Result<(), Problem> {
+    /// The same for a file to be saved, such as a manifest, which its own format has escaped.
+    pub fn document(&self, text: &str, object: Value) -> Result<(), Problem> {
+        if self.json { self.print_json(&object) } else { self.print(text) }
+    }
+
+    fn print_json(&self, object: &Value) -> Result<(), Problem> {
+        let mut versioned = json!({"schemaVersion": "1.0"});
+        for (key, value) in members(object) {
+            versioned[key] = value.clone();
+        }
+        self.print(&format!("{}\n", printable::line(&versioned.to_string())))
+    }
+
+    fn print(&self, text: &str) -> Result<(), Problem> {
         self.end_progress();
         let mut stdout = io::stdout().lock();
-        let written = stdout.write_all(text.to_string().as_bytes()).and_then(|()| stdout.flush());
+        let written = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush());
         written.map_err(|error| OutputFailed.at(error.kind().to_string()))
     }
 
+    /// One line on stderr.
     pub fn note(&self, text: impl Display) {
+        self.note_after("", text);
+    }
+
+    /// `label` is our own, and may have a colour.
+    fn note_after(&self, label: &str, text: impl Display) {
         self.end_progress();
-        let _ = writeln!(io::stderr(), "{text}");
+        let _ = writeln!(io::stderr(), "{label}{}", printable::line(&text.to_string()));
     }
 
     /// Says why an execution, or another object, has not passed.
@@ -151,7 +164,7 @@ impl Output {
             self.note(format_args!("waiting: {}{awaited}", self.subject()));
         }
         if self.terminal {
-            let line = format!("{awaited:.64} ({}s)", self.started.elapsed().as_secs());
+            let line = format!("{:.64} ({}s)", printable::line(&awaited), self.started.elapsed().as_secs());
             let _ = write!(io::stderr(), "\r{:<78}", self.paint(&line, CYAN));
             self.progress_shown.store(true, Relaxed);
         }
@@ -180,7 +193,7 @@ impl Output {
             }
             (object, _) => place += &format!("{object}: "),
         }
-        self.note(format_args!("{} {place}{problem}", self.paint(label, RED)));
+        self.note_after(&self.paint(label, RED), format_args!(" {place}{problem}"));
         json!({
             "file": if_set(&origin.file),
             "object": if_set(&origin.object),
@@ -222,7 +235,7 @@ pub fn table(heading: &[&str], mut rows: Vec<Vec<String>>) -> String {
             .iter()
             .zip(&widths)
             .map(|(cell, width)| format!("{:width$}", if cell.is_empty() { "-" } else { cell }));
-        text += cells.collect::<Vec<_>>().join("   ").replace(char::is_control, " ").trim_end();
+        text += cells.collect::<Vec<_>>().join("   ").replace('\n', " ").trim_end();
         text.push('\n');
     }
     text

@@ -5,6 +5,7 @@ pub mod diagnostic;
 pub mod image;
 pub mod json;
 pub mod names;
+pub mod printable;
 mod randomness;
 pub mod suggest;
 pub mod units;

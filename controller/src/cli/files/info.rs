@@ -69,7 +69,7 @@ impl Crds {
         let wanted = Kind::ALL.into_iter().filter(|kind| self.kind.is_none_or(|only| only == *kind));
         let definitions: Vec<_> = wanted.map(definition).collect();
         let text = definitions.iter().map(yaml::write).collect::<Vec<_>>().join("---\n");
-        out.result(text, json!({"manifests": definitions}))?;
+        out.document(&text, json!({"manifests": definitions}))?;
         Ok(Exit::Yes)
     }
 }
@@ -85,7 +85,7 @@ impl Completions {
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut command(), "runwitness", &mut script);
         let script = String::from_utf8_lossy(&script);
-        out.result(&script, json!({"script": script}))?;
+        out.document(&script, json!({"script": script}))?;
         Ok(Exit::Yes)
     }
 }

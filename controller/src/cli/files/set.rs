@@ -9,6 +9,7 @@ use std::{
 use runwitness_core::{
     Diagnostic::{InvalidOption, ObjectUnreadable},
     Problem,
+    base::printable,
     offline::{
         manifest::{Located, MAX_MANIFEST_BYTES, Origin},
         stamp::{Stamp, Stamped},
@@ -61,7 +62,7 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
             out.note(format_args!("note: {file}: {object} has no sourceRevision, and none was added"));
         }
         for field in stamped.fields.iter().filter(|field| field.is_changed) {
-            lines += &format!("{file}:{}: {} {}\n", field.line, field.object, field.name);
+            lines += &format!("{}:{}: {} {}\n", printable::line(&file), field.line, field.object, field.name);
             changes
                 .push(json!({"file": file, "line": field.line, "object": field.object, "field": field.name}));
         }

@@ -119,7 +119,7 @@ pub async fn run(args: &'static Args, out: &'static Output) -> Outcome {
         not_secret: args.not_secret.clone(),
     };
     let manifests = manifests(args.form, &kept, &options, &reader, out).await?;
-    out.result(manifests.each_ref().map(yaml::write).join("---\n"), json!({"manifests": manifests}))?;
+    out.document(&manifests.each_ref().map(yaml::write).join("---\n"), json!({"manifests": manifests}))?;
     Ok(Exit::Yes)
 }
 

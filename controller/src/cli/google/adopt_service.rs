@@ -41,6 +41,6 @@ pub async fn run(
             existing.id.place.project
         ));
     }
-    out.result(yaml::write(&manifest), json!({"manifests": [manifest]}))?;
+    out.document(&yaml::write(&manifest), json!({"manifests": [manifest]}))?;
     Ok(Exit::Yes)
 }

@@ -57,7 +57,7 @@ pub async fn run(args: &'static Args, out: &'static Output) -> Outcome {
     for warning in &warnings {
         out.note(format_args!("warning: {warning}"));
     }
-    out.result(yaml::write(&manifest), json!({"manifests": [manifest]}))?;
+    out.document(&yaml::write(&manifest), json!({"manifests": [manifest]}))?;
     Ok(Exit::Yes)
 }
 
