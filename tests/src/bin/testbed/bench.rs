@@ -21,10 +21,11 @@ impl Report {
 
 pub fn run(only: Option<&str>) -> bool {
     type Benchmark = fn(&mut Report);
-    let all: [(&str, Benchmark); 12] = [
+    let all: [(&str, Benchmark); 13] = [
         ("verify", verify),
         ("observe", observe),
         ("manifests", manifest_bench::manifests),
+        ("validate", manifest_bench::validate),
         ("idle", fleet_bench::idle),
         ("hundreds", fleet_bench::hundreds),
         ("thousand", fleet_bench::thousand),

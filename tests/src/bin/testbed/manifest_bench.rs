@@ -55,3 +55,77 @@ pub fn manifests(report: &mut Report) {
         );
     }
 }
+
+/// The least CPU time of three runs, in seconds, as bash counts it.
+fn cpu_seconds(desk: &Desk, line: &str) -> f64 {
+    let timed = format!("TIMEFORMAT='%3U %3S'; time {line} >/dev/null 2>&1");
+    let once = || {
+        Ran::of(desk.command("bash -c").arg(&timed))
+            .ok()
+            .stderr
+            .split_whitespace()
+            .map(|part| part.parse::<f64>().unwrap())
+            .sum()
+    };
+    [once(), once(), once()].into_iter().fold(f64::MAX, f64::min)
+}
+
+pub fn validate(report: &mut Report) {
+    let desk = Desk::default();
+    let validate = || cpu_seconds(&desk, "runwitness validate -f input.yaml");
+    let sample = read(repository("config/samples/job.yaml"));
+    let intent = sample.split("\n---").next().unwrap();
+    let name = text(&yaml(intent)[0]["metadata"]["name"]).to_owned();
+    let intents = |count: usize| -> String {
+        (0..count)
+            .map(|index| {
+                format!(
+                    "---\n{}\n",
+                    intent.replacen(&format!("name: {name}"), &format!("name: job-{index}"), 1)
+                )
+            })
+            .collect()
+    };
+    desk.write("input.yaml", intents(4000));
+    let (ours, theirs) = (validate(), cpu_seconds(&desk, "kubectl label --local -f input.yaml a=b -o name"));
+    report.row(
+        "validate of 4,000 intents",
+        format!("{ours:.2} s of CPU beside kubectl's {theirs:.2} s"),
+        "no more",
+        ours <= theirs,
+    );
+
+    let with_args = |args: Value| job_intent().with(&format!("/spec/job{CONTAINER}/args"), args);
+    let many = |object: Value, count: usize| -> String {
+        (0..count)
+            .map(|index| format!("---\n{}\n", object.clone().with("/metadata/name", format!("job-{index}"))))
+            .collect()
+    };
+    let variables = |count: usize| {
+        (0..count).map(|index| json!({"name": format!("V{index}"), "value": "a"})).collect::<Value>()
+    };
+    let dimensions: [(&str, &dyn Fn(usize) -> String); 5] = [
+        ("intents", &|scale| intents(2000 * scale)),
+        ("one argument of a=1,a=1", &|scale| many(with_args(json!(["a=1,".repeat(16_384 * scale)])), 20)),
+        ("one argument of key=1,key=1", &|scale| {
+            many(with_args(json!(["key=$A&".repeat(8192 * scale)])), 20)
+        }),
+        ("arguments", &|scale| many(with_args(json!(vec!["eight-ch"; 250 * scale])), 400)),
+        ("variables", &|scale| {
+            many(job_intent().with(&format!("/spec/job{CONTAINER}/env"), variables(250 * scale)), 100)
+        }),
+    ];
+    for (dimension, input) in dimensions {
+        let [small, large] = [1, 4].map(|scale| {
+            desk.write("input.yaml", input(scale));
+            validate()
+        });
+        let measured = format!("{small:.2} s, then {large:.2} s");
+        report.row(
+            &format!("validate of four times the {dimension}"),
+            measured,
+            "linear: under 6 times",
+            large < 6.0 * small,
+        );
+    }
+}

@@ -61,7 +61,10 @@ impl Manifests {
                 intents.iter().find_map(Intent::profile).and_then(|name| self.profiles.find(origin, name));
             Release::of(profile, intents).is_ok_and(|release| !format::render(&release).fits_config_map())
         };
-        for Located { origin, value: intent } in self.intents.iter() {
+        // No escape or indent makes a bundle 64 times the size of its intent, so a small one need not be rendered.
+        for Located { origin, value: intent } in
+            self.intents.iter().filter(|intent| intent.origin.size > (1 << 20) / 64)
+        {
             if is_too_large(origin, vec![intent.clone()]) {
                 self.problems.add(origin, BundleTooLarge.into());
             }

@@ -277,8 +277,18 @@ fn origin_of(document: &Value, scope: &Scope, file: &str) -> Origin {
             .as_str()
             .map_or_else(|| scope.clone(), |namespace| Scope::Namespace(namespace.into())),
         name: name.to_owned(),
+        size: size_of(document),
         approved: metadata["annotations"][APPROVED].as_str().map(str::to_owned),
         requested_at: metadata["annotations"][REQUESTED_AT].as_str().map(str::to_owned),
+    }
+}
+
+fn size_of(value: &Value) -> usize {
+    4 + match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(size_of).sum(),
+        Value::Object(members) => members.iter().map(|(key, member)| key.len() + size_of(member)).sum(),
+        _ => 0,
     }
 }
 

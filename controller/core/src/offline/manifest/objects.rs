@@ -10,6 +10,8 @@ pub struct Origin {
     pub object: String,
     pub scope: Scope,
     pub name: String,
+    /// About how many bytes the object has.
+    pub size: usize,
     /// The revision that a preview's annotation approves.
     pub approved: Option<String>,
     /// The annotation that asks for a check.
