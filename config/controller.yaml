@@ -26,6 +26,17 @@ metadata:
     app.kubernetes.io/name: runwitness
     app.kubernetes.io/instance: "runwitness"
 ---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: runwitness
+  namespace: "runwitness-system"
+  labels:
+    app.kubernetes.io/name: runwitness
+    app.kubernetes.io/instance: "runwitness"
+data:
+  access-policy.yaml: '[]'
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -212,7 +223,7 @@ spec:
         app.kubernetes.io/instance: "runwitness"
       annotations:
         # The files are read at start-up.
-        checksum/files: "44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a"
+        checksum/files: "aadf4f415ce2c3d5375886eead49d156b36188d7e59def2c49f2681b4e022823"
     spec:
       serviceAccountName: runwitness
       enableServiceLinks: false
@@ -234,6 +245,7 @@ spec:
             - --reads-per-minute=1000
             - --log-level=info
             - --log-format=json
+            - --access-policy=/etc/runwitness/access-policy.yaml
           ports:
             - {name: http, containerPort: 8080}
           livenessProbe:
@@ -252,6 +264,10 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: files, mountPath: /etc/runwitness, readOnly: true}
+      volumes:
+        - {name: files, configMap: {name: runwitness}}
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname

@@ -369,8 +369,7 @@ spec:
                         - message: "ASDEPLOY102: must be repository@sha256: and 64 lowercase hexadecimal digits"
                           rule: self.matches(r'^[a-z0-9][a-z0-9._-]*((:[0-9]+)?(/[a-z0-9][a-z0-9._-]*)+)?(:\w[\w.-]{0,127})?@sha256:[0-9a-f]{64}$')
                     ingress:
-                      default: all
-                      description: Where requests may come from.
+                      description: Where requests may come from. Defaults to all, but a live service's narrower ingress is widened only if this is set.
                       enum:
                         - all
                         - internal
@@ -775,6 +774,11 @@ spec:
                   type: string
                 driftedFields:
                   description: The paths of the fields that the plan changes.
+                  items:
+                    type: string
+                  type: array
+                grants:
+                  description: The dataset roles and tags that were asked for and may be in place. OpenTofu does not revoke these.
                   items:
                     type: string
                   type: array
