@@ -11,7 +11,7 @@ use runwitness_core::{
     source::{
         asked::Asked,
         images::{GivenImage, ResolvedTag, pin_all},
-        job_file::MAX_JOB_FILE_BYTES,
+        kept_file::MAX_JOB_FILE_BYTES,
     },
 };
 use runwitness_crds::template::Container;

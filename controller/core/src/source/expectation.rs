@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use super::{
     asked::Asked,
     images::{ResolvedTag, pin_all, replace_images},
-    job_file::{Form, KeptJob},
+    job_file::KeptJob,
+    kept_file::Form,
     rules::Rules,
     wanted_job::{ENVIRONMENT_LABEL, WantedJob},
 };

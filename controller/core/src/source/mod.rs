@@ -4,6 +4,7 @@ pub mod asked;
 pub mod expectation;
 pub mod images;
 pub mod job_file;
+pub mod kept_file;
 pub mod rules;
 pub mod wanted_job;
 

@@ -17,11 +17,7 @@ use runwitness_core::{
         declared::locate,
         parity,
     },
-    source::{
-        asked::Asked,
-        images::replace_images,
-        job_file::{self, KeptJob},
-    },
+    source::{asked::Asked, images::replace_images, job_file::KeptJob, kept_file},
     witness::job::project_number_in,
 };
 use serde_json::{Value, json};
@@ -200,6 +196,6 @@ async fn fetch(reader: &Reader, resource: &str, given: &mut Asked) -> Result<Kep
         described,
         sensitive: Vec::new(),
         moved_annotations: Vec::new(),
-        form: job_file::Form::Described,
+        form: kept_file::Form::Described,
     })
 }
