@@ -6,7 +6,8 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
 use super::{
-    permission::LIST_EXECUTIONS,
+    permission::{LIST_EXECUTIONS, LIST_JOBS, LIST_REVISIONS, LIST_SERVICES},
+    recording::{Halt, Recording},
     reply::{self, ReadError, Reply},
     request::Request,
 };
@@ -23,7 +24,7 @@ const PAGE_SIZE: usize = 50;
 /// Google keeps about 1,000 executions of a Job, so a list of more pages than this does not end.
 const MAX_PAGES: usize = 20_000;
 /// Pages are no snapshot, so an item can come again. It then comes soon, and only this many are remembered.
-const REMEMBERED_ITEMS: usize = 4 * PAGE_SIZE;
+const REMEMBERED_ITEMS: usize = 8 * PAGE_SIZE;
 
 pub struct Cursor {
     /// The first page's request, with no query.
@@ -49,6 +50,20 @@ impl Cursor {
     /// A Job that does not exist lists as empty, so read it first.
     pub fn executions(place: &Place, job: &str) -> Self {
         Self::new(Request::v2(place, &format!("jobs/{job}/executions"), "executions", LIST_EXECUTIONS))
+    }
+
+    /// A revision is smaller than an execution, and all of them are needed.
+    pub fn revisions(place: &Place, service: &str) -> Self {
+        let list = Request::v2(place, &format!("services/{service}/revisions"), "revisions", LIST_REVISIONS);
+        Self { page_size: 4 * PAGE_SIZE, ..Self::new(list) }
+    }
+
+    pub fn jobs(place: &Place) -> Self {
+        Self::new(Request::v2(place, "jobs", "jobs", LIST_JOBS))
+    }
+
+    pub fn services(place: &Place) -> Self {
+        Self::new(Request::v2(place, "services", "services", LIST_SERVICES))
     }
 
     /// The next page's request, until the list has ended. A short or an empty page does not end it.
@@ -105,5 +120,33 @@ impl Cursor {
         self.recent_uids.push_front(uid.to_owned());
         self.recent_uids.truncate(REMEMBERED_ITEMS);
         true
+    }
+}
+
+/// A list, item by item, for a decision that asks for its own reads. It holds one page at a time.
+pub struct Listing {
+    cursor: Cursor,
+    page: VecDeque<Value>,
+    /// How many items have been left behind.
+    pub passed: usize,
+}
+
+impl Listing {
+    pub fn new(cursor: Cursor) -> Self {
+        Self { cursor, page: VecDeque::new(), passed: 0 }
+    }
+
+    /// The present item, or `None` at the end. It stays the present one until `pass`.
+    pub fn current(&mut self, recording: &mut Recording) -> Result<Option<&Value>, Halt> {
+        while self.page.is_empty()
+            && let Some(request) = self.cursor.request()
+        {
+            self.page = self.cursor.advance(&recording.take(request)?)?.into();
+        }
+        Ok(self.page.front())
+    }
+
+    pub fn pass(&mut self) {
+        self.passed += usize::from(self.page.pop_front().is_some());
     }
 }

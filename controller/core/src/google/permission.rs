@@ -33,6 +33,9 @@ pub const LIST_TASKS: Permission = in_role("run.tasks.list", RUN_VIEWER);
 pub const GET_SERVICE: Permission = in_role("run.services.get", RUN_VIEWER);
 pub const GET_SERVICE_POLICY: Permission = in_role("run.services.getIamPolicy", RUN_VIEWER);
 pub const GET_REVISION: Permission = in_role("run.revisions.get", RUN_VIEWER);
+pub const LIST_JOBS: Permission = in_role("run.jobs.list", RUN_VIEWER);
+pub const LIST_SERVICES: Permission = in_role("run.services.list", RUN_VIEWER);
+pub const LIST_REVISIONS: Permission = in_role("run.revisions.list", RUN_VIEWER);
 pub const LIST_SERVICE_TAGS: Permission = in_role("run.services.listEffectiveTags", TAG_VIEWER);
 pub const LIST_PROJECT_TAGS: Permission =
     in_role("resourcemanager.hierarchyNodes.listEffectiveTags", TAG_VIEWER);

@@ -6,6 +6,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
+use super::request::Host;
 use crate::{
     Diagnostic::ServiceReplyMalformed,
     Problem,
@@ -46,6 +47,25 @@ impl Recording {
         self.replies.get(&request).ok_or_else(|| NotRead(vec![request]))
     }
 
+    /// Takes a reply out, so that a page is not held in memory once it is judged.
+    pub fn take(&mut self, request: Request) -> Result<Reply, NotRead> {
+        self.replies.remove(&request).ok_or_else(|| NotRead(vec![request]))
+    }
+
+    /// To ask for it again is then to read again.
+    pub fn forget(&mut self, request: &Request) {
+        self.replies.remove(request);
+    }
+
+    /// Forgets all that can change. A manifest cannot, since it is only used by its digest.
+    pub fn start_over(&mut self) {
+        for (request, reply) in self.replies.drain() {
+            if let (Host::Registry(_), Ok(manifest)) = (request.host, reply) {
+                self.saved_manifests.push(manifest);
+            }
+        }
+    }
+
     /// Asks for several replies at once, where asking in turn would cost a round trip for each.
     pub fn require_all(&self, requests: impl IntoIterator<Item = Request>) -> Result<(), NotRead> {
         let mut lacking = Vec::new();
@@ -73,6 +93,19 @@ impl Recording {
             Err(ReadError::TooLarge) => Err(ServiceReplyMalformed.into()),
             Err(error) => Err(error.problem().into()),
         }
+    }
+}
+
+impl NotRead {
+    /// The reads of several decisions that go on side by side.
+    pub fn of_all(steps: impl IntoIterator<Item = Result<(), Self>>) -> Result<(), Self> {
+        let mut all = Vec::new();
+        for request in steps.into_iter().filter_map(Result::err).flat_map(|Self(requests)| requests) {
+            if !all.contains(&request) {
+                all.push(request);
+            }
+        }
+        if all.is_empty() { Ok(()) } else { Err(Self(all)) }
     }
 }
 

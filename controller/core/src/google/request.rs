@@ -77,6 +77,12 @@ impl Request {
         Self::v1(place, &format!("jobs/{job}"), "job", GET_JOB)
     }
 
+    /// Only the v1 API gives the project's number.
+    pub(crate) fn service_v1(place: &Place, service: &ResourceName) -> Self {
+        let path = format!("/apis/serving.knative.dev/v1/namespaces/{}/services/{service}", place.project);
+        Self { path, ..Self::v1(place, "", "service", GET_SERVICE) }
+    }
+
     pub fn job_policy(place: &Place, job: &ResourceName) -> Self {
         Self::v2(place, &format!("jobs/{job}{GET_POLICY}"), "iam_policy", GET_JOB_POLICY)
     }

@@ -20,7 +20,7 @@ use crate::{
     job::release::Release,
     source::wanted_job::{Drift, WantedJob},
     status::schedule::Checked,
-    witness::job::Against,
+    witness::comparison::Against,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,6 +5,7 @@ pub mod diff;
 pub mod manifest;
 pub mod planned;
 pub mod proofs;
+pub mod release;
 pub mod reviewed;
 pub mod runway;
 pub mod stamp;

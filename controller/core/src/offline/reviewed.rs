@@ -50,6 +50,11 @@ pub struct Following {
 }
 
 impl Following {
+    /// The execution that an observation names, if one does.
+    pub fn execution(&self) -> Option<ExecutionName> {
+        self.executions.first().cloned()
+    }
+
     /// Refuses another execution than the one that an observation names.
     pub fn require_execution(&self, execution: &ExecutionName) -> Result<(), Problem> {
         if self.executions.iter().all(|named| named.short() == execution.short()) {
@@ -108,7 +113,7 @@ impl ReviewedJobs {
 
 impl Resolved {
     fn add_kept(&mut self, kept: &KeptJob, bytes: &[u8], asked: &Asked) -> Result<(), Problem> {
-        self.notes.extend(kept.notes());
+        self.notes.extend(kept.notes.iter().cloned());
         self.expectations.push(Expectation::of_file(kept, bytes, asked)?);
         Ok(())
     }

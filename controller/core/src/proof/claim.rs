@@ -55,7 +55,15 @@ impl Outcome {
             | ExecutionReused
             | FailureFollows
             | StartedByAnother
-            | StartedTooEarly => Self::Refuted,
+            | StartedTooEarly
+            | NoSuchService
+            | NeverRan
+            | RunOverridden
+            | OtherImageServes
+            | TrafficNotShifted
+            | DeployFailed
+            | ServesOtherConfiguration
+            | ServedFirst => Self::Refuted,
             _ => Self::Unknown,
         }
     }
@@ -75,6 +83,9 @@ pub struct Claim {
     /// What ran, or what serves.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<ClaimedImage>,
+    /// The share of the traffic that those images have.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub percent: Option<u32>,
     /// What the configuration was compared with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reviewed: Option<Reviewed>,
@@ -115,6 +126,7 @@ impl Claim {
             diagnostic_code: None,
             fields: Vec::new(),
             images: Vec::new(),
+            percent: None,
             reviewed: None,
         }
     }

@@ -3,8 +3,10 @@
 mod claim;
 mod policy;
 pub mod receipt;
+mod release;
 mod testimony;
 
 pub use claim::{Claim, ClaimKind, ClaimedImage, Outcome};
 pub use policy::{About, Decision, Demand, Policy};
+pub use release::Judged;
 pub use testimony::{EvidenceSource, Testimony};

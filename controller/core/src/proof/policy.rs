@@ -18,7 +18,7 @@ use crate::{
         image::repository_of,
         names::{Image, Place},
     },
-    source::{expectation::Expectation, rules::Rules},
+    source::{expectation::Expectation, images::GivenImage, rules::Rules},
 };
 
 /// The resource that a demand is about.
@@ -42,6 +42,12 @@ pub struct Demand {
     pub further_claims: Vec<ClaimKind>,
     /// Each of these must have run, or serve.
     pub images: Vec<String>,
+    /// At least one of these must have, unless there is none.
+    pub one_of_images: Vec<String>,
+    /// The least share of a service's traffic.
+    pub percent: Option<u32>,
+    /// The Job whose migration the claim `order` must be about.
+    pub after: Option<About>,
     /// The images of a service that is to follow. Of a repository that ran, only the same build may.
     pub followed_by: Vec<String>,
     /// The digests, one of which must name what was reviewed.
@@ -51,12 +57,16 @@ pub struct Demand {
     /// The rules that the claims must have been made under. `None` leaves them to whoever made the claims.
     pub rules: Option<Rules>,
     pub accepts_saved_reply: bool,
+    /// Only the gate that was told the overridden values can accept them.
+    pub accepts_overrides: bool,
 }
 
 /// Every demand must be met, and there is at least one.
 pub struct Policy {
     first: Demand,
     rest: Vec<Demand>,
+    /// Each of these must be in a claim that meets a demand.
+    images: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -113,21 +123,36 @@ impl Shortfall {
 
 impl Policy {
     pub fn new(demand: Demand) -> Self {
-        Self { first: demand, rest: Vec::new() }
+        Self { first: demand, rest: Vec::new(), images: Vec::new() }
     }
 
     /// `None` if there is no demand, since anything would meet that.
     pub fn of_all(demands: impl IntoIterator<Item = Demand>) -> Option<Self> {
         let mut demands = demands.into_iter();
-        Some(Self { first: demands.next()?, rest: demands.collect() })
+        Some(Self { first: demands.next()?, rest: demands.collect(), images: Vec::new() })
+    }
+
+    /// For a release of several images, where it is not said which resource has which.
+    pub fn with_each_of(self, images: &[GivenImage]) -> Self {
+        Self { images: images.iter().map(|given| given.image.clone()).collect(), ..self }
     }
 
     pub fn decide(&self, testimonies: &[Testimony]) -> Decision {
         let mut all = Shortfall::default();
+        let mut met = Vec::new();
         for demand in std::iter::once(&self.first).chain(&self.rest) {
-            let Shortfall { contradictions, gaps } = demand.shortfall_of_all(testimonies);
-            all.contradictions.extend(contradictions);
-            all.gaps.extend(gaps);
+            match demand.met_by_any(testimonies) {
+                Ok(claim) => met.extend(&claim.images),
+                Err(Shortfall { contradictions, gaps }) => {
+                    all.contradictions.extend(contradictions);
+                    all.gaps.extend(gaps);
+                }
+            }
+        }
+        if all.is_empty() {
+            let unclaimed = self.images.iter().filter(|wanted| !met.iter().any(|own| own.is(wanted)));
+            all.contradictions
+                .extend(unclaimed.map(|image| format!("neither the Job nor a service has {image}")));
         }
         if all.is_empty() {
             return Decision::Proven;
@@ -146,6 +171,10 @@ impl Demand {
             main_claim,
             further_claims: Vec::new(),
             images: Vec::new(),
+            one_of_images: Vec::new(),
+            percent: None,
+            after: None,
+            accepts_overrides: false,
             followed_by: Vec::new(),
             reviewed: Vec::new(),
             source_revision: None,
@@ -166,6 +195,11 @@ impl Demand {
         )
     }
 
+    /// That the first claim of a testimony is proven, and that none of its others has failed.
+    pub(super) fn any_main_claim(testimony: &Testimony) -> Self {
+        Self::new(About::ObservedJob, testimony.claims.first().map_or(ClaimKind::Ran, |claim| claim.claim))
+    }
+
     /// A run of the reviewed configuration that succeeded.
     pub fn reviewed_run(about: About) -> Self {
         Self { further_claims: vec![ClaimKind::Configuration], ..Self::new(about, ClaimKind::Ran) }
@@ -177,6 +211,7 @@ impl Demand {
         images.retain(|image| Image::parse(image).is_some() && !expected.hides_images);
         Self {
             further_claims: vec![ClaimKind::Configuration],
+            accepts_overrides: !expected.rules.overridden_fields.is_empty(),
             images,
             reviewed: vec![expected.reviewed.digest.clone()],
             source_revision: expected.source_revision.as_ref().map(ToString::to_string),
@@ -185,7 +220,8 @@ impl Demand {
         }
     }
 
-    fn shortfall_of_all(&self, testimonies: &[Testimony]) -> Shortfall {
+    /// The main claim of the first testimony that meets the demand.
+    fn met_by_any<'a>(&self, testimonies: &'a [Testimony]) -> Result<&'a Claim, Shortfall> {
         let mut all = Shortfall::default();
         if testimonies.is_empty() {
             all.gaps.push("there is no verdict".into());
@@ -196,12 +232,12 @@ impl Demand {
         for testimony in testimonies.iter().filter(|testimony| !has_relevant || is_relevant(testimony)) {
             let shortfall = self.shortfall(testimony);
             if shortfall.is_empty() {
-                return shortfall;
+                return self.main_claim_in(testimony);
             }
             all.contradictions.extend(shortfall.contradictions);
             all.gaps.extend(shortfall.gaps);
         }
-        all
+        Err(all)
     }
 
     fn shortfall(&self, testimony: &Testimony) -> Shortfall {
@@ -225,6 +261,7 @@ impl Demand {
             }
         }
         self.check_images(main, &mut found);
+        self.check_rollout(main, testimony, &mut found);
         self.check_circumstances(testimony, &mut found);
         found
     }
@@ -256,11 +293,19 @@ impl Demand {
     }
 
     fn check_images(&self, claim: &Claim, found: &mut Shortfall) {
-        if claim.images.is_empty() && !(self.images.is_empty() && self.followed_by.is_empty()) {
+        if claim.images.is_empty()
+            && [&self.images, &self.one_of_images, &self.followed_by].iter().any(|wanted| !wanted.is_empty())
+        {
             return found.gaps.push("it names no image".into());
         }
         for wanted in self.images.iter().filter(|wanted| !claim.images.iter().any(|own| own.is(wanted))) {
             found.contradictions.push(format!("it is for another image than {wanted}"));
+        }
+        let has = |wanted: &String| claim.images.iter().any(|own| own.is(wanted));
+        if !self.one_of_images.is_empty() && !self.one_of_images.iter().any(has) {
+            found
+                .contradictions
+                .push(format!("it is for another image than {}", self.one_of_images.join(" or ")));
         }
         for next in &self.followed_by {
             let mut ran =
@@ -273,7 +318,32 @@ impl Demand {
         }
     }
 
+    fn check_rollout(&self, main: &Claim, testimony: &Testimony, found: &mut Shortfall) {
+        match (self.percent, main.percent) {
+            (Some(wanted), Some(share)) if share < wanted => {
+                found
+                    .contradictions
+                    .push(format!("the image had {share}% of the traffic, and not {wanted}%"));
+            }
+            (Some(_), None) => found.gaps.push("it names no share of the traffic".into()),
+            _ => {}
+        }
+        let mut runs = testimony.claims.iter().filter(|claim| claim.claim == ClaimKind::Ran);
+        if self
+            .after
+            .as_ref()
+            .is_some_and(|job| !runs.any(|ran| job.differences(&ran.resource, testimony).is_empty()))
+        {
+            found.gaps.push("its claim order is not about this Job".into());
+        }
+    }
+
     fn check_circumstances(&self, testimony: &Testimony, found: &mut Shortfall) {
+        let asks_configuration = self.further_claims.contains(&ClaimKind::Configuration);
+        if asks_configuration && !self.accepts_overrides && !testimony.overridden_fields.is_empty() {
+            let fields: Vec<_> = testimony.overridden_fields.iter().map(|field| shown(field)).collect();
+            found.gaps.push(format!("it was made with an override of {}", fields.join(", ")));
+        }
         if let Some(wanted) = &self.source_revision {
             found.compare("revision", testimony.source_revision.as_deref(), wanted);
         }

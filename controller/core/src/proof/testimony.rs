@@ -33,6 +33,8 @@ pub struct Testimony {
     pub evidence: Option<EvidencePolicy>,
     pub started_by: Option<String>,
     pub was_reuse_allowed: bool,
+    /// The paths that were allowed to differ from what was reviewed.
+    pub overridden_fields: Vec<String>,
 }
 
 impl Testimony {
@@ -67,6 +69,7 @@ impl Testimony {
             evidence: Some(rules.evidence),
             started_by: verdict.run.as_ref().and_then(|run| run.started_by.clone()),
             was_reuse_allowed: rules.reuse == ReusePolicy::Allow,
+            overridden_fields: rules.overridden_fields.clone(),
         }
     }
 

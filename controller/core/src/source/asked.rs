@@ -4,11 +4,11 @@ use std::{collections::BTreeSet, fmt::Display};
 
 use runwitness_crds::ReusePolicy;
 
-use super::{images::GivenImage, rules::Rules};
+use super::{images::GivenImage, overrides::Overrides, rules::Rules};
 use crate::{
     Diagnostic::{InvalidJobFile, InvalidOption},
     Problem,
-    base::names::{Environment, Number, Place, ProjectId, Region, SourceRevision},
+    base::names::{Environment, Number, Place, ProjectId, Region, ResourceName, SourceRevision},
 };
 
 /// The flags whose values came from their `RUNWITNESS_*` variables.
@@ -38,6 +38,13 @@ pub struct Asked {
     pub region: Option<Region>,
     pub number: Option<Number>,
     pub images: Vec<GivenImage>,
+    /// The Job's images, where they are not the release's.
+    pub job_images: Vec<GivenImage>,
+    pub services: Vec<ResourceName>,
+    pub overrides: Overrides,
+    /// gcloud's own settings, which count only where nothing else says.
+    pub default_project: Option<ProjectId>,
+    pub default_region: Option<Region>,
     pub source_revision: Option<SourceRevision>,
     pub environment: Option<Environment>,
     /// `None` leaves it to an observation, and then to the default.
@@ -77,11 +84,11 @@ impl Asked {
             return Err(InvalidJobFile.at("the region is not valid"));
         }
         let needed = |flag: &str| InvalidOption.at(format!("{flag} is needed, since no file gives it"));
+        let project = self.agreed("project", &self.project, id)?;
+        let region = self.agreed("region", &self.region, Region::parse(region))?;
         Ok(Place {
-            project: self.agreed("project", &self.project, id)?.ok_or_else(|| needed("--project"))?,
-            region: self
-                .agreed("region", &self.region, Region::parse(region))?
-                .ok_or_else(|| needed("--region"))?,
+            project: project.or_else(|| self.default_project.clone()).ok_or_else(|| needed("--project"))?,
+            region: region.or_else(|| self.default_region.clone()).ok_or_else(|| needed("--region"))?,
             number: self.agreed("project-number", &self.number, number)?,
         })
     }

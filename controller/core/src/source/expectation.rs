@@ -93,10 +93,13 @@ impl Expectation {
             .map_err(|why| asked.refuse("image", why))?;
         let hides_images =
             kept.sensitive.iter().any(|path| path.ends_with("image") || !path.contains("containers."));
-        Ok(Self { hides_images, ..Self::new(WantedJob::new(place, name, job), reviewed, asked)? })
+        let mut wanted = WantedJob::new(place, name, job);
+        wanted.leaves_parallelism = kept.described.leaves_parallelism;
+        Ok(Self { hides_images, ..Self::new(wanted, reviewed, asked)? })
     }
 
-    fn new(job: WantedJob, reviewed: Reviewed, asked: &Asked) -> Result<Self, Problem> {
+    fn new(mut job: WantedJob, reviewed: Reviewed, asked: &Asked) -> Result<Self, Problem> {
+        asked.overrides.apply(&mut job.job, &asked.images);
         let own_revision = job.source_revision().and_then(SourceRevision::parse);
         let own_environment =
             job.provenance.get(ENVIRONMENT_LABEL).and_then(|label| Environment::parse(label));

@@ -13,6 +13,7 @@ use crate::{
         compare::container_path,
         image_index,
         recording::{Halt, Recording},
+        request::Request,
     },
 };
 
@@ -35,6 +36,22 @@ impl GivenImage {
 
     pub fn is_pinned(&self) -> bool {
         Image::parse(&self.image).is_some()
+    }
+
+    /// Replaces each tag by its present digest. The registry is asked once for each.
+    pub fn pin_all<'a>(
+        images: impl IntoIterator<Item = &'a mut Self>,
+        place: &Place,
+        recording: &Recording,
+    ) -> Result<(), Halt> {
+        let tagged: Vec<_> = images.into_iter().filter(|given| !given.is_pinned()).collect();
+        let parsed = tagged.iter().filter_map(|given| ImageRef::parse(&given.image));
+        recording.require_all(parsed.filter_map(|image| Request::manifest(place, &image)))?;
+        for given in tagged {
+            let path = given.image.clone();
+            pin(&mut given.image, &path, place, recording)?;
+        }
+        Ok(())
     }
 
     /// Whether it names this container, or else is of the repository of its image.

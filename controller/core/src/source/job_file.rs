@@ -5,7 +5,9 @@ use serde_json::{Value, json};
 
 use super::{
     asked::Asked,
-    kept_file::{Candidate, Form, candidates_in, choose, unknown_fields},
+    kept_file::{
+        Candidate, Form, Kind, candidates_in, choose, is_for_a_template, note_of_idle, unknown_fields,
+    },
 };
 use crate::{
     Diagnostic::*,
@@ -13,7 +15,7 @@ use crate::{
     base::{
         diagnostic::shown,
         json,
-        names::{Place, ResourceName, is_match},
+        names::{Place, ResourceName},
     },
     google::evidence::{
         DeployedJob, Malformed, Name,
@@ -26,27 +28,28 @@ pub struct KeptJob {
     pub described: DeployedJob,
     /// The paths that OpenTofu marks as sensitive.
     pub sensitive: Vec<String>,
-    /// Annotations that were on the Job, and are read as if they were on its template.
-    pub moved_annotations: Vec<String>,
+    /// What the user should know of how the file was read.
+    pub notes: Vec<String>,
     pub form: Form,
 }
 
 impl KeptJob {
     /// The Job that is asked for, or the only one.
     pub fn read(bytes: &[u8], given: &Asked, ignored: &IgnoredFields) -> Result<Self, Problem> {
-        Self::of(choose(candidates_in(bytes)?, given.job.as_deref())?, given, ignored)
+        Self::of(choose(candidates_in(bytes, Kind::Job)?, given.job.as_deref())?, given, ignored)
     }
 
     /// The Job that is asked for, or every one.
     pub fn read_all(bytes: &[u8], given: &Asked, ignored: &IgnoredFields) -> Result<Vec<Self>, Problem> {
-        let mut candidates = candidates_in(bytes)?;
+        let mut candidates = candidates_in(bytes, Kind::Job)?;
         if given.job.is_some() {
             candidates = vec![choose(candidates, given.job.as_deref())?];
         }
         candidates.into_iter().map(|candidate| Self::of(candidate, given, ignored)).collect()
     }
 
-    fn of(candidate: Candidate, given: &Asked, ignored: &IgnoredFields) -> Result<Self, Problem> {
+    fn of(mut candidate: Candidate, given: &Asked, ignored: &IgnoredFields) -> Result<Self, Problem> {
+        let mut notes: Vec<_> = candidate.as_sent(Kind::Job)?.iter().map(note_of_idle).collect();
         let Candidate { mut document, unknown, sensitive, form, .. } = candidate;
         if !unknown.is_empty() {
             return Err(ValueNotKnown.at_all(unknown));
@@ -65,24 +68,20 @@ impl KeptJob {
         }
 
         let is_from_google = form == Form::Described;
-        let moved_annotations =
-            if is_from_google { Vec::new() } else { move_task_annotations(&mut document) };
+        if !is_from_google {
+            notes.extend(move_task_annotations(&mut document).iter().map(|key| {
+                format!("{key} is on the Job, and is read as its template's. Google expects it in spec.template.metadata.")
+            }));
+        }
         let described = DeployedJob::read(&document).map_err(|Malformed(path)| InvalidJobFile.at(path))?;
         // In a file that a person wrote, an unknown key anywhere may be a setting in the wrong place.
         let reach = if is_from_google { Reach::Workload } else { Reach::Everywhere };
         let mut unread = described.survey.unclassified(ignored, reach);
         unread.extend(described.configuration.unsupported.iter().cloned());
         if !unread.is_empty() {
-            return Err(unknown_fields(unread));
+            return Err(unknown_fields(unread, Kind::Job));
         }
-        Ok(Self { described, sensitive, moved_annotations, form })
-    }
-
-    /// What the user should know of how the file was read.
-    pub fn notes(&self) -> impl Iterator<Item = String> {
-        self.moved_annotations.iter().map(|key| {
-            format!("{key} is on the Job, and is read as its template's. Google expects it in spec.template.metadata.")
-        })
+        Ok(Self { described, sensitive, notes, form })
     }
 
     pub fn job(&self) -> &Job {
@@ -100,12 +99,11 @@ impl KeptJob {
 
 /// People put a task's annotations on the Job. They still say what the task is meant to have.
 fn move_task_annotations(job: &mut Value) -> Vec<String> {
-    const OF_THE_TASK: &str = "^run.googleapis.com/(cloudsql-instances|execution-environment|secrets|network-interfaces|vpc-access-.*|encryption-key|container-dependencies|gpu-zonal-redundancy-disabled)$";
     let on_job = job["metadata"]["annotations"].clone();
     let mut moved = Vec::new();
     for (key, value) in json::members(&on_job) {
         let Some(Value::Object(template)) = job.pointer_mut("/spec/template") else { break };
-        if is_match!(OF_THE_TASK, key)
+        if is_for_a_template(key)
             && let Value::Object(metadata) = template.entry("metadata").or_insert(json!({}))
             && let Value::Object(annotations) = metadata.entry("annotations").or_insert(json!({}))
             && !annotations.contains_key(key)

@@ -5,7 +5,10 @@ pub mod expectation;
 pub mod images;
 pub mod job_file;
 pub mod kept_file;
+pub mod overrides;
+pub mod release;
 pub mod rules;
+pub mod service_file;
 pub mod wanted_job;
 
 /// The file of a bundle of Jobs whose hash names the whole bundle.

@@ -18,12 +18,25 @@ pub struct Rules {
     /// The keys of Google's replies that this version does not know, and that the operator has accepted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ignored_fields: Vec<String>,
+    /// The paths that an intended override may change.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overridden_fields: Vec<String>,
+    /// The least share of a service's traffic that must have the image, if that is not all of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub percent: Option<u32>,
+    /// A service may have had the image before the migration.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub any_order: bool,
     /// A receipt has this beside its rules.
     #[serde(skip)]
     pub evidence: EvidencePolicy,
 }
 
 impl Rules {
+    pub fn least_percent(&self) -> u32 {
+        self.percent.unwrap_or(100)
+    }
+
     /// `*` is a wildcard in each pattern. An empty list allows anyone.
     pub fn allow_only_starters(&mut self, patterns: &[String]) {
         if !patterns.is_empty() {

@@ -17,7 +17,7 @@ use crate::{
         units,
     },
     google::{
-        compare::{Difference, Setting, with_job_defaults},
+        compare::{Difference, Setting, number_or, with_job_defaults},
         evidence::Configuration,
     },
 };
@@ -33,6 +33,8 @@ pub struct WantedJob {
     pub name: ResourceName,
     /// With Google's defaults written in, but for the service account, which needs the project's number.
     pub job: Job,
+    /// If so, Google picks it for each execution, up to the task count.
+    pub leaves_parallelism: bool,
     /// The labels that Owned parity adds.
     pub provenance: BTreeMap<String, String>,
     pub shorthand: Option<Arc<dyn Shorthand>>,
@@ -68,7 +70,16 @@ impl WantedJob {
     /// A Job that no intent declares.
     pub fn new(place: Place, name: ResourceName, job: Job) -> Self {
         let id = LogicalId::from(&name);
-        Self { id, place, name, job: with_job_defaults(job), provenance: BTreeMap::new(), shorthand: None }
+        let leaves_parallelism = number_or(job.template.parallelism, 0) == 0;
+        Self {
+            id,
+            place,
+            name,
+            leaves_parallelism,
+            job: with_job_defaults(job),
+            provenance: BTreeMap::new(),
+            shorthand: None,
+        }
     }
 
     pub fn full_name(&self) -> String {

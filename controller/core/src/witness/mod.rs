@@ -1,5 +1,9 @@
 //! What Google shows, held against what is expected. A witness judges a document, and not a name.
 
+pub mod comparison;
 pub mod execution;
+pub mod image;
 pub mod job;
+pub mod release;
+pub mod runs;
 pub mod service;

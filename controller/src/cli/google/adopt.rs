@@ -18,7 +18,7 @@ use runwitness_core::{
         parity,
     },
     source::{asked::Asked, images::replace_images, job_file::KeptJob, kept_file},
-    witness::job::project_number_in,
+    witness::comparison::project_number_in,
 };
 use serde_json::{Value, json};
 
@@ -92,7 +92,7 @@ pub async fn run(args: &'static Args, out: &'static Output) -> Outcome {
         Some(bytes) => KeptJob::read(&bytes, &given, &reader.google.ignored)?,
         None => fetch(&reader, resource, &mut given).await?,
     };
-    kept.notes().for_each(|note| out.note(format_args!("note: {note}")));
+    kept.notes.iter().for_each(|note| out.note(format_args!("note: {note}")));
     if given.project.is_none()
         && ProjectId::parse(&kept.described.name.project).is_none()
         && kept.sensitive.is_empty()
@@ -192,10 +192,5 @@ async fn fetch(reader: &Reader, resource: &str, given: &mut Asked) -> Result<Kep
     given.number.clone_from(&place.number);
     given.project.get_or_insert_with(|| place.project.clone());
     let described = parity::deployed_job(&place, &name, &v2)?;
-    Ok(KeptJob {
-        described,
-        sensitive: Vec::new(),
-        moved_annotations: Vec::new(),
-        form: kept_file::Form::Described,
-    })
+    Ok(KeptJob { described, sensitive: Vec::new(), notes: Vec::new(), form: kept_file::Form::Described })
 }

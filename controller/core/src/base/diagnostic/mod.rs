@@ -153,7 +153,7 @@ impl fmt::Display for Problem {
                 Some(detail),
                 InvalidOption | InvalidRequest | InvalidJob | InvalidServiceSetting | InvalidTraffic,
             ) => (detail, None),
-            (Some(detail), InvalidJobFile | InvalidStageFile | ObjectUnreadable) => {
+            (Some(detail), InvalidJobFile | InvalidServiceFile | InvalidStageFile | ObjectUnreadable) => {
                 (format!("{problem} ({detail})"), None)
             }
             (Some(detail), _) => (format!("{problem} ({detail})"), Some(fix)),

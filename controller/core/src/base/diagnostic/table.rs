@@ -234,7 +234,7 @@ diagnostics! {
         "The timeout is shorter than the run", "Observe it again, with a longer timeout";
     "ASDEPLOY183" Succeeded Pass FINAL: "The execution ran the reviewed configuration and succeeded",
         "Every task completed", "Go on with the release";
-    "ASDEPLOY184" Failed Stall FINAL: "The execution ran the reviewed configuration and failed",
+    "ASDEPLOY184" Failed Stall FINAL: "The execution failed",
         "A task exited with an error, ran out of memory or time, or met an error of Google's",
         "Read its logs, mend the cause, and start a new execution";
     "ASDEPLOY185" Cancelled Stall FINAL: "The execution was cancelled",
@@ -312,9 +312,14 @@ diagnostics! {
     "RW116" UnknownJobField Stall EDIT: "The job file has a key that Cloud Run does not define there",
         "It is misspelt, misplaced, or newer than this version",
         "Correct or remove it. A task's annotations belong in spec.template.metadata. To accept a new field, pass --ignore-evidence-field";
+    "RW116" InvalidServiceFile Stall EDIT: "The service file cannot be read",
+        "It is not a service.yaml, a v2 service or the JSON of an OpenTofu plan, or it passes 32 MiB of JSON or 1 MiB of YAML",
+        "Correct the file as the message says";
+    "RW116" UnknownServiceField Stall EDIT: "The service file has a key that Cloud Run does not define there",
+        "It is misspelt, misplaced, or newer than this version", "Correct or remove it. To accept a new field, pass --ignore-evidence-field";
     "RW116" CopyOfLiveResource Stall EDIT: "The file is a state, or a plan of what exists already, so it holds every edit made by hand. Make a plan that replaces the resource",
         "OpenTofu copies in the live value of whatever is computed or under ignore_changes", "Give that plan, and never apply it";
-    "RW116" ValueNotKnown Stall EDIT: "The plan does not know a value of the Job yet",
+    "RW116" ValueNotKnown Stall EDIT: "The plan does not know a value yet",
         "It comes from a resource that is still to be applied", "Apply the plan. Then give one that is made with tofu plan -replace=ADDRESS, and never applied";
     "RW117" TagUnreadable Unproven RETRY: "The deployed Job names its image by a tag that could not be looked up",
         "The registry is not Google's, it lacks the tag, or the read is not allowed", "Grant read access to the registry, or deploy the image by digest";
@@ -373,6 +378,43 @@ diagnostics! {
         "Its ConfigMap was deleted, replaced or refused, receiptsKept is 0, or the verdict is from before receipts were kept", "Look at the observation's Events and at spec.receiptsKept";
     "RW142" ReceiptNotStored Wait RETRY: "The receipt's ConfigMap could not be written",
         "A quota or an admission policy refused it. The verdict stands, and the receipt is lost if the controller stops first", "Raise the namespace's quota, or lower spec.receiptsKept";
+    "RW150" NoSuchJob Unproven REPORT: "Cloud Run has no such Job",
+        "The project, the region or the name is another, or the Job was deleted and its executions with it",
+        "Check --project, --region and --job. If the pipeline deletes the Job, put this line before the deletion";
+    "RW150" NoSuchService Unproven REPORT: "Cloud Run has no such service",
+        "The project, the region or the name is another, or it was never deployed", "Check --project, --region and --service";
+    "RW150" NoSuchExecution Unproven UNPROVEN: "The Job lists no such execution",
+        "The name is another, or it was deleted", "Check --execution, or leave it out";
+    "RW151" NeverRan Unproven REPORT: "No execution of the Job ran this image",
+        "The Job was not updated or not started, or the tag has moved to another build",
+        "Update the Job to the image and execute it. If the migration has an image of its own, pass --job-image";
+    "RW151" RunsMissing Unproven UNPROVEN: "Google has counted executions that it does not list",
+        "Someone deleted them, or they are past the newest 1,000", "Find out from the logs what they did";
+    "RW151" ChildUnknown Unproven REPORT: "Google shows another digest of the image, and the registry did not say whether that is its linux/amd64 child",
+        "The registry is not Google's, lacks the image, or denied the read", "Grant read access to the registry, or give the digest of the linux/amd64 image";
+    "RW152" RunOverridden Unproven UNPROVEN: "The execution was started with an override",
+        "It differs from the Job, which has not changed since", "If that was intended, declare it with --args, --update-env-vars, --tasks or --task-timeout";
+    "RW152" JobChangedSince Unproven UNPROVEN: "The execution differs from the Job, which has changed since",
+        "Google keeps no earlier version of a Job, so this may be an override or a later edit", "Give what it should have run with --job-file, or prove before the Job is changed";
+    "RW153" StillRunning Underway POLLS: "An execution of the image is still running",
+        "It has not ended yet", "Wait, or prove again with a longer --timeout";
+    "RW153" RolloutUnderway Underway POLLS: "Cloud Run is still carrying out a change to the service",
+        "A deploy or a shift of traffic has not settled", "Wait, or prove again with a longer --timeout";
+    "RW154" OtherImageServes Unproven REPORT: "Another image has the service's traffic",
+        "The image was not deployed, a later release replaced it, or the tag has moved", "Deploy the image";
+    "RW154" TrafficNotShifted Unproven REPORT: "The image is deployed, and has less of the traffic than is wanted",
+        "Traffic is pinned to an older revision, and stays so through later deploys, or it is only partly shifted",
+        "Run gcloud run services update-traffic --to-latest. For a canary, pass --percent";
+    "RW154" DeployFailed Unproven REPORT: "The service's last deploy failed, and an older revision still serves",
+        "The revision did not start, or its image was not found", "Read the revision's logs, mend the cause, and deploy again";
+    "RW154" RevisionShowsTag Unproven REPORT: "A serving revision shows only a tag of the image",
+        "A tag does not say which build runs", "Deploy the image by digest";
+    "RW155" ServesOtherConfiguration Unproven REPORT: "The service does not have the reviewed configuration",
+        "It was changed outside the pipeline, or the file was not applied", "Apply the file, or change it";
+    "RW156" ServedFirst Unproven REPORT: "The image had traffic before its migration had succeeded",
+        "The pipeline deploys first, or does not wait for the Job", "Execute the Job with --wait before the deploy. If this order is meant, pass --order any";
+    "RW156" OrderUnknown Unproven REPORT: "A revision with the image is as old as the migration, and may have served before it",
+        "Google does not record when a revision first took traffic", "Execute the Job with --wait before the deploy. If this order is meant, pass --order any";
     "RW201" InvalidServiceSetting Stall EDIT: "A setting of the service is not valid",
         "It is out of range, or conflicts with another", "See the field in docs/kinds/service-intent.md";
     "RW202" InvalidServiceName Stall EDIT: "An app, stage, service or tag name is not valid",

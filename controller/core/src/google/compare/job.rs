@@ -83,7 +83,7 @@ fn forget_undeclared_metadata(live: &mut Job, wanted: &Job) {
 }
 
 /// Containers are paired by name. One that is declared without a name is paired, and named, by its position.
-fn name_alike(wanted: &mut [Container], live: &mut [Container]) {
+pub(super) fn name_alike(wanted: &mut [Container], live: &mut [Container]) {
     for (position, container) in live.iter_mut().enumerate() {
         let is_declared_unnamed = wanted.get(position).is_some_and(|wanted| wanted.name.is_empty());
         if is_declared_unnamed || container.name.is_empty() {

@@ -6,10 +6,12 @@
 mod fields;
 mod job;
 mod revision;
+mod service;
 mod settings;
 mod spelling;
 
 pub use job::{Subject, add_cloud_sql_mount, forget_cloud_sql_mount, job_differences, with_job_defaults};
 pub use revision::{MAIN, main_container, normalise};
+pub use service::{keep_declared, revision_differences};
 pub use settings::{Compared, Difference, FieldPath, Lister, Setting, Settings};
 pub use spelling::*;

@@ -61,7 +61,10 @@ pub struct Name {
 pub struct DeployedJob {
     pub name: Name,
     pub deleted: bool,
+    /// With Google's defaults written in.
     pub configuration: Configuration,
+    /// Whether the parallelism is among those defaults.
+    pub leaves_parallelism: bool,
     pub survey: Survey,
 }
 

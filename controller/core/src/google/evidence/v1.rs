@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// The entries that v2 has too. It hides those in Google's and Knative's own namespaces.
-fn users_own(entries: &BTreeMap<String, String>) -> BTreeMap<String, String> {
+pub(super) fn users_own(entries: &BTreeMap<String, String>) -> BTreeMap<String, String> {
     let mut own = entries.clone();
     own.retain(|key, _| !is_match!(r"^[a-z.]+\.(googleapis\.com|knative\.dev)/", key));
     own
@@ -38,6 +38,7 @@ pub(super) fn job(reply: &Value) -> Result<DeployedJob, Malformed> {
     };
     let region = metadata.label(LOCATION_LABEL);
     Ok(DeployedJob {
+        leaves_parallelism: job.template.parallelism.unwrap_or(0) == 0,
         name: Name { project: metadata.namespace, region, job: metadata.name, execution: String::new() },
         deleted: metadata.deletion_timestamp.is_some(),
         configuration: Configuration { job, unsupported },

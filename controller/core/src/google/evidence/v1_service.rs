@@ -2,28 +2,22 @@
 //!
 //! An annotation of Google's that is not taken out here stays in place, and is then found as unknown.
 
-use runwitness_crds::template::{RevisionScaling, RevisionTemplate};
+use runwitness_crds::template::RevisionTemplate;
 use serde_json::{Value, json};
 
-use super::{Configuration, LOCATION_LABEL, Malformed, survey::Survey, v1_metadata::Metadata, v1_task};
-use crate::base::json::{self, items, take, text_of, without_nulls};
+use super::{
+    Configuration, LOCATION_LABEL, Malformed, survey::Survey, v1::users_own, v1_metadata::Metadata, v1_task,
+};
+use crate::base::{
+    diagnostic::child_path,
+    json::{self, if_set, items, take, text_of, without_nulls},
+    names::is_match,
+};
 
-/// The annotations that `v1_task` reads, and those that only report something.
-const READ_OR_OUTPUT: [&str; 13] = [
-    "execution-environment",
-    "cloudsql-instances",
-    "secrets",
-    "network-interfaces",
-    "vpc-access-connector",
-    "vpc-access-egress",
-    "encryption-key",
-    "container-dependencies",
-    "gpu-zonal-redundancy-disabled",
-    "ingress-status",
-    "urls",
-    "description",
-    "threat-detection",
-];
+/// The annotations of a template that `v1_task` reads.
+const READ_AS_A_TASKS: &str = r"^run\.googleapis\.com/(execution-environment|cloudsql-instances|secrets|network-interfaces|vpc-access-connector|vpc-access-egress|encryption-key|container-dependencies|gpu-zonal-redundancy-disabled)$";
+/// Those that only report something. What a build left behind outlives the image that it describes.
+const REPORTS: &str = r"^(run\.googleapis\.com/(ingress-status|urls|description|threat-detection|build-.*)|(serving|client)\.knative\.dev/.*)$";
 
 pub fn is_v1_service(document: &Value) -> bool {
     document["apiVersion"] == "serving.knative.dev/v1" && document["kind"] == "Service"
@@ -32,7 +26,9 @@ pub fn is_v1_service(document: &Value) -> bool {
 /// The service in v2's form, and the paths in it that v2 has no place for.
 pub fn as_v2(v1: &Value) -> Result<(Value, Vec<String>), Malformed> {
     let (metadata, status) = (&v1["metadata"], &v1["status"]);
-    let (template, unread) = template(&v1["spec"]["template"])?;
+    let (template, mut unread) = template(&v1["spec"]["template"])?;
+    unread.extend(unknown_keys(v1));
+    let own = Metadata::of(v1, "")?;
     let mut annotations = Annotations::of(v1);
     let ingress = match annotations.text("ingress").as_str() {
         "" | "all" => "INGRESS_TRAFFIC_ALL",
@@ -44,19 +40,25 @@ pub fn as_v2(v1: &Value) -> Result<(Value, Vec<String>), Malformed> {
         items(&status["conditions"]).iter().any(|it| it["type"] == "Ready" && it["status"] == "True");
     let [project, region, name] =
         [&metadata["namespace"], &metadata["labels"][LOCATION_LABEL], &metadata["name"]].map(text_of);
+    for read_by_metadata in ["binary-authorization", "binary-authorization-breakglass"] {
+        annotations.text(read_by_metadata);
+    }
+    let regions = annotations.text("regions");
     let service = json!({
         "name": format!("projects/{project}/locations/{region}/services/{name}"),
         "etag": metadata["resourceVersion"],
         "generation": metadata["generation"].to_string(),
         "observedGeneration": status["observedGeneration"].to_string(),
         "terminalCondition": is_ready.then(|| json!({"state": "CONDITION_SUCCEEDED"})),
-        "labels": metadata["labels"],
+        "labels": users_own(&own.labels),
         "ingress": ingress,
         "iapEnabled": annotations.json("iap-enabled")?,
         "invokerIamDisabled": annotations.json("invoker-iam-disabled")?,
         "defaultUriDisabled": annotations.json("default-url-disabled")?,
         "customAudiences": annotations.json("custom-audiences")?,
-        "binaryAuthorization": {"policy": annotations.text("binary-authorization")},
+        "sshEnabled": annotations.json("ssh-enabled")?,
+        "binaryAuthorization": own.binary_authorization(),
+        "multiRegionSettings": (!regions.is_empty()).then(|| json!({"regions": regions.split(',').collect::<Vec<_>>()})),
         "scaling": {
             "scalingMode": annotations.text("scalingMode").to_ascii_uppercase(),
             "manualInstanceCount": annotations.json("manualInstanceCount")?,
@@ -71,6 +73,38 @@ pub fn as_v2(v1: &Value) -> Result<(Value, Vec<String>), Malformed> {
         "latestReadyRevision": status["latestReadyRevisionName"],
     });
     Ok((without_nulls(service), unread))
+}
+
+/// The keys around the template that Google's schema does not have.
+fn unknown_keys(v1: &Value) -> Vec<String> {
+    const METADATA: &[&str] = &[
+        "name",
+        "namespace",
+        "labels",
+        "annotations",
+        "uid",
+        "generation",
+        "resourceVersion",
+        "selfLink",
+        "creationTimestamp",
+        "generateName",
+        "ownerReferences",
+        "finalizers",
+        "clusterName",
+    ];
+    let objects: [(&str, &Value, &[&str]); 5] = [
+        ("", v1, &["apiVersion", "kind", "metadata", "spec", "status"]),
+        ("metadata", &v1["metadata"], METADATA),
+        ("spec", &v1["spec"], &["template", "traffic"]),
+        ("spec.template", &v1["spec"]["template"], &["metadata", "spec"]),
+        ("spec.template.metadata", &v1["spec"]["template"]["metadata"], METADATA),
+    ];
+    let mut unknown = Vec::new();
+    for (path, object, known) in objects {
+        let keys = json::members(object).map(|(key, _)| key);
+        unknown.extend(keys.filter(|key| !known.contains(&key.as_str())).map(|key| child_path(path, key)));
+    }
+    unknown
 }
 
 fn traffic(targets: &Value) -> Value {
@@ -88,31 +122,53 @@ fn traffic(targets: &Value) -> Value {
 
 fn template(v1: &Value) -> Result<(RevisionTemplate, Vec<String>), Malformed> {
     const PATH: &str = "spec.template";
-    let (mut spec, mut survey) = (v1["spec"].clone(), Survey::default());
+    let (mut spec, mut survey, metadata) = (v1["spec"].clone(), Survey::default(), Metadata::of(v1, PATH)?);
     let concurrency = take(&mut spec, "containerConcurrency");
+    // It only goes with the annotation `base-images`.
+    take(&mut spec, "runtimeClassName");
     // A revision's spec has the fields of a task's.
     let Configuration { job, unsupported } =
-        v1_task::read(&json!({"template": {"spec": spec}}), "spec", &Metadata::of(v1, PATH)?, &mut survey)?;
-    let mut template: RevisionTemplate = json::typed(&json!(job.template.template), PATH)?;
+        v1_task::read(&json!({"template": {"spec": spec}}), "spec", &metadata, &mut survey)?;
 
     let mut annotations = Annotations::of(v1);
-    template.max_instance_request_concurrency = json::typed(&concurrency, "containerConcurrency")?;
-    template.session_affinity = annotations.json("sessionAffinity")? == true;
-    template.scaling = RevisionScaling {
-        min_instance_count: annotations.count("autoscaling.knative.dev/minScale")?,
-        max_instance_count: annotations.count("autoscaling.knative.dev/maxScale")?,
-        ..RevisionScaling::default()
-    };
+    annotations.drop(|key| is_match!(READ_AS_A_TASKS, key));
+    let revocation = annotations.text("post-key-revocation-action-type").to_ascii_uppercase();
+    let (hours, mesh) = (annotations.json("encryption-key-shutdown-hours")?, annotations.text("mesh"));
+    let of_revision = json!({
+        "revision": metadata.name,
+        "labels": users_own(&metadata.labels),
+        "maxInstanceRequestConcurrency": concurrency,
+        "sessionAffinity": annotations.json("sessionAffinity")?,
+        "healthCheckDisabled": annotations.json("health-check-disabled")?,
+        "encryptionKeyRevocationAction": if_set(revocation.replace("SHUT-DOWN", "SHUTDOWN").replace('-', "_")),
+        "encryptionKeyShutdownDuration": hours.as_u64().map(|hours| format!("{}s", hours.saturating_mul(3600))),
+        "serviceMesh": (!mesh.is_empty()).then(|| json!({"mesh": mesh})),
+        "scaling": {
+            "minInstanceCount": annotations.count("autoscaling.knative.dev/minScale")?,
+            "maxInstanceCount": annotations.count("autoscaling.knative.dev/maxScale")?,
+            "cpuUtilization": annotations.json("scaling-cpu-target")?,
+            "concurrencyUtilization": annotations.json("scaling-concurrency-target")?,
+        },
+    });
+    let mut template = json!(job.template.template);
+    for (key, value) in json::members(&without_nulls(of_revision)) {
+        json::put(&mut template, key, value.clone());
+    }
+    let mut template: RevisionTemplate = json::typed(&template, PATH)?;
+
     let cpu_idle = annotations.json("cpu-throttling")? != false;
     let startup_cpu_boost = annotations.json("startup-cpu-boost")? == true;
+    let base_images = annotations.json("base-images")?;
     for container in &mut template.containers {
         let resources = container.resources.get_or_insert_default();
         (resources.cpu_idle, resources.startup_cpu_boost) = (cpu_idle, startup_cpu_boost);
+        container.base_image_uri += text_of(&base_images[&container.name]);
     }
     template.annotations = json::typed::<Option<_>>(&annotations.0, PATH)?.unwrap_or_default();
-
     let mut unread = survey.unclassified(&Default::default(), super::survey::Reach::Everywhere);
     unread.extend(unsupported);
+    // Only a task has this one.
+    unread.extend(job.template.template.max_retries.map(|_| "spec.template.spec.maxRetries".to_owned()));
     Ok((template, unread))
 }
 
@@ -122,10 +178,14 @@ struct Annotations(Value);
 impl Annotations {
     fn of(object: &Value) -> Self {
         let mut annotations = Self(object["metadata"]["annotations"].clone());
-        for name in READ_OR_OUTPUT {
-            annotations.text(name);
-        }
+        annotations.drop(|key| is_match!(REPORTS, key));
         annotations
+    }
+
+    fn drop(&mut self, is_dropped: impl Fn(&str) -> bool) {
+        if let Value::Object(entries) = &mut self.0 {
+            entries.retain(|key, _| !is_dropped(key));
+        }
     }
 
     fn text(&mut self, name: &str) -> String {

@@ -14,11 +14,9 @@ use crate::{
     base::{
         diagnostic::child_path,
         json::{self, each, put, rename, take},
+        yaml,
     },
-    google::{
-        compare::{CLOUD_SQL_VOLUME, has_route, text_or},
-        reply,
-    },
+    google::compare::{CLOUD_SQL_VOLUME, has_route, text_or},
 };
 
 pub const ACCELERATOR: &str = "run.googleapis.com/accelerator";
@@ -126,7 +124,10 @@ fn json_annotation<T: DeserializeOwned + Default>(
     if text.is_empty() {
         return Ok(T::default());
     }
-    let document = reply::admit(text.as_bytes()).map_err(|_| malformed(name))?;
+    // Google's own samples write it without quotes, which only YAML allows. JSON is YAML too.
+    let documents =
+        yaml::gcloud_documents(text.as_bytes(), json::MAX_REPLY_BYTES).map_err(|_| malformed(name))?;
+    let [document] = <[Value; 1]>::try_from(documents).map_err(|_| malformed(name))?;
     let read = json::typed_leniently(&document, &format!("run.googleapis.com/{name}"))?;
     for unknown in &read.unknown_keys {
         survey.note(&unknown.path, "");

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use runwitness_crds::template::RevisionTemplate;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -13,6 +14,7 @@ use crate::{
     base::{
         json::{self, text_of},
         names::{ResourceName, is_match},
+        units,
     },
     google::{
         evidence::{Malformed, fields, survey::Survey},
@@ -36,6 +38,8 @@ pub struct Service {
     pub serving: Traffic,
     /// The tags whose entry follows LATEST. An untagged one is the empty text.
     pub following_latest: Vec<String>,
+    /// When routing last settled. Every deploy and every shift moves it.
+    pub routed_at: Option<Timestamp>,
     pub url: Option<String>,
     pub tag_urls: BTreeMap<String, String>,
     /// As Google wrote it, so that a preview that builds on it drops no field that this version lacks.
@@ -131,7 +135,10 @@ impl Service {
             .map_err(|Malformed(path)| ServiceReplyMalformed.at(path))?;
         survey.note_v2_annotations(&settings.annotations, "annotations");
         survey.note_unknown_in::<RevisionTemplate>(&reply.template, "template");
+        let is_routed = |it: &&Value| it["type"] == "RoutesReady" && it["state"] == "CONDITION_SUCCEEDED";
+        let routes = json::items(&document["conditions"]).iter().find(is_routed);
         Ok(Self {
+            routed_at: routes.and_then(|routes| units::timestamp(text_of(&routes["lastTransitionTime"]))),
             settings,
             survey,
             progress: reply.progress(),

@@ -36,10 +36,20 @@ impl Revision {
     /// The revision, or `None` if it does not exist.
     pub fn read(id: &ServiceId, name: &ResourceName, recording: &Recording) -> Result<Option<Self>, Halt> {
         let Some(reply) = recording.resource(id.revision_request(name))? else { return Ok(None) };
+        Ok(Some(Self::of(id, name, reply)?))
+    }
+
+    /// An item of the list of the service's revisions.
+    pub fn listed(id: &ServiceId, item: &Value) -> Result<Self, Problem> {
+        let name = text_of(&item["name"]).rsplit('/').next().and_then(ResourceName::parse);
+        Self::of(id, &name.ok_or_else(|| ServiceReplyMalformed.at("name"))?, item.clone())
+    }
+
+    fn of(id: &ServiceId, name: &ResourceName, reply: Value) -> Result<Self, Problem> {
         let (template, mut survey) = Survey::read_v2::<RevisionTemplate>(&reply, &fields::V2_REVISION, "")
             .map_err(|Malformed(path)| ServiceReplyMalformed.at(path))?;
         if reply["name"] != format!("{}/revisions/{name}", id.full_name()) || template.containers.is_empty() {
-            return Err(ServiceReplyMalformed.at("name or containers").into());
+            return Err(ServiceReplyMalformed.at("name or containers"));
         }
         survey.note_v2_annotations(&template.annotations, "annotations");
         let ready = items(&reply["conditions"]).iter().find(|condition| condition["type"] == "Ready");
@@ -49,7 +59,7 @@ impl Revision {
             _ => Err(ServiceReconciling),
         };
         let created = units::timestamp(text_of(&reply["createTime"]));
-        Ok(Some(Self { name: name.clone(), template, survey, created, readiness, reply }))
+        Ok(Self { name: name.clone(), template, survey, created, readiness, reply })
     }
 
     pub(crate) fn require_ready(&self) -> Result<(), Problem> {

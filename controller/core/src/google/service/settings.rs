@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    base::names::is_match,
-    google::compare::{Compared, Lister},
+    base::names::{Place, is_match},
+    google::compare::{Compared, Difference, Lister, Settings, keep_declared},
 };
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -97,6 +97,23 @@ impl Scaling {
 }
 
 impl ServiceSettings {
+    /// How a live service's own settings differ from these, which are declared.
+    pub fn differences(&self, live: &Self, place: &Place) -> Vec<Difference> {
+        /// What Google gives a new service that states none.
+        const DEFAULT_CAP: i64 = 20;
+        let mut live = live.clone();
+        keep_declared(&mut live.labels, &self.labels);
+        if self.cap().is_none() && live.cap() == Some(DEFAULT_CAP) {
+            live.scaling.max_instance_count = 0;
+        }
+        // It tells of a build, and the image is what runs.
+        live.build_config = self.build_config.clone();
+        if let Some(id) = live.multi_region_settings.as_object_mut() {
+            id.remove("multiRegionId");
+        }
+        Settings::of(self, place).differences(&Settings::of(&live, place))
+    }
+
     pub fn ingress(&self) -> &str {
         self.ingress.as_deref().unwrap_or(INGRESS_ALL)
     }

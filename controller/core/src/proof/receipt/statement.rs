@@ -7,12 +7,13 @@ use runwitness_crds::{EvidencePolicy, ExecutionState, ReusePolicy, RunFacts};
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    Diagnostic::Succeeded,
     base::{
-        names::{Digest, ExecutionName},
+        names::{Digest, ExecutionName, Image},
         units,
     },
     proof::{
-        About, Claim, ClaimKind, Demand, EvidenceSource, Outcome, Policy, Testimony,
+        About, Claim, ClaimKind, Demand, EvidenceSource, Judged, Outcome, Policy, Testimony,
         testimony::claims_of_record,
     },
     source::{
@@ -20,12 +21,17 @@ use crate::{
         expectation::{Reviewed, ReviewedKind},
         rules::Rules,
     },
-    witness::execution::{Target, Verdict},
+    witness::{
+        execution::{Target, Verdict, log_url},
+        release::Finding,
+    },
 };
 
 const STATEMENT_TYPE: &str = "https://in-toto.io/Statement/v1";
 const PREDICATE_V1: &str = "https://runwitness.dev/attestation/execution/v1";
 const PREDICATE_V2: &str = "https://runwitness.dev/attestation/execution/v2";
+/// Its subject is the release's image, and not what was reviewed, since there may be no file.
+const PREDICATE_RELEASE: &str = "https://runwitness.dev/attestation/release/v1";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -119,6 +125,11 @@ impl Subject {
         Self::new(if is_bundle { PLAN_FILE } else { "job-file" }, &reviewed.digest)
     }
 
+    fn of_image(image: &str) -> Self {
+        let (repository, digest) = image.split_once('@').unwrap_or((image, ""));
+        Self::new(repository, digest)
+    }
+
     fn as_reviewed(&self) -> Option<Reviewed> {
         let kind = if self.name == PLAN_FILE { ReviewedKind::Bundle } else { ReviewedKind::File };
         Some(Reviewed { kind, digest: format!("sha256:{}", self.digest.get("sha256")?) })
@@ -189,6 +200,30 @@ impl Statement {
         statement
     }
 
+    /// `None` for a release with an image that has no digest yet, since that is its subject.
+    pub fn of_release(judged: &Judged<'_>, now: Timestamp) -> Option<Self> {
+        let (release, images) = (judged.release, judged.release.all_images());
+        let subject = Subject::of_image(images.first().filter(|image| Image::parse(image).is_some())?);
+        let obstacle = judged.findings.all().find_map(Finding::problem).cloned();
+        let obstacle = obstacle.or(judged.decision.of_receipts().err());
+        let mut statement = Self::new(subject, &Verdict::unknown(obstacle.unwrap_or(Succeeded.into())), now);
+        statement.predicate_type = PREDICATE_RELEASE.into();
+        statement.record(judged.testimony(), &release.rules);
+
+        let predicate = &mut statement.predicate;
+        predicate.state = judged.state();
+        predicate.images = images.into_iter().map(str::to_owned).collect();
+        let mut configurations =
+            predicate.claims.iter().filter(|claim| claim.claim == ClaimKind::Configuration);
+        predicate.configuration_matched = configurations.all(|claim| claim.outcome == Outcome::Proven);
+        if let Some(run) = judged.findings.migration.as_ref().and_then(|found| found.execution.as_ref()) {
+            predicate.execution = Some(ExecutionId { name: run.name.to_string(), uid: run.uid.clone() });
+            predicate.log_url = Some(log_url(&release.place, &run.name));
+            predicate.run = run.facts.clone();
+        }
+        Some(statement)
+    }
+
     fn record(&mut self, testimony: Testimony, rules: &Rules) {
         let predicate = &mut self.predicate;
         predicate.claims = testimony.claims;
@@ -212,6 +247,9 @@ impl Statement {
             (STATEMENT_TYPE, PREDICATE_V2) if self.is_consistent() => {
                 (predicate.claims.clone(), predicate.evidence_source)
             }
+            (STATEMENT_TYPE, PREDICATE_RELEASE) if self.is_consistent_release() => {
+                (predicate.claims.clone(), predicate.evidence_source)
+            }
             (STATEMENT_TYPE, PREDICATE_V1) => {
                 // A saved reply was never signed, and the controller never judged one.
                 let is_live = self.is_signed || predicate.observation.is_some();
@@ -228,6 +266,11 @@ impl Statement {
             environment: predicate.environment.clone(),
             migration: observation.or_else(|| predicate.logical_job_id.clone()),
             evidence: predicate.evidence,
+            overridden_fields: predicate
+                .rules
+                .iter()
+                .flat_map(|rules| rules.overridden_fields.clone())
+                .collect(),
             started_by: predicate.run.started_by.clone(),
             was_reuse_allowed: predicate
                 .rules
@@ -275,8 +318,22 @@ impl Statement {
                 .is_some_and(|reviewed| Subject::of(reviewed) == self.subject[0])
     }
 
+    fn is_consistent_release(&self) -> bool {
+        let Predicate { state, claims, rules, .. } = &self.predicate;
+        let mut proven =
+            claims.iter().filter(|claim| claim.outcome == Outcome::Proven).flat_map(|claim| &claim.images);
+        *state != ExecutionState::Succeeded
+            || (rules.is_some() && proven.any(|own| Subject::of_image(&own.image) == self.subject[0]))
+    }
+
     /// cosign never reads the claims. So a Statement is signed only if it proves what it is about.
     pub fn may_be_signed(&self) -> bool {
-        Policy::new(Demand::reviewed_run(About::ObservedJob)).decide(&[self.testimony()]).is_proven()
+        let testimony = self.testimony();
+        let mut demand = match self.predicate_type.as_str() {
+            PREDICATE_RELEASE => Demand::any_main_claim(&testimony),
+            _ => Demand::reviewed_run(About::ObservedJob),
+        };
+        demand.accepts_overrides = true;
+        Policy::new(demand).decide(&[testimony]).is_proven()
     }
 }

@@ -1,8 +1,11 @@
 //! Finds the resources in a file that their owner keeps: YAML for gcloud, a saved description, or an OpenTofu plan.
 
+mod gcloud;
 mod opentofu;
 
-use runwitness_crds::template::{Job, field_names};
+pub(super) use gcloud::is_for_a_template;
+
+use runwitness_crds::template::{Job, RevisionTemplate, field_names};
 use serde_json::Value;
 
 use crate::{
@@ -14,6 +17,7 @@ use crate::{
         suggest::nearest,
         yaml,
     },
+    google::evidence::v1_service::is_v1_service,
 };
 
 /// A whole plan or state may be this large.
@@ -21,6 +25,13 @@ pub const MAX_JOB_FILE_BYTES: usize = 32 << 20;
 const MAX_JSON_VALUES: usize = 3_000_000;
 const MAX_YAML_BYTES: usize = 1 << 20;
 const V1: &str = "run.googleapis.com/v1";
+
+/// Which resources of a file are wanted.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    Job,
+    Service,
+}
 
 /// What kind of file a resource was found in.
 #[derive(Clone, Debug, PartialEq)]
@@ -47,7 +58,7 @@ impl Form {
     }
 }
 
-/// One of the Jobs of a file, as a reply of Google's would have it.
+/// One of the resources of a file, as a reply of Google's would have it.
 pub(super) struct Candidate {
     pub name: String,
     pub address: Option<String>,
@@ -58,10 +69,13 @@ pub(super) struct Candidate {
     pub form: Form,
 }
 
-pub(super) fn unknown_fields(paths: Vec<String>) -> Problem {
+pub(super) fn unknown_fields(paths: Vec<String>, kind: Kind) -> Problem {
     const ONLY_IN_V1: [&str; 6] =
         ["metadata", "spec", "serviceAccountName", "timeoutSeconds", "valueFrom", "secretName"];
-    let (problem, known) = (UnknownJobField.at_all(paths), field_names::<Job>());
+    let (problem, known) = match kind {
+        Kind::Job => (UnknownJobField.at_all(paths), field_names::<Job>()),
+        Kind::Service => (UnknownServiceField.at_all(paths), field_names::<RevisionTemplate>()),
+    };
     let [only] = &problem.fields[..] else { return problem };
     let key = only.rsplit('.').next().unwrap_or(only);
     // A key that is spelt rightly is in the wrong place.
@@ -80,44 +94,88 @@ fn documents(bytes: &[u8]) -> Result<Vec<Value>, json::Refusal> {
     yaml::gcloud_documents(text.as_bytes(), MAX_YAML_BYTES)
 }
 
-/// Adds the Jobs of one document. A service beside them is none of our business.
-fn collect(document: Value, candidates: &mut Vec<Candidate>) {
-    if opentofu::is_output(&document) {
-        return candidates.extend(opentofu::candidates(&document));
+impl Kind {
+    pub fn unreadable(self, why: impl Into<String>) -> Problem {
+        match self {
+            Self::Job => InvalidJobFile.at(why),
+            Self::Service => InvalidServiceFile.at(why),
+        }
     }
-    let list = document.get("items").or(document.get("jobs")).unwrap_or(&document);
+
+    /// The short name of the resource, if the document is one of this kind.
+    fn name_in(self, document: &Value) -> Option<&str> {
+        let (is_v1, is_v2) = match self {
+            Self::Job => (
+                document["apiVersion"] == V1 && document["kind"] == "Job",
+                document["template"]["template"].is_object(),
+            ),
+            Self::Service => (is_v1_service(document), document["template"]["containers"].is_array()),
+        };
+        if is_v1 {
+            Some(text_of(&document["metadata"]["name"]))
+        } else {
+            text_of(&document["name"]).rsplit('/').next().filter(|_| is_v2)
+        }
+    }
+}
+
+/// Adds the resources of one document. Those of another kind are none of our business.
+fn collect(document: &Value, kind: Kind, candidates: &mut Vec<Candidate>) {
+    if opentofu::is_output(document) {
+        return candidates.extend(opentofu::candidates(document, kind));
+    }
+    let list = ["items", "jobs", "services"].iter().find_map(|key| document.get(key)).unwrap_or(document);
     if list.is_array() {
-        return items(list).iter().for_each(|item| collect(item.clone(), candidates));
+        return items(list).iter().for_each(|item| collect(item, kind, candidates));
     }
-    let name = if document["apiVersion"] == V1 && document["kind"] == "Job" {
-        text_of(&document["metadata"]["name"])
-    } else if document["template"]["template"].is_object() {
-        text_of(&document["name"]).rsplit('/').next().unwrap_or_default()
-    } else {
-        return;
-    };
-    let name = name.to_owned();
+    let Some(name) = kind.name_in(document) else { return };
     let is_from_google = !document["uid"].is_null() || !document["metadata"]["uid"].is_null();
     candidates.push(Candidate {
         form: if is_from_google { Form::Described } else { Form::Written },
-        name,
+        name: name.to_owned(),
         address: None,
-        document: without_nulls(document),
+        document: without_nulls(document.clone()),
         unknown: Vec::new(),
         sensitive: Vec::new(),
     });
 }
 
-pub(super) fn candidates_in(bytes: &[u8]) -> Result<Vec<Candidate>, Problem> {
+pub(super) fn candidates_in(bytes: &[u8], kind: Kind) -> Result<Vec<Candidate>, Problem> {
+    const ZIP: &[u8] = b"PK\x03\x04";
+    if bytes.starts_with(ZIP) {
+        return Err(kind.unreadable("it is a binary plan. Give what this prints: tofu show -json FILE"));
+    }
+    let documents = documents(bytes).map_err(|why| kind.unreadable(why.to_string()))?;
     let mut candidates = Vec::new();
-    for document in documents(bytes).map_err(|why| InvalidJobFile.at(why.to_string()))? {
-        collect(document, &mut candidates);
+    documents.iter().for_each(|document| collect(document, kind, &mut candidates));
+    if !candidates.is_empty() {
+        return Ok(candidates);
     }
-    if candidates.is_empty() {
-        Err(InvalidJobFile.at("there is no Cloud Run Job in it"))
-    } else {
-        Ok(candidates)
+    if let Some(address) =
+        documents.iter().find_map(|document| opentofu::address_in_raw_state(document, kind))
+    {
+        Form::CopyOfLive { address }.require_reviewed()?;
     }
+    Err(kind.unreadable(match kind {
+        Kind::Job => "there is no Cloud Run Job in it",
+        Kind::Service => "there is no Cloud Run service in it",
+    }))
+}
+
+impl Candidate {
+    /// Makes the document what gcloud sends for it. It gives the paths that were sent, and have no effect.
+    pub fn as_sent(&mut self, kind: Kind) -> Result<Vec<String>, Problem> {
+        if self.form != Form::Written || self.document.get("apiVersion").is_none() {
+            return Ok(Vec::new());
+        }
+        gcloud::coerce(&mut self.document).map_err(|why| kind.unreadable(why))?;
+        Ok(gcloud::take_idle_settings(&mut self.document, kind))
+    }
+}
+
+/// The note that goes with a path from `as_sent`.
+pub(super) fn note_of_idle(path: &String) -> String {
+    format!("{path} has no effect there, and Google does not show it, so it is not compared.")
 }
 
 pub(super) fn choose(mut candidates: Vec<Candidate>, wanted: Option<&str>) -> Result<Candidate, Problem> {

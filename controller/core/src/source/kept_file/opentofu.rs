@@ -1,11 +1,11 @@
-//! Finds the Jobs in what `tofu show -json` or `terraform show -json` prints of a plan or a state.
+//! Finds the Jobs or the services in what `tofu show -json` or `terraform show -json` prints of a plan or a state.
 
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 use serde_json::{Map, Value};
 
-use super::{Candidate, Form};
+use super::{Candidate, Form, Kind};
 use crate::{
     base::{
         diagnostic::child_path,
@@ -15,9 +15,18 @@ use crate::{
     google::compare::MAPS,
 };
 
-const RESOURCE_TYPE: &str = "google_cloud_run_v2_job";
 /// The provider's own attributes, and Google's outputs. None says what runs.
-const NOT_CONFIGURATION: [&str; 22] = [
+const NOT_CONFIGURATION: [&str; 32] = [
+    "tags",
+    "start_execution_token",
+    "run_execution_token",
+    "uri",
+    "urls",
+    "traffic",
+    "traffic_statuses",
+    "latest_created_revision",
+    "latest_ready_revision",
+    "threat_detection_enabled",
     "id",
     "timeouts",
     "deletion_policy",
@@ -45,7 +54,15 @@ const NOT_CONFIGURATION: [&str; 22] = [
 const LISTS: [&str; 8] =
     ["containers", "volumes", "env", "ports", "volume_mounts", "items", "http_headers", "network_interfaces"];
 /// A plan shows these as unknown when they are merely left to Google.
-const LEFT_TO_GOOGLE: [&str; 15] = [
+const LEFT_TO_GOOGLE: [&str; 23] = [
+    "ingress",
+    "scaling",
+    "max_instance_request_concurrency",
+    "ports",
+    "name",
+    "build_info",
+    "liveness_probe",
+    "path",
     "project",
     "launch_stage",
     "task_count",
@@ -67,14 +84,21 @@ pub(super) fn is_output(document: &Value) -> bool {
     document.get("format_version").is_some()
 }
 
-pub(super) fn candidates(output: &Value) -> Vec<Candidate> {
+/// The address of a resource in `terraform.tfstate` itself, which has another form than `show -json` gives it.
+pub(super) fn address_in_raw_state(state: &Value, kind: Kind) -> Option<String> {
+    let resource = items(&state["resources"]).iter().find(|resource| is_of_kind(resource, kind))?;
+    let parts: Vec<_> = ["module", "type", "name"].iter().filter_map(|key| resource[key].as_str()).collect();
+    Some(parts.join("."))
+}
+
+pub(super) fn candidates(output: &Value, kind: Kind) -> Vec<Candidate> {
     let mut found = Vec::new();
-    collect_from_state(&output["values"]["root_module"], &mut found);
-    for resource in items(&output["resource_changes"]).iter().filter(|resource| is_job(resource)) {
+    collect_from_state(&output["values"]["root_module"], kind, &mut found);
+    for resource in items(&output["resource_changes"]).iter().filter(|resource| is_of_kind(resource, kind)) {
         let change = &resource["change"];
-        // A Job that the plan destroys has no values after it.
+        // A resource that the plan destroys has no values after it.
         if change["after"].is_object() {
-            let mut candidate = candidate(resource, &change["after"], &change["after_sensitive"]);
+            let mut candidate = candidate(resource, kind, &change["after"], &change["after_sensitive"]);
             let expressions = expressions_of(resource, &output["configuration"]);
             let unknown = marked(&change["after_unknown"])
                 .into_iter()
@@ -89,21 +113,24 @@ pub(super) fn candidates(output: &Value) -> Vec<Candidate> {
     found
 }
 
-fn collect_from_state(module: &Value, found: &mut Vec<Candidate>) {
-    for resource in items(&module["resources"]).iter().filter(|resource| is_job(resource)) {
-        found.push(candidate(resource, &resource["values"], &resource["sensitive_values"]));
+fn collect_from_state(module: &Value, kind: Kind, found: &mut Vec<Candidate>) {
+    for resource in items(&module["resources"]).iter().filter(|resource| is_of_kind(resource, kind)) {
+        found.push(candidate(resource, kind, &resource["values"], &resource["sensitive_values"]));
     }
     for child in items(&module["child_modules"]) {
-        collect_from_state(child, found);
+        collect_from_state(child, kind, found);
     }
 }
 
-fn is_job(resource: &Value) -> bool {
+fn is_of_kind(resource: &Value, kind: Kind) -> bool {
+    let resource_type = match kind {
+        Kind::Job => "google_cloud_run_v2_job",
+        Kind::Service => "google_cloud_run_v2_service",
+    };
     let is_deposed = resource.get("deposed").or(resource.get("deposed_key")).is_some();
-    resource["type"] == RESOURCE_TYPE && resource["mode"] == "managed" && !is_deposed
+    resource["type"] == resource_type && resource["mode"] == "managed" && !is_deposed
 }
-
-fn candidate(resource: &Value, values: &Value, sensitive: &Value) -> Candidate {
+fn candidate(resource: &Value, kind: Kind, values: &Value, sensitive: &Value) -> Candidate {
     let mut values = values.clone();
     for key in NOT_CONFIGURATION {
         json::take(&mut values, key);
@@ -111,7 +138,12 @@ fn candidate(resource: &Value, values: &Value, sensitive: &Value) -> Candidate {
     let [project, region, name] =
         ["project", "location", "name"].map(|key| text_of(&json::take(&mut values, key)).to_owned());
     let mut document = in_googles_spelling("", &values);
-    json::put(&mut document, "name", format!("projects/{project}/locations/{region}/jobs/{name}").into());
+    let collection = if kind == Kind::Job { "jobs" } else { "services" };
+    json::put(
+        &mut document,
+        "name",
+        format!("projects/{project}/locations/{region}/{collection}/{name}").into(),
+    );
     Candidate {
         name,
         address: resource["address"].as_str().map(str::to_owned),
@@ -169,7 +201,11 @@ fn expressions_of<'a>(resource: &Value, configuration: &'a Value) -> &'a Value {
     for call in MODULE_CALL.captures_iter(text_of(&resource["module_address"]).as_bytes()) {
         module = &module["module_calls"][&*String::from_utf8_lossy(&call[1])]["module"];
     }
-    let is_it = |declared: &&Value| is_job(declared) && declared["name"] == resource["name"];
+    let is_it = |declared: &&Value| {
+        declared["mode"] == "managed"
+            && declared["type"] == resource["type"]
+            && declared["name"] == resource["name"]
+    };
     items(&module["resources"]).iter().find(is_it).map_or(&Value::Null, |declared| &declared["expressions"])
 }
 
@@ -177,7 +213,10 @@ fn expressions_of<'a>(resource: &Value, configuration: &'a Value) -> &'a Value {
 fn is_left_to_google(keys: &[&str], expressions: &Value) -> bool {
     let Some(last) = keys.last() else { return false };
     // Without the configuration the two cases cannot be told apart.
-    LEFT_TO_GOOGLE.contains(last) && expressions.is_object() && !is_computed(keys, expressions)
+    // Of all names, Google picks only a port's.
+    let may_be_left =
+        LEFT_TO_GOOGLE.contains(last) && (*last != "name" || keys.ends_with(&["ports", "name"]));
+    may_be_left && expressions.is_object() && !is_computed(keys, expressions)
 }
 
 fn is_computed(keys: &[&str], expressions: &Value) -> bool {

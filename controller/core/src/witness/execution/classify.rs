@@ -1,12 +1,13 @@
 //! What the `Completed` condition and the counters say that a run did.
 
 use jiff::Timestamp;
+use runwitness_crds::ExecutionState;
 
 use crate::{
     Diagnostic::{self, *},
     Problem,
     base::units,
-    google::evidence::{Completed, CompletedReason as Reason, CompletedStatus as Status, Run},
+    google::evidence::{Completed, CompletedReason as Reason, CompletedStatus as Status, Execution, Run},
 };
 
 pub struct RunOutcome {
@@ -62,6 +63,18 @@ pub fn classify(run: &Run, tasks: Option<i64>, strict: bool) -> Result<RunOutcom
         return Err(EvidenceMalformed.at("completionTime"));
     }
     Ok(RunOutcome { diagnostic: outcome, ended_at })
+}
+
+/// What a run has done so far, whatever it ran. One that may only be half-updated is still running.
+pub fn state_so_far(execution: &Execution) -> ExecutionState {
+    let outcome = classify(&execution.run, execution.configuration.job.template.task_count, false);
+    match outcome.map(|outcome| outcome.diagnostic) {
+        Ok(Succeeded) => ExecutionState::Succeeded,
+        Ok(Cancelled) => ExecutionState::Cancelled,
+        _ if execution.has_failed() => ExecutionState::Failed,
+        _ if has_ended_for_unknown_reason(&execution.run) => ExecutionState::Unknown,
+        _ => ExecutionState::Running,
+    }
 }
 
 /// No later read can make more of such a run. Any other that cannot be classified may only be half-updated.

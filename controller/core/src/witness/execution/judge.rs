@@ -5,7 +5,7 @@ use runwitness_crds::{EvidencePolicy, ExecutionState, Failure, RunFacts};
 use serde_json::Value;
 
 use super::{
-    Target,
+    Standard, Target,
     classify::{RunOutcome, classify, has_ended_for_unknown_reason},
     rules::check_rules,
     run_facts,
@@ -16,7 +16,7 @@ use crate::{
     Problem,
     base::{
         json::Refusal,
-        names::{Digest, Number, is_match},
+        names::{Digest, ExecutionName, Number, is_match},
         units,
     },
     google::{
@@ -28,7 +28,7 @@ use crate::{
         reply::{self, ReadError, Reply},
     },
     source::wanted_job::Drift,
-    witness::job::Against,
+    witness::comparison::Against,
 };
 
 /// A conclusion about an execution. The state follows from the diagnostic, so the two cannot disagree.
@@ -167,29 +167,44 @@ impl Reading {
         ignored: &IgnoredFields,
         recording: &Recording,
     ) -> Result<Self, NotRead> {
-        let is_too_large = matches!(document, Err(Refusal::TooLarge));
-        let unusable = |problem: Problem| {
-            let is_garbled =
-                matches!(problem.diagnostic, EvidenceMalformed | ReplyNotAdmitted) && !is_too_large;
-            Verdict {
-                is_unsettled: is_garbled && target.expected.rules.evidence == EvidencePolicy::Standard,
-                ..Verdict::unknown(problem)
+        match read(document) {
+            Ok(execution) => {
+                Self::of_execution(target.standard(), &target.execution, &execution, ignored, recording)
             }
-        };
-        let execution = match identify(target, document, ignored) {
-            Ok(execution) => execution,
-            Err(problem) => return Ok(Self { verdict: unusable(problem), uid: None }),
-        };
-        let mut verdict = match check_current(&execution) {
-            Ok(()) => judge(target, &execution, recording)?,
-            Err(problem) => unusable(problem),
+            Err(problem) => {
+                let mut verdict = unusable(problem, target.standard());
+                verdict.is_unsettled &= !matches!(document, Err(Refusal::TooLarge));
+                Ok(Self { verdict, uid: None })
+            }
+        }
+    }
+
+    /// The same, for an execution that has been read, and that should be the one called `name`.
+    pub fn of_execution(
+        standard: Standard<'_>,
+        name: &ExecutionName,
+        execution: &Execution,
+        ignored: &IgnoredFields,
+        recording: &Recording,
+    ) -> Result<Self, NotRead> {
+        if let Err(problem) = identify(standard, name, execution, ignored) {
+            return Ok(Self { verdict: unusable(problem, standard), uid: None });
+        }
+        let mut verdict = match check_current(execution) {
+            Ok(()) => judge(standard, execution, recording)?,
+            Err(problem) => unusable(problem, standard),
         };
         let has_failed = verdict.provider_outcome == Some(ExecutionState::Failed);
-        verdict.run = Some(Box::new(run_facts::of(&execution, has_failed)));
+        verdict.run = Some(Box::new(run_facts::of(execution, has_failed)));
         verdict.shown_images = execution.images();
         verdict.created_at = units::timestamp(&execution.created_at);
         verdict.name_the_cause();
-        Ok(Self { verdict, uid: Some(execution.uid) })
+        Ok(Self { verdict, uid: Some(execution.uid.clone()) })
+    }
+
+    /// The run proves nothing, for a reason that its own reply does not show.
+    pub fn overrule(&mut self, problem: Problem) {
+        self.verdict = Verdict { is_unsettled: false, ..self.verdict.clone().overruled(problem) };
     }
 
     /// Notes the bytes that the document was read from.
@@ -215,14 +230,26 @@ impl Reading {
         self.verdict.name_the_cause();
     }
 
+    pub fn verdict(&self) -> &Verdict {
+        &self.verdict
+    }
+
     /// The verdict of this reading alone.
     pub fn into_verdict(self) -> Verdict {
         self.verdict
     }
 }
 
-fn judge(target: &Target, execution: &Execution, recording: &Recording) -> Result<Verdict, NotRead> {
-    let (strict, live) = (target.expected.rules.evidence == EvidencePolicy::Strict, &execution.configuration);
+fn unusable(problem: Problem, standard: Standard<'_>) -> Verdict {
+    let is_garbled = matches!(problem.diagnostic, EvidenceMalformed | ReplyNotAdmitted);
+    Verdict {
+        is_unsettled: is_garbled && standard.rules.evidence == EvidencePolicy::Standard,
+        ..Verdict::unknown(problem)
+    }
+}
+
+fn judge(standard: Standard<'_>, execution: &Execution, recording: &Recording) -> Result<Verdict, NotRead> {
+    let (strict, live) = (standard.rules.evidence == EvidencePolicy::Strict, &execution.configuration);
     let if_matched = match classify(&execution.run, live.job.template.task_count, strict) {
         Ok(RunOutcome { diagnostic, ended_at }) => Verdict::of_run(diagnostic.into(), ended_at),
         Err(problem) => Verdict {
@@ -230,12 +257,12 @@ fn judge(target: &Target, execution: &Execution, recording: &Recording) -> Resul
             ..Verdict::of_run(problem, None)
         },
     };
-    if let Err(problem) = check_rules(&target.expected.rules, target.reuse, execution) {
+    if let Err(problem) = check_rules(standard.rules, standard.reuse, execution) {
         return Ok(Verdict { problem, configuration_matched: false, ..if_matched });
     }
     let against = if strict { Against::StrictExecution } else { Against::Execution };
     let Drift { mut paths, additions, doubt, is_only_digests, .. } =
-        target.expected.job.drift(live, against, recording)?;
+        standard.job.drift(live, against, recording)?;
     let problem = match doubt {
         _ if strict && !additions.is_empty() => EvidenceUnsupported.at_all(additions),
         None if paths.is_empty() => return Ok(if_matched),
@@ -277,30 +304,34 @@ fn failed_read(error: &ReadError) -> Diagnostic {
     }
 }
 
-/// Admits the reply, and checks that it is about the target.
-fn identify(
-    target: &Target,
-    document: &Result<Value, Refusal>,
-    ignored: &IgnoredFields,
-) -> Result<Execution, Problem> {
+fn read(document: &Result<Value, Refusal>) -> Result<Execution, Problem> {
     let document = document.as_ref().map_err(|why| match why {
         Refusal::TooLarge | Refusal::NotUtf8 => ReplyNotAdmitted.at(why.to_string()),
         _ => EvidenceMalformed.at(why.to_string()),
     })?;
-    let execution = Execution::read(document).map_err(|Malformed(path)| EvidenceMalformed.at(path))?;
-    let strict = target.expected.rules.evidence == EvidencePolicy::Strict;
+    Execution::read(document).map_err(|Malformed(path)| EvidenceMalformed.at(path))
+}
+
+/// Checks that the reply is about the wanted execution, and that all of it is understood.
+fn identify(
+    standard: Standard<'_>,
+    wanted: &ExecutionName,
+    execution: &Execution,
+    ignored: &IgnoredFields,
+) -> Result<(), Problem> {
+    let strict = standard.rules.evidence == EvidencePolicy::Strict;
     execution.survey.require_classified(ignored, if strict { Reach::Everywhere } else { Reach::Workload })?;
     if strict && !execution.inferred.is_empty() {
         return Err(EvidenceUnsupported.at_all(execution.inferred.iter().map(ToString::to_string)));
     }
     let is_target = execution.name.as_ref().is_some_and(|name| {
-        target.expected.job.place.is_project(&name.project)
-            && name.region == target.execution.region()
-            && name.job == target.execution.job()
-            && name.execution == target.execution.short()
+        standard.job.place.is_project(&name.project)
+            && name.region == wanted.region()
+            && name.job == wanted.job()
+            && name.execution == wanted.short()
     });
     let is_by_number = execution.name.as_ref().is_some_and(|name| Number::parse(&name.project).is_some());
-    if is_by_number && target.expected.job.place.number.is_none() {
+    if is_by_number && standard.job.place.number.is_none() {
         return Err(IdentityMismatch
             .at("the reply names the project by number, so give projectNumber or --project-number"));
     }
@@ -308,11 +339,7 @@ fn identify(
         return Err(IdentityMismatch.into());
     }
     // The UID is written to status, so it must be nothing but an id.
-    if is_match!("^[A-Za-z0-9-]{1,128}$", &execution.uid) {
-        Ok(execution)
-    } else {
-        Err(EvidenceMalformed.at("uid"))
-    }
+    if is_match!("^[A-Za-z0-9-]{1,128}$", &execution.uid) { Ok(()) } else { Err(EvidenceMalformed.at("uid")) }
 }
 
 fn check_current(execution: &Execution) -> Result<(), Problem> {

@@ -8,8 +8,9 @@ pub mod run_facts;
 mod step;
 mod target;
 
+pub use classify::state_so_far;
 pub use judge::{Reading, Verdict};
 pub use later_runs::LaterRuns;
 pub use rules::Reuse;
 pub use step::{LAST_READ_PATIENCE, Next, Progress, Step};
-pub use target::{ExecutionRef, Target};
+pub use target::{ExecutionRef, Standard, Target, log_url};

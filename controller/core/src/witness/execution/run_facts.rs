@@ -13,7 +13,7 @@ use crate::{
     },
 };
 
-pub(super) fn of(execution: &Execution, has_failed: bool) -> RunFacts {
+pub fn of(execution: &Execution, has_failed: bool) -> RunFacts {
     let time = |text: Option<&str>| text.and_then(units::timestamp).map(units::status_time);
     let is_email = is_match!(
         r"^[A-Za-z0-9._+-]{1,64}@[A-Za-z0-9-]{1,63}(\.[A-Za-z0-9-]{1,63}){1,8}$",

@@ -8,7 +8,7 @@ use crate::{
     Problem,
     base::names::*,
     google::request::Request,
-    source::{expectation::Expectation, wanted_job::WantedJob},
+    source::{expectation::Expectation, rules::Rules, wanted_job::WantedJob},
 };
 
 /// An execution as a command line names it.
@@ -40,6 +40,12 @@ impl ExecutionRef {
         }
     }
 
+    /// The same, if it is no other Job's.
+    pub fn within(&self, job: &WantedJob) -> Result<ExecutionName, Problem> {
+        let execution = self.of_job(job)?;
+        require_of_job(&execution, job).map(|()| execution)
+    }
+
     /// The same, for a caller that cannot ask Google whose execution it is. Google names an execution after
     /// its Job, with an ending of five characters.
     pub fn surely_of_job(&self, job: &WantedJob) -> Result<ExecutionName, Problem> {
@@ -51,8 +57,7 @@ impl ExecutionRef {
                     .at(format!("the Job is {}. If this is its execution, give the full name", job.name)));
             }
         }
-        let execution = self.of_job(job)?;
-        require_of_job(&execution, job).map(|()| execution)
+        self.within(job)
     }
 
     pub fn names(&self, full_name: &str) -> bool {
@@ -74,6 +79,22 @@ fn require_of_job(execution: &ExecutionName, job: &WantedJob) -> Result<(), Prob
         }
     }
     Ok(())
+}
+
+/// What an execution is held against.
+#[derive(Clone, Copy)]
+pub struct Standard<'a> {
+    pub job: &'a WantedJob,
+    pub rules: &'a Rules,
+    pub reuse: Reuse,
+}
+
+/// Every part is a validated name, so none needs escaping.
+pub fn log_url(Place { project, region, .. }: &Place, execution: &ExecutionName) -> String {
+    let execution = execution.short();
+    format!(
+        "https://console.cloud.google.com/run/jobs/executions/details/{region}/{execution}/logs?project={project}"
+    )
 }
 
 /// An execution, and what is expected of it.
@@ -111,12 +132,11 @@ impl Target {
         Request::tasks(&self.expected.job.place, &self.execution)
     }
 
-    /// Every part is a validated name, so none needs escaping.
     pub fn log_url(&self) -> String {
-        let Place { project, region, .. } = &self.expected.job.place;
-        let execution = self.execution.short();
-        format!(
-            "https://console.cloud.google.com/run/jobs/executions/details/{region}/{execution}/logs?project={project}"
-        )
+        log_url(&self.expected.job.place, &self.execution)
+    }
+
+    pub(super) fn standard(&self) -> Standard<'_> {
+        Standard { job: &self.expected.job, rules: &self.expected.rules, reuse: self.reuse }
     }
 }
