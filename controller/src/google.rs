@@ -6,7 +6,7 @@ use futures::future::join_all;
 use jiff::Timestamp;
 use runwitness_cloudrun::{Answer, Client, Purpose};
 use runwitness_core::{
-    Problem,
+    Consequence, Problem,
     google::{
         access::{AccessPolicy, entry_for},
         evidence::survey::IgnoredFields,
@@ -16,10 +16,14 @@ use runwitness_core::{
     },
     witness::execution::{LaterRuns, Reading, Target},
 };
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 /// The tasks only explain a failure, so its verdict does not wait long for them.
 const TASKS_PATIENCE: Duration = Duration::from_secs(3);
+
+const RETRY_SPACING: Duration = Duration::from_secs(1);
+/// A metadata server may need a moment after a machine has started.
+const CREDENTIALS_PATIENCE: Duration = Duration::from_secs(3);
 
 pub struct Google {
     pub client: Client,
@@ -76,6 +80,51 @@ impl Reader {
                 recording.add(request, reply);
             }
         }
+    }
+
+    /// Makes the reads that a decision asks for which keeps its own state, such as its place in a list.
+    pub async fn inquire<T>(
+        &self,
+        recording: &mut Recording,
+        mut advance: impl FnMut(&mut Recording) -> Result<T, NotRead>,
+    ) -> T {
+        loop {
+            match advance(recording) {
+                Ok(decided) => return decided,
+                Err(NotRead(requests)) => {
+                    let replies = join_all(requests.iter().map(|request| self.get(request))).await;
+                    requests
+                        .into_iter()
+                        .zip(replies)
+                        .for_each(|(request, reply)| recording.add(request, reply));
+                }
+            }
+        }
+    }
+
+    /// Decides again for as long as a read fails that may succeed later. The caller limits the time.
+    pub async fn decided_patiently<T>(
+        &self,
+        recording: &mut Recording,
+        decide: impl Fn(&Recording) -> Result<T, Halt>,
+        on_retry: impl Fn(&Problem),
+    ) -> Result<T, Problem> {
+        loop {
+            let decided = self.inquire(recording, |recording| concluded(decide(recording))).await;
+            recording.start_over();
+            match decided {
+                Err(problem) if problem.consequence() == Consequence::Retry && !self.is_locked_out() => {
+                    on_retry(&problem)
+                }
+                decided => return decided,
+            }
+            sleep(RETRY_SPACING).await;
+        }
+    }
+
+    /// Whether Google has accepted no token from the start. A command then ends, since waiting will not mend that.
+    pub fn is_locked_out(&self) -> bool {
+        self.google.client.without_token_for().is_some_and(|span| span >= CREDENTIALS_PATIENCE)
     }
 
     async fn get_within(&self, limits: &Limits, request: &Request) -> Reply {

@@ -7,7 +7,13 @@ mod gcloud;
 mod http;
 mod token;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use jiff::Timestamp;
 use runwitness_core::google::{
@@ -58,12 +64,22 @@ pub struct Client {
     tokens: Tokens,
     budget: Budget,
     meter: Arc<dyn Meter>,
+    first_refusal: OnceLock<Instant>,
+    was_accepted: AtomicBool,
 }
 
 impl Client {
     pub fn new(settings: Settings, budget: Budget, meter: Arc<dyn Meter>) -> Self {
         let http = Arc::new(Http::new(settings.read_timeout));
-        Self { tokens: Tokens::new(&settings, http.clone()), settings, http, budget, meter }
+        Self {
+            tokens: Tokens::new(&settings, http.clone()),
+            settings,
+            http,
+            budget,
+            meter,
+            first_refusal: OnceLock::new(),
+            was_accepted: AtomicBool::new(false),
+        }
     }
 
     /// Waits for the budget, then reads. Dropping the future gives up its place.
@@ -76,7 +92,17 @@ impl Client {
             Err(ReadError::Denied(None)) => Err(ReadError::Denied(Some(request.permission))),
             reply => reply,
         };
+        match &reply {
+            Err(ReadError::NoToken) => _ = self.first_refusal.get_or_init(Instant::now),
+            Ok(_) | Err(ReadError::NotFound) => self.was_accepted.store(true, Ordering::Relaxed),
+            Err(_) => {}
+        }
         Answer { reply, sent_at }
+    }
+
+    /// For how long there has been no token that Google takes, if there never was one.
+    pub fn without_token_for(&self) -> Option<Duration> {
+        self.first_refusal.get().filter(|_| !self.was_accepted.load(Ordering::Relaxed)).map(Instant::elapsed)
     }
 
     /// Checks that a token can be had, without reading anything.

@@ -8,7 +8,7 @@ use runwitness_core::{
     Problem,
     base::units,
     proof::{EvidenceSource, receipt::Statement},
-    source::asked::Asked,
+    source::{asked::Asked, overrides::Overrides},
 };
 
 use super::{Failure, jobs::ReleaseArgs, process::aside, variables::variables};
@@ -26,6 +26,18 @@ pub struct GateArgs {
     /// Accept only an execution that was created at or after this time, such as 2026-10-24T15:04:05Z
     #[arg(long, value_name = "TIME", value_parser = |text: &str| units::timestamp(text).ok_or("expected an RFC 3339 time"))]
     not_before: Option<Timestamp>,
+    /// The arguments that the execution was meant to be started with, as for gcloud run jobs execute
+    #[arg(long, value_name = "ARG,…")]
+    args: Vec<String>,
+    /// The variables that it was meant to be started with, or that change with each release
+    #[arg(long, value_name = "KEY=VALUE,…")]
+    update_env_vars: Vec<String>,
+    /// The number of tasks that it was meant to be started with
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(i64).range(1..=10_000))]
+    tasks: Option<i64>,
+    /// The limit of a task that it was meant to be started with
+    #[arg(long, value_name = "DURATION")]
+    task_timeout: Option<String>,
     /// Write a receipt of the verdict to this file. An earlier one is removed first
     #[arg(long, value_name = "FILE")]
     receipt: Option<PathBuf>,
@@ -51,6 +63,9 @@ impl GateArgs {
     pub fn add_to(&self, asked: &mut Asked) -> Result<(), Problem> {
         asked.rules.allow_only_starters(&self.started_by);
         asked.rules.not_before = self.not_before;
+        asked.overrides =
+            Overrides::parse(&self.args, &self.update_env_vars, self.tasks, self.task_timeout.as_deref())?;
+        asked.rules.overridden_fields = asked.overrides.fields();
         self.release.add_to(asked)
     }
 

@@ -30,24 +30,26 @@ pub struct JobFileArgs {
     /// A job.yaml, gcloud's description of a Job, or tofu show -json of a plan that creates or replaces it
     #[arg(long, value_name = "FILE")]
     pub job_file: Option<PathBuf>,
-    /// Which job, when there are several: its logical id, or in a job file its name or OpenTofu address
+    /// The Job's name. Among several in a file, its logical id or OpenTofu address serves too
     #[arg(long, value_name = "NAME")]
     pub job: Option<String>,
-    /// The project's id, if the job file lacks it. gcloud's description gives only its number
+    /// The project's id, unless a file gives it
     #[arg(long, value_name = "ID")]
     project: Option<String>,
-    /// The region, if the job file lacks it
+    /// The region, unless a file gives it
     #[arg(long, value_name = "REGION")]
     region: Option<String>,
     /// The project's number, if the job file lacks it
     #[arg(long, value_name = "NUMBER")]
     project_number: Option<String>,
-    /// The image that was built. It replaces a job file's images of its repository, or else the only one. NAME=IMAGE names a container
+    /// The image that was built, by digest or tag
+    ///
+    /// In a file it replaces the images of its repository, or else the only one. NAME=IMAGE names a container.
     #[arg(long, value_name = "IMAGE", value_delimiter = ',')]
     image: Vec<String>,
 }
 
-fn parsed<T>(
+pub fn parsed<T>(
     text: Option<&String>,
     parse: fn(&str) -> Option<T>,
     flag: &str,
@@ -80,6 +82,13 @@ impl JobFileArgs {
             ..Asked::default()
         })
     }
+}
+
+/// Lets gcloud's own variables give the place, where nothing else does.
+pub fn add_gclouds_place(asked: &mut Asked) {
+    let variable = |name| std::env::var(name).unwrap_or_default();
+    asked.default_project = ProjectId::parse(&variable("CLOUDSDK_CORE_PROJECT"));
+    asked.default_region = Region::parse(&variable("CLOUDSDK_RUN_REGION"));
 }
 
 /// Which release a receipt is for.
@@ -206,10 +215,13 @@ impl<'a> Source<'a> {
 }
 
 impl JobSource {
+    pub fn source_if_any(&self, out: &Output) -> Result<Option<Source<'_>>, Problem> {
+        Source::choose(self.file.job_file.as_deref(), self.bundle_dir.as_deref(), &self.filename, out)
+    }
+
     pub fn source(&self, out: &Output) -> Result<Source<'_>, Problem> {
-        let chosen =
-            Source::choose(self.file.job_file.as_deref(), self.bundle_dir.as_deref(), &self.filename, out)?;
-        chosen.ok_or_else(|| InvalidOption.at("give one of --job-file, -f and --bundle-dir"))
+        self.source_if_any(out)?
+            .ok_or_else(|| InvalidOption.at("give one of --job-file, -f and --bundle-dir"))
     }
 
     pub async fn load(
@@ -232,7 +244,16 @@ pub async fn expect(
     let mut resolved = reviewed.resolve(asked, count, &reader.google.ignored)?;
     resolved.notes.iter().for_each(|note| out.note(format_args!("note: {note}")));
     for expected in &mut resolved.expectations {
-        let (pinned, tags) = reader.decided(|recording| expected.pinned(recording)).await?;
+        let pin = |recording: &Recording| expected.pinned(recording);
+        // Only a gate on one execution has a time limit, within which it can try again.
+        let (pinned, tags) = match count {
+            Jobs::One => {
+                reader
+                    .decided_patiently(&mut Recording::default(), pin, |problem| out.progress(problem))
+                    .await?
+            }
+            Jobs::Declared | Jobs::All => reader.decided(pin).await?,
+        };
         note_tags(tags, pinned.hides_images, out);
         *expected = pinned;
     }

@@ -43,12 +43,9 @@ impl ReleaseFiles {
     ) -> Result<ResolvedRelease, Problems> {
         let mut asked = asked.clone();
         asked.rules.ignored_fields = ignored.paths();
-        let job_images =
-            if asked.job_images.is_empty() { asked.images.clone() } else { asked.job_images.clone() };
+        let job_images = asked.of_the_job().images;
         let (reviewed, following, mut notes) = match &self.job {
-            Some(source) => {
-                resolve_job(source, Asked { images: job_images.clone(), ..asked.clone() }, ignored)?
-            }
+            Some(source) => resolve_job(source, asked.of_the_job(), ignored)?,
             None => (None, Following::default(), Vec::new()),
         };
 

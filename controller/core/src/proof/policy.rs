@@ -134,7 +134,7 @@ impl Policy {
 
     /// For a release of several images, where it is not said which resource has which.
     pub fn with_each_of(self, images: &[GivenImage]) -> Self {
-        Self { images: images.iter().map(|given| given.image.clone()).collect(), ..self }
+        Self { images: GivenImage::texts(images), ..self }
     }
 
     pub fn decide(&self, testimonies: &[Testimony]) -> Decision {

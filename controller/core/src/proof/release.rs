@@ -126,10 +126,6 @@ fn claim(kind: ClaimKind, resource: &str, finding: &Finding) -> Claim {
     claim
 }
 
-fn texts(images: &[GivenImage]) -> Vec<String> {
-    images.iter().map(|given| given.image.clone()).collect()
-}
-
 fn policy(release: &ExpectedRelease) -> Option<Policy> {
     let job = release.migration.as_ref().map(|migration| {
         let mut demand = migration
@@ -138,7 +134,7 @@ fn policy(release: &ExpectedRelease) -> Option<Policy> {
             .map_or_else(|| Demand::ran(&release.place, &migration.job), Demand::of_expectation);
         // The claim `configuration` covers the other images of a file.
         demand.images.clear();
-        demand.one_of_images = texts(&migration.images);
+        demand.one_of_images = GivenImage::texts(&migration.images);
         demand
     });
     let job_name = release.migration.as_ref().map(|migration| &*migration.job);
@@ -151,7 +147,7 @@ impl Demand {
     /// `job` is the release's migration, in the same place. An image that still has a tag says nothing.
     pub fn of_service(service: &ExpectedService, job: Option<&str>, rules: &Rules) -> Self {
         let mut demand = Self::serving(&service.id.place, &service.id.name);
-        demand.one_of_images = texts(&service.images);
+        demand.one_of_images = GivenImage::texts(&service.images);
         demand.one_of_images.retain(|image| Image::parse(image).is_some());
         demand.percent = Some(rules.least_percent());
         demand.accepts_overrides = !rules.overridden_fields.is_empty();

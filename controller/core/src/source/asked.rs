@@ -54,6 +54,12 @@ pub struct Asked {
 }
 
 impl Asked {
+    /// The same, with the Job's own images in place of the release's, if it has any.
+    pub fn of_the_job(&self) -> Self {
+        let images = if self.job_images.is_empty() { &self.images } else { &self.job_images };
+        Self { images: images.clone(), ..self.clone() }
+    }
+
     /// Refuses the value of a flag, or of its variable.
     pub fn refuse(&self, flag: &str, why: &str) -> Problem {
         InvalidOption.at(format!("{}: {why}", self.variables.name(flag)))

@@ -34,6 +34,10 @@ impl GivenImage {
         ImageRef::parse(image).map(|_| Self { container, image: image.to_owned() })
     }
 
+    pub fn texts(images: &[Self]) -> Vec<String> {
+        images.iter().map(|given| given.image.clone()).collect()
+    }
+
     pub fn is_pinned(&self) -> bool {
         Image::parse(&self.image).is_some()
     }

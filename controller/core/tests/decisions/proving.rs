@@ -83,10 +83,14 @@ fn gates() -> Vec<(&'static str, Policy, Vec<&'static str>)> {
         ),
         (
             "verify-receipt of a bundle",
-            receipt_policy(&[expectation()], &Asked::default()).unwrap(),
+            receipt_policy(&[expectation()], vec![], &Asked::default()).unwrap(),
             vec![starter, reuse, name],
         ),
-        ("verify-receipt of a place", receipt_policy(&[], &told_all).unwrap(), vec![starter, reuse, name]),
+        (
+            "verify-receipt of a place",
+            receipt_policy(&[], vec![], &told_all).unwrap(),
+            vec![starter, reuse, name],
+        ),
         ("plan with the migration", plan_policy(&migration(), service()), vec![name]),
         ("plan without it", plan_policy(&[], service()), vec![starter, reuse]),
     ]
@@ -184,7 +188,7 @@ fn is_refused(policy: Policy, receipt: Value, reason: &str) {
 fn told(change: impl FnOnce(&mut Asked)) -> Policy {
     let mut asked = by_place();
     change(&mut asked);
-    receipt_policy(&[], &asked).unwrap()
+    receipt_policy(&[], vec![], &asked).unwrap()
 }
 
 fn failure() -> Value {
@@ -246,7 +250,7 @@ fn verify_receipt_must_be_told_where_and_which_release() {
     for (flag, remove) in lacking {
         let mut asked = by_place();
         remove(&mut asked);
-        assert!(receipt_policy(&[], &asked).err().unwrap().to_string().contains(flag), "{flag}");
+        assert!(receipt_policy(&[], vec![], &asked).err().unwrap().to_string().contains(flag), "{flag}");
     }
 }
 

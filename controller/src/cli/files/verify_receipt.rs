@@ -1,12 +1,13 @@
-//! `verify-receipt`: whether signed receipts prove one release in one place, offline.
+//! `verify-receipt`: whether signed receipts prove one release in one place. Only a tag needs the network.
 
 use std::path::PathBuf;
 
 use runwitness_core::{
     base::diagnostic::shown,
-    google::evidence::survey::IgnoredFields,
+    google::recording::Recording,
     offline::{proofs::receipt_policy, reviewed::Jobs},
     proof::{Policy, receipt::Statement},
+    source::{asked::Asked, images::GivenImage, service_file::KeptService},
 };
 use serde_json::json;
 
@@ -14,9 +15,12 @@ use crate::{
     cli::{
         Exit, Failure, Outcome, Output,
         jobs::{JobFileArgs, ReleaseArgs, Source},
-        options::TrustedRoot,
+        options::{GoogleArgs, TrustedRoot},
+        process::{block_on, interruptible},
+        services::ServiceArgs,
     },
     disk,
+    google::Reader,
     signing::PublicKey,
 };
 
@@ -34,9 +38,13 @@ pub struct Args {
     #[command(flatten)]
     job: JobFileArgs,
     #[command(flatten)]
+    services: ServiceArgs,
+    #[command(flatten)]
     release: ReleaseArgs,
     #[command(flatten)]
     root: TrustedRoot,
+    #[command(flatten)]
+    google: GoogleArgs,
 }
 
 pub fn run(args: &Args, out: &Output) -> Outcome {
@@ -50,6 +58,9 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
     match proven {
         Ok(statements) => {
             for rules in statements.iter().flat_map(|statement| &statement.predicate.rules) {
+                for path in &rules.overridden_fields {
+                    out.note(format_args!("note: the receipt was made with an override of {}", shown(path)));
+                }
                 for path in &rules.ignored_fields {
                     out.note(format_args!(
                         "note: the receipt was made with the field {} ignored",
@@ -59,7 +70,8 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
             }
             let lines = statements
                 .iter()
-                .map(|statement| format!("Proven: {}\n", statement.execution().escape_debug()));
+                .flat_map(Statement::proven_resources)
+                .map(|name| format!("Proven: {}\n", name.escape_debug()));
             out.result(lines.collect::<String>(), json!({"proven": true, "statement": statements.first()}))?;
             Ok(Exit::Yes)
         }
@@ -76,13 +88,37 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
 }
 
 fn policy(args: &Args, out: &Output) -> Result<Policy, Failure> {
-    let mut asked = args.job.asked()?;
+    let (mut asked, reader) = (args.job.asked()?, args.google.reader()?);
     args.release.add_to(&mut asked)?;
-    let Some(source) = Source::choose(args.job.job_file.as_deref(), args.bundle_dir.as_deref(), &[], out)?
-    else {
-        return Ok(receipt_policy(&[], &asked)?);
+    args.services.add_to(&mut asked)?;
+    pin_images(&mut asked, &reader, out)?;
+
+    let (ignored, mut expectations, mut kept) = (&reader.google.ignored, Vec::new(), Vec::new());
+    if let Some(source) = Source::choose(args.job.job_file.as_deref(), args.bundle_dir.as_deref(), &[], out)?
+    {
+        let resolved = source.load(&args.root, out)?.resolve(&asked.of_the_job(), Jobs::All, ignored)?;
+        resolved.notes.iter().for_each(|note| out.note(format_args!("note: {note}")));
+        expectations = resolved.expectations;
+    }
+    for bytes in args.services.read_files()? {
+        kept.extend(KeptService::read_all(&bytes, &asked, ignored)?);
+    }
+    Ok(receipt_policy(&expectations, kept, &asked)?)
+}
+
+fn pin_images(asked: &mut Asked, reader: &Reader, out: &Output) -> Result<(), Failure> {
+    if asked.images.iter().chain(&asked.job_images).all(GivenImage::is_pinned) {
+        return Ok(());
+    }
+    let place = asked.locate("", "")?;
+    let pin = |recording: &Recording| {
+        let mut pinned = asked.clone();
+        GivenImage::pin_all(pinned.images.iter_mut().chain(&mut pinned.job_images), &place, recording)
+            .map(|()| pinned)
     };
-    let resolved = source.load(&args.root, out)?.resolve(&asked, Jobs::All, &IgnoredFields::default())?;
-    resolved.notes.iter().for_each(|note| out.note(format_args!("note: {note}")));
-    Ok(receipt_policy(&resolved.expectations, &asked)?)
+    *asked = block_on(interruptible(async { Ok(reader.decided(pin).await?) }))?;
+    for given in asked.images.iter().chain(&asked.job_images) {
+        out.note(format_args!("note: the image is {}", given.image));
+    }
+    Ok(())
 }

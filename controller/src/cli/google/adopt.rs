@@ -17,7 +17,7 @@ use runwitness_core::{
         declared::locate,
         parity,
     },
-    source::{asked::Asked, images::replace_images, job_file::KeptJob, kept_file},
+    source::{asked::Asked, images::replace_images, job_file::KeptJob, kept_file, service_file::KeptService},
     witness::comparison::project_number_in,
 };
 use serde_json::{Value, json};
@@ -47,11 +47,14 @@ enum Form {
 #[derive(clap::Args)]
 pub struct Args {
     /// projects/PROJECT/locations/REGION/jobs/JOB, or the same with services/SERVICE
-    #[arg(value_name = "RESOURCE", required_unless_present_any = ["evidence", "job_file"], conflicts_with_all = ["evidence", "job_file"])]
+    #[arg(value_name = "RESOURCE", required_unless_present_any = ["evidence", "job_file", "service_file"], conflicts_with_all = ["evidence", "job_file", "service_file"])]
     resource: Option<String>,
     /// gcloud's description of a service, or any file that --job-file takes
     #[arg(long, value_name = "FILE", conflicts_with = "job_file")]
     evidence: Option<PathBuf>,
+    /// A service.yaml, or tofu show -json of a plan that creates or replaces the service
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["evidence", "job_file"])]
+    service_file: Option<PathBuf>,
     #[command(flatten)]
     file: JobFileArgs,
     /// The commit that the manifests will be reviewed at
@@ -77,10 +80,14 @@ pub async fn run(args: &'static Args, out: &'static Output) -> Outcome {
     refuse_evidence_variable(args.evidence.as_deref())?;
     let source_revision = options::source_revision(&args.source_revision)?;
     let (reader, mut given) = (args.google.reader()?, args.file.asked()?);
-    let path = args.file.job_file.as_deref().or(args.evidence.as_deref());
+    let path = args.file.job_file.as_deref().or(args.evidence.as_deref()).or(args.service_file.as_deref());
     let file = aside(move || Ok(path.map(read_job_file).transpose()?)).await?;
     let resource = args.resource.as_deref().unwrap_or_default();
-    if let Some(existing) = existing_service(resource, file.as_deref(), &given, &reader).await? {
+    let existing = match (&file, &args.service_file) {
+        (Some(bytes), Some(_)) => Some(Existing::of_file(bytes, &given, &reader.google.ignored)?),
+        _ => existing_service(resource, file.as_deref(), &given, &reader).await?,
+    };
+    if let Some(existing) = existing {
         let options = service::Options {
             source_revision,
             stage: args.environment.clone(),
@@ -134,7 +141,13 @@ async fn existing_service(
         return reader.recorded(read).await;
     }
     let description = file.and_then(|bytes| admit_saved(bytes).ok()).filter(service::is_description);
-    description.map(|document| Existing::of_description(&document, given)).transpose()
+    match (description, file) {
+        (Some(document), _) => Existing::of_description(&document, given).map(Some),
+        (None, Some(bytes)) if KeptService::is_all_there_is_in(bytes) => {
+            Existing::of_file(bytes, given, &reader.google.ignored).map(Some)
+        }
+        _ => Ok(None),
+    }
 }
 
 async fn manifests(

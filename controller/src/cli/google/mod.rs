@@ -4,5 +4,6 @@ pub mod adopt;
 mod adopt_service;
 pub mod observe;
 pub mod plan;
+pub mod prove;
 pub mod resolve;
 pub mod verify;

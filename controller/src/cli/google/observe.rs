@@ -215,7 +215,7 @@ async fn read(args: &Args, order: &Order, limit: &mut Limit, out: &Output) -> Ob
             let TimedReading { reading, sent_at } = reader.execution(target, limits).await;
             let step = progress.step(reading, sent_at);
             verdict = step.verdict;
-            let Next::PollAt(due) = step.next else { return };
+            let (Next::PollAt(due), false) = (step.next, reader.is_locked_out()) else { return };
             out.progress(format_args!(
                 "{}: {}",
                 target.execution.short(),
@@ -256,6 +256,11 @@ fn report(args: &Args, target: Option<&Target>, verdict: &Verdict, exit: Exit, o
     let (state, diagnostic) = (verdict.state(), verdict.problem.diagnostic);
     if exit != Exit::Yes {
         out.explain_verdict(&verdict.problem, log_url.as_deref());
+        if target.is_none() {
+            out.note(
+                "The execution was not read. It may be running or have run, so do not just start it again.",
+            );
+        }
     }
     out.result(
         format_args!("{state:?} {}\n", diagnostic.code()),
@@ -266,6 +271,9 @@ fn report(args: &Args, target: Option<&Target>, verdict: &Verdict, exit: Exit, o
             "configurationMatched": verdict.configuration_matched,
             "observedAt": Timestamp::now().strftime("%Y-%m-%dT%H:%M:%S%.7f+00:00").to_string(),
             "diagnosticCode": diagnostic.code(),
+            "mismatchedFields": verdict.mismatched_fields(),
+            "failure": verdict.failure(),
+            "logUrl": log_url,
         }),
     )?;
     Ok(if diagnostic == Interrupted { Exit::Interrupted } else { exit })

@@ -136,7 +136,7 @@ diagnostics! {
     "ASDEPLOY155" ApiDisabled Unproven RETRY: "An API is disabled",
         "Google answered SERVICE_DISABLED", "Enable the API";
     "ASDEPLOY156" NoCredentials Retry RETRY: "There is no usable Google access token",
-        "No credentials were found, the token could not be fetched, or Google refused it", "Run gcloud auth application-default login, or check --credentials and --access-token-file. In a Pod, check its workload identity";
+        "No credentials were found, the token could not be fetched, or Google refused it", "After gcloud auth login, pass --credentials gcloud. Otherwise run gcloud auth application-default login, or check the credentials file. In a Pod, check its workload identity";
     "ASDEPLOY157" ReadFailed Retry RETRY: "Google could not be read",
         "It was unreachable, or answered with an error", "Check the network and Google Cloud's status";
     "ASDEPLOY157" ReadRefused Unproven RETRY: "Google's answer to the read could not be used",
@@ -223,7 +223,7 @@ diagnostics! {
     "ASDEPLOY179" ExecutionReadFailed Retry POLLS: "Google could not be read",
         "It was unreachable or slow, or answered with a server error", "Check the network and Google Cloud's status";
     "ASDEPLOY179" TokenUnavailable Retry POLLS: "There is no usable Google access token",
-        "No credentials were found, the token could not be fetched, or Google refused it", "Run gcloud auth application-default login, or check --credentials and --access-token-file. In a Pod, check its workload identity";
+        "No credentials were found, the token could not be fetched, or Google refused it", "After gcloud auth login, pass --credentials gcloud. Otherwise run gcloud auth application-default login, or check the credentials file. In a Pod, check its workload identity";
     "ASDEPLOY180" ReplyNotAdmitted Unproven UNPROVEN: "The reply is over 1 MiB, or is not UTF-8",
         "It did not come from Cloud Run, or was saved in another encoding", "Check any proxy, or save the file as UTF-8";
     "ASDEPLOY181" DeadlineWithoutEvidence Unproven UNPROVEN: "The deadline passed with no evidence of an outcome within it",

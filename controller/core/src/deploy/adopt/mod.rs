@@ -32,13 +32,16 @@ use crate::{
         },
         iam::Policy,
         recording::{Halt, Recording},
-        service::{Progress, Revision, Service, ServiceId, traffic::CANARY_TAG},
+        service::{
+            Progress, Revision, Service, ServiceId, ServiceSettings,
+            traffic::{CANARY_TAG, Traffic},
+        },
     },
     job::{
         adopt::{guess_project, manifest, names_to_vouch_for, unvouched},
         doubtful::credentials_in,
     },
-    source::asked::Asked,
+    source::{asked::Asked, service_file::KeptService},
 };
 
 /// The usual endings of a service's name that say which stage it is.
@@ -50,8 +53,9 @@ pub struct Existing {
     pub template: RevisionTemplate,
     /// `None` for a description, which does not show the IAM policy.
     pub is_public: Option<bool>,
-    service: Service,
-    survey: Survey,
+    settings: ServiceSettings,
+    serving: Traffic,
+    surveys: Vec<Survey>,
     /// The paths that only the v1 API has.
     unread: Vec<String>,
 }
@@ -69,8 +73,10 @@ pub struct Adopted {
     pub undeclared: Option<Problem>,
 }
 
+/// Whether Google wrote it, and not a person.
 pub fn is_description(document: &Value) -> bool {
-    v1_service::is_v1_service(document) || text_of(&document["name"]).split('/').nth(4) == Some("services")
+    (v1_service::is_v1_service(document) && document["status"].is_object())
+        || text_of(&document["name"]).split('/').nth(4) == Some("services")
 }
 
 impl Existing {
@@ -82,7 +88,15 @@ impl Existing {
         let revision = Revision::read(id, most_served(&service)?, recording)?.ok_or(TrafficNotServing)?;
         let Revision { template, survey, .. } = service.complete(revision);
         let is_public = Some(policy.grants("roles/run.invoker", "allUsers"));
-        Ok(Self { id: id.clone(), template, is_public, service, survey, unread: Vec::new() })
+        Ok(Self {
+            id: id.clone(),
+            template,
+            is_public,
+            settings: service.settings,
+            serving: service.serving,
+            surveys: vec![survey, service.survey],
+            unread: Vec::new(),
+        })
     }
 
     /// `document` is what `gcloud run services describe` prints, or the v2 API's reply.
@@ -104,7 +118,35 @@ impl Existing {
         }
         let mut survey = Survey::default();
         survey.note_v2_annotations(&template.annotations, "template.annotations");
-        Ok(Self { id, template, is_public: None, service, survey, unread })
+        Ok(Self {
+            id,
+            template,
+            is_public: None,
+            settings: service.settings,
+            serving: service.serving,
+            surveys: vec![survey, service.survey],
+            unread,
+        })
+    }
+
+    /// `bytes` is a `service.yaml`, or a plan.
+    pub fn of_file(bytes: &[u8], given: &Asked, ignored: &IgnoredFields) -> Result<Self, Problem> {
+        let Ok([kept]) = <[KeptService; 1]>::try_from(KeptService::read_all(bytes, given, ignored)?) else {
+            return Err(InvalidServiceFile.at("it has several services, and adopt takes one"));
+        };
+        if kept.has_sensitive_values {
+            return Err(SensitiveValue.into());
+        }
+        let KeptService { id, settings, template, .. } = kept;
+        Ok(Self {
+            id,
+            template,
+            is_public: None,
+            settings,
+            serving: Traffic::default(),
+            surveys: Vec::new(),
+            unread: Vec::new(),
+        })
     }
 
     /// A problem for each value that must not be printed.
@@ -118,18 +160,17 @@ impl Existing {
     pub fn adopt(&self, options: &Options, ignored: &IgnoredFields) -> Result<Adopted, Problems> {
         let spec = self.spec(options);
         let intent = ServiceIntent::validate(&json::typed(&spec, "").map_err(|_| Internal)?)?;
-        intent.require_ownership(&self.service.settings.labels)?;
+        intent.require_ownership(&self.settings.labels)?;
 
         let declared = DeclaredRevision::of(&intent, &Versions::new());
-        let of_template =
-            declared.changes_from(&self.template, self.service.settings.cap(), &Recording::default());
-        let mending = self.service.settings.mend(&intent, &Record::default());
+        let of_template = declared.changes_from(&self.template, self.settings.cap(), &Recording::default());
+        let mending = self.settings.mend(&intent, &Record::default());
         let changes = of_template.map_err(|_| Internal)?.into_iter().chain(mending.changes);
         let mut unfit: BTreeSet<_> = changes.map(|change| change.field).collect();
         // These are the owner's labels, which adopting is meant to add.
         unfit.remove("labels");
         unfit.extend(self.unread.iter().cloned());
-        for survey in [&self.survey, &self.service.survey] {
+        for survey in &self.surveys {
             unfit.extend(survey.unclassified(ignored, Reach::Everywhere));
         }
         if !unfit.is_empty() {
@@ -141,7 +182,7 @@ impl Existing {
     }
 
     fn spec(&self, options: &Options) -> Value {
-        let labels = &self.service.settings.labels;
+        let labels = &self.settings.labels;
         let (app, stage) = app_and_stage(&self.id.name, options.stage.as_deref());
         let is_another_tools = labels.get(MANAGED_BY).is_some_and(|tool| tool != "runway");
         without_nulls(json!({
@@ -154,14 +195,14 @@ impl Existing {
             "adopt": true,
             "discard": is_another_tools.then_some([MANAGED_BY_PATH]),
             "notSecret": if_set(names_to_vouch_for(&self.template.containers, &options.not_secret)),
-            "service": workload::of(&self.template, &self.service.settings, self.is_public == Some(true)),
+            "service": workload::of(&self.template, &self.settings, self.is_public == Some(true)),
             "traffic": self.split(),
         }))
     }
 
     /// A full rollout would end a split, and would take the tag `canary` away.
     fn split(&self) -> Option<Value> {
-        let serving = &self.service.serving;
+        let serving = &self.serving;
         let share = |(rank, revision): (usize, &ResourceName)| json!({"target": if rank == 0 { "latest" } else { revision }, "percent": serving.share(revision)});
         let shares: Vec<_> = serving.by_share().into_iter().enumerate().map(share).collect();
         (shares.len() > 1 || serving.tags.contains_key(CANARY_TAG)).then(|| json!({"split": shares}))

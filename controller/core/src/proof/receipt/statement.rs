@@ -240,6 +240,16 @@ impl Statement {
         self.predicate.execution.as_ref().map_or("", |execution| &execution.name)
     }
 
+    /// The full names of the execution and of the services that it is about.
+    pub fn proven_resources(&self) -> impl Iterator<Item = &str> {
+        let services = self.predicate.claims.iter().filter(|claim| claim.claim == ClaimKind::Serving);
+        self.predicate
+            .execution
+            .iter()
+            .map(|it| it.name.as_str())
+            .chain(services.map(|claim| claim.resource.as_str()))
+    }
+
     /// What the Statement records. One of another type, or one that contradicts itself, has no claim.
     pub fn testimony(&self) -> Testimony {
         let predicate = &self.predicate;

@@ -81,7 +81,11 @@ impl Verdict {
             // Its own code says more than that the time is up.
             _ if self.is_unsettled => self.problem,
             Succeeded | Failed | Cancelled => DeadlineWithoutEvidence.at("it ended later"),
-            last => DeadlineWithoutEvidence.at(format!("the last read gave {}", last.reason())),
+            last => DeadlineWithoutEvidence.at(format!(
+                "the last read gave {}. {}",
+                last.reason(),
+                last.entry().fix
+            )),
         };
         Self { problem, ..self }
     }
