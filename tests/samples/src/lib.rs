@@ -4,6 +4,7 @@
 
 pub mod changes;
 mod json;
+pub mod knative;
 pub mod objects;
 pub mod v1;
 

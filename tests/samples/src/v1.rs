@@ -15,6 +15,8 @@ pub fn job(v2: &Value) -> Value {
     let status = json!({
         "observedGeneration": number(&v2["observedGeneration"]),
         "conditions": [condition(&v2["terminalCondition"])],
+        "executionCount": v2["executionCount"],
+        "latestCreatedExecution": {"name": v2["latestCreatedExecution"]["name"]},
     });
     let metadata = json!({"annotations": annotations, "labels": v2["template"]["labels"]});
     let mut job = resource("Job", v2, json!({"template": {"metadata": metadata, "spec": spec}}), status);
@@ -56,7 +58,7 @@ pub fn execution(v2: &Value) -> Value {
         .with("/metadata/ownerReferences/-", owner)
 }
 
-fn resource(kind: &str, v2: &Value, spec: Value, status: Value) -> Value {
+pub(crate) fn resource(kind: &str, v2: &Value, spec: Value, status: Value) -> Value {
     let name = text(&v2["name"]);
     let mut labels = v2["labels"].clone();
     labels[LOCATION] = name.split('/').nth(3).into();
@@ -75,11 +77,11 @@ fn resource(kind: &str, v2: &Value, spec: Value, status: Value) -> Value {
     resource
 }
 
-fn number(value: &Value) -> Option<u64> {
+pub(crate) fn number(value: &Value) -> Option<u64> {
     text(value).parse().ok()
 }
 
-fn condition(v2: &Value) -> Value {
+pub(crate) fn condition(v2: &Value) -> Value {
     let status = match text(&v2["state"]) {
         "CONDITION_SUCCEEDED" => "True",
         "CONDITION_FAILED" => "False",
@@ -89,14 +91,14 @@ fn condition(v2: &Value) -> Value {
         .split_terminator('_')
         .map(|word| word[..1].to_owned() + &word[1..].to_lowercase())
         .collect();
-    json!({"type": v2["type"], "status": status, "reason": reason, "message": v2["message"]})
+    json!({"type": v2["type"], "status": status, "reason": reason, "message": v2["message"], "lastTransitionTime": v2["lastTransitionTime"]})
 }
 
-fn googles(name: &str) -> String {
+pub(crate) fn googles(name: &str) -> String {
     format!("run.googleapis.com/{name}")
 }
 
-fn merged(mut into: Value, from: &Value) -> Value {
+pub(crate) fn merged(mut into: Value, from: &Value) -> Value {
     for (key, value) in from.as_object().into_iter().flatten() {
         into[key] = value.clone();
     }
@@ -115,7 +117,7 @@ fn job_annotations(v2: &Value) -> Value {
 }
 
 /// The annotations and the spec of an execution, or of a Job's template.
-fn execution_spec(template: &Value) -> (Value, Value) {
+pub(crate) fn execution_spec(template: &Value) -> (Value, Value) {
     let (task, vpc) = (&template["template"], &template["template"]["vpcAccess"]);
     let mut aliases = Vec::new();
     let mut secret_name = |secret: &Value| match text(secret) {
@@ -194,7 +196,7 @@ fn execution_spec(template: &Value) -> (Value, Value) {
 }
 
 /// v2 hides the labels and annotations of Google's own namespaces.
-fn users_own(entries: &Value) -> Value {
+pub(crate) fn users_own(entries: &Value) -> Value {
     let entries = entries.as_object().into_iter().flatten();
     entries
         .filter(|(key, _)| !key.contains(".googleapis.com/"))
@@ -206,7 +208,8 @@ pub fn job_as_v2(v1: &Value) -> Value {
     let template = &v1["spec"]["template"];
     let task = &template["spec"]["template"]["spec"];
     let annotation = |name: &str| text(&template["metadata"]["annotations"][googles(name)]);
-    let as_json = |name: &str| serde_json::from_str::<Value>(annotation(name)).unwrap_or_default();
+    // Google's own samples write JSON without quotes.
+    let as_json = |name: &str| crate::yaml(annotation(name)).pop().unwrap_or_default();
     let secret_name = |name: &Value| {
         let mut aliases = annotation("secrets").split(',').filter_map(|entry| entry.split_once(':'));
         aliases.find(|(alias, _)| name == alias).map_or(text(name), |(_, full)| full).to_owned()
@@ -225,9 +228,11 @@ pub fn job_as_v2(v1: &Value) -> Value {
                 );
             }
         }
-        containers.push(container);
+        for mount in container["volumeMounts"].as_array_mut().into_iter().flatten() {
+            *mount = mount.clone().without("/readOnly");
+        }
+        containers.push(container.without("/resources/requests"));
     }
-
     let mut volumes = Vec::new();
     for v1 in items(&task["volumes"]) {
         let mut volume = v1.clone().without("/csi");
@@ -288,4 +293,39 @@ pub fn job_as_v2(v1: &Value) -> Value {
             "template": task,
         },
     })
+}
+
+/// `job` is the full name of its Job.
+pub fn execution_as_v2(v1: &Value, job: &str) -> Value {
+    let (metadata, status) = (&v1["metadata"], &v1["status"]);
+    let as_job = json!({"spec": {"template": {"metadata": {"annotations": metadata["annotations"]}, "spec": v1["spec"]}}});
+    let condition = |v1: &Value| {
+        let state = match text(&v1["status"]) {
+            "True" => "CONDITION_SUCCEEDED",
+            "False" => "CONDITION_FAILED",
+            _ => "CONDITION_RECONCILING",
+        };
+        let reason = match text(&v1["reason"]) {
+            "NonZeroExitCode" => "NON_ZERO_EXIT_CODE",
+            "Cancelled" => "CANCELLED",
+            _ => "",
+        };
+        json!({"type": v1["type"], "state": state, "executionReason": reason, "message": v1["message"], "lastTransitionTime": v1["lastTransitionTime"]})
+    };
+    let mut execution = merged(job_as_v2(&as_job)["template"].take(), status);
+    execution = merged(
+        execution,
+        &json!({
+            "name": format!("{job}/executions/{}", text(&metadata["name"])),
+            "job": short(job),
+            "uid": metadata["uid"],
+            "generation": metadata["generation"].to_string(),
+            "observedGeneration": status["observedGeneration"].to_string(),
+            "createTime": metadata["creationTimestamp"],
+            "creator": metadata["annotations"][googles("creator")],
+            "conditions": items(&status["conditions"]).iter().map(condition).collect::<Value>(),
+        }),
+    );
+    omit_zeros(&mut execution);
+    execution
 }

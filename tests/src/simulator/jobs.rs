@@ -68,6 +68,16 @@ impl Simulator {
         pinned
     }
 
+    /// An execution that was started with these arguments, and has already ended.
+    pub fn executed_with(&self, job: &str, args: &[&str], outcome: Outcome) -> String {
+        let mut state = self.state();
+        let execution =
+            state.execute(job, &json!({"containerOverrides": [{"args": args}]})).expect("the Job exists");
+        state.finish(&execution, outcome);
+        state.unsettled.remove(&execution);
+        execution
+    }
+
     /// An execution that has already ended.
     pub fn executed(&self, job: &str, outcome: Outcome) -> String {
         let execution = self.execute(job);
@@ -99,14 +109,16 @@ impl State {
         }
         self.stamp(name, &mut job);
         job["terminalCondition"] = condition("Ready", "SUCCEEDED");
-        job["latestCreatedExecution"] = json!({});
+        let earlier = self.resources.get(name).cloned().unwrap_or_default();
+        job["latestCreatedExecution"] = earlier.get("latestCreatedExecution").cloned().unwrap_or(json!({}));
+        job.set("/executionCount", earlier["executionCount"].clone());
         self.resources.insert(name.into(), job.clone());
         job
     }
 
-    /// `overrides` is the launch's override of the container.
+    /// `overrides` are those of the request to run.
     pub(super) fn execute(&mut self, job: &str, overrides: &Value) -> Option<String> {
-        let template = &self.resources.get(job)?["template"];
+        let template = &overridden(self.resources.get(job)?["template"].clone(), overrides);
         let mut execution = json!({
             "job": short(job),
             "taskCount": template["taskCount"],
@@ -118,9 +130,6 @@ impl State {
             "conditions": [condition("Started", "SUCCEEDED"), condition("Completed", "RECONCILING")],
             "logUri": "https://console.cloud.google.com/logs/viewer?LEAKMARK",
         });
-        if let Some(args) = overrides.get("args") {
-            execution["template"]["containers"][0]["args"] = args.clone();
-        }
         let as_declared = execution["template"].clone();
         for container in execution["template"]["containers"].as_array_mut()? {
             container["image"] = self.as_pulled(text(&container["image"])).into();
@@ -135,6 +144,11 @@ impl State {
         let pending = json!([{"type": "Completed", "state": "CONDITION_PENDING"}]);
         self.unsettled
             .insert(name.clone(), just_created.with("/conditions", pending).with("/template", as_declared));
+        // A run moves neither the Job's generation nor its `updateTime`.
+        let parent = self.resources.get_mut(job)?;
+        parent["executionCount"] = (parent["executionCount"].as_u64().unwrap_or(0) + 1).into();
+        parent["latestCreatedExecution"] =
+            json!({"name": short(&name), "createTime": execution["createTime"]});
         self.resources.insert(name.clone(), execution);
         self.endings
             .extend(self.script.map(|(outcome, after)| (Instant::now() + after, name.clone(), outcome)));
@@ -142,7 +156,7 @@ impl State {
     }
 
     /// An execution shows a tag as its digest, an index as its child, and Docker Hub under Google's mirror.
-    fn as_pulled(&self, image: &str) -> String {
+    pub(super) fn as_pulled(&self, image: &str) -> String {
         let image = self.tags.get(image).map_or(image, String::as_str);
         mirrored(self.children.get(image).map_or(image, String::as_str))
     }
@@ -179,8 +193,34 @@ impl State {
     }
 }
 
+/// Nothing marks an override. Only the execution's template shows it.
+fn overridden(mut template: Value, overrides: &Value) -> Value {
+    if let Some(count) = overrides.get("taskCount") {
+        template["taskCount"] = count.clone();
+    }
+    if let Some(seconds) = overrides.get("timeoutSeconds") {
+        template["template"]["timeout"] = format!("{seconds}s").into();
+    }
+    for change in items(&overrides["containerOverrides"]) {
+        let containers = template["template"]["containers"].as_array_mut().expect("a Job has containers");
+        let position =
+            containers.iter().position(|container| container["name"] == change["name"]).unwrap_or(0);
+        let container = &mut containers[position];
+        if change.get("args").is_some() || change["clearArgs"] == true {
+            container.set("/args", change["args"].clone());
+        }
+        for variable in items(&change["env"]) {
+            let position = items(&container["env"]).iter().position(|own| own["name"] == variable["name"]);
+            container
+                .set(&format!("/env/{}", position.map_or("-".into(), |at| at.to_string())), variable.clone());
+        }
+    }
+    template
+}
+
 fn mirrored(image: &str) -> String {
     match image.split_once('/') {
+        Some(("ghcr.io", _)) => format!("cache.us-docker.pkg.dev/{image}"),
         None => format!("mirror.gcr.io/library/{image}"),
         Some(("docker.io", path)) => format!("mirror.gcr.io/{path}"),
         Some((host, _)) if !host.contains('.') => format!("mirror.gcr.io/{image}"),

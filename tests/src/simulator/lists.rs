@@ -27,6 +27,10 @@ impl State {
 
     pub(super) fn page(&self, call: &Call, collection: &str) -> Value {
         let size = call.parameter("pageSize").parse().unwrap_or(DEFAULT_PAGE_SIZE);
+        let size = size.min(self.page_limit.unwrap_or(size));
+        if let Some(token) = call.parameter("pageToken").strip_prefix("empty/") {
+            return json!({"nextPageToken": token});
+        }
         // Google's tokens are opaque base64, so they hold characters that a URL must escape.
         let start =
             call.parameter("pageToken").trim_start_matches("a+b/").trim_end_matches('=').parse().unwrap_or(0);
@@ -37,7 +41,8 @@ impl State {
             page[super::short(collection)] = json!(on_page);
         }
         if start + size < members.len() {
-            page["nextPageToken"] = format!("a+b/{}==", start + size).into();
+            let detour = if self.page_limit.is_some() { "empty/" } else { "" };
+            page["nextPageToken"] = format!("{detour}a+b/{}==", start + size).into();
         }
         page
     }

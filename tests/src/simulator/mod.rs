@@ -64,6 +64,8 @@ pub struct State {
     pub tokens: tokens::Tokens,
     /// The permissions of Cloud Run that runwitness lacks, such as `run.executions.list`.
     pub denied: BTreeSet<&'static str>,
+    /// The most items on a page of a list, whatever is asked for. Every second page is then empty.
+    pub page_limit: Option<usize>,
     /// Skips the just-created and half-updated states that an execution otherwise passes through.
     pub settles_at_once: bool,
     /// What the next read by runwitness of each execution shows in place of its settled state.
@@ -104,6 +106,14 @@ impl Simulator {
     /// Fails the next `times` reads of runwitness whose path holds `part`.
     pub fn fail(&self, part: &str, fault: Fault, times: usize) {
         self.state().faults.push((part.into(), fault, times));
+    }
+
+    /// Makes all that has happened so far a minute older, so that no test waits for a clock.
+    pub fn pass_a_minute(&self) {
+        self.state()
+            .resources
+            .values_mut()
+            .for_each(|resource| move_times_back(resource, Duration::from_secs(60)));
     }
 
     pub fn heal(&self) {
@@ -172,6 +182,9 @@ impl State {
         let path = call.path.replace(crate::fixtures::PROJECT_NUMBER, crate::fixtures::PROJECT);
         let (path, verb) = path.split_once(':').unwrap_or((&path, ""));
         let segments: Vec<_> = path.split('/').skip(1).collect();
+        if call.is_witness() && self.denied.contains(permission_for(&segments, verb).as_str()) {
+            return error(403);
+        }
         let result = match segments[..] {
             ["v2", "projects", project, ..] | ["apis", _, "v1", "namespaces", project, ..]
                 if call.method == "GET" && !self.within_quota(project) =>
@@ -179,7 +192,11 @@ impl State {
                 Err(429)
             }
             ["v2", "projects", _, "locations", _, ..] => self.v2(call, &segments[1..], verb, body),
-            ["apis", "run.googleapis.com", "v1", "namespaces", project, ref rest @ ..] => {
+            // gcloud has a service's policy under v1. It is the same as v2's.
+            ["v1", "projects", _, "locations", _, "services" | "jobs", _] if verb.contains("Iam") => {
+                self.v2(call, &segments[1..], verb, body)
+            }
+            ["apis", _, "v1", "namespaces", project, ref rest @ ..] => {
                 self.v1(call, project, rest, verb, &body)
             }
             _ => self.foundations.serve(call, path, verb, body),
@@ -214,17 +231,19 @@ impl State {
             ("GET", [.., "tasks"], "") => {
                 Ok(self.tasks.get(name.trim_end_matches("/tasks")).cloned().unwrap_or(json!({})))
             }
-            ("GET", [.., collection], "") if segments.len() % 2 == 1 => {
-                let is_denied = self.denied.contains(format!("run.{collection}.list").as_str());
-                if is_denied && call.is_witness() { Err(403) } else { Ok(self.page(call, &name)) }
-            }
+            ("GET", _, "") if segments.len() % 2 == 1 => Ok(self.page(call, &name)),
+            ("POST", _, "testIamPermissions") => Ok(body),
             ("GET", _, "") => self.read(call, &name).ok_or(404),
             ("POST", ["jobs"], "") if self.resources.contains_key(&created("jobId")) => Err(409),
             ("POST", ["jobs"], "") => Ok(operation(self.deploy(&created("jobId"), body))),
             ("PATCH", ["jobs", _], "") => Ok(operation(self.deploy(&name, body))),
-            ("DELETE", ["jobs", _], "") => self.resources.remove(&name).map(operation).ok_or(404),
+            ("DELETE", ["jobs", _], "") => self.delete(&name).map(operation),
             ("POST", ["services"], "") => self.create_service(&created("serviceId"), body),
             ("PATCH", ["services", _], "") => self.patch_service(&name, &call.parameter("updateMask"), body),
+            ("POST", ["jobs", _], "run") => self
+                .execute(&name, &body["overrides"])
+                .map(|run| operation(self.resources[&run].clone()))
+                .ok_or(404),
             _ => Err(400),
         }
     }
@@ -234,6 +253,13 @@ impl State {
         let unsettled =
             if call.is_witness() && !self.settles_at_once { self.unsettled.remove(name) } else { None };
         Some(unsettled.unwrap_or_else(|| settled.clone()))
+    }
+
+    /// A Job takes its executions with it.
+    fn delete(&mut self, name: &str) -> Result<Value, u16> {
+        self.resources.retain(|other, _| !other.starts_with(&format!("{name}/")));
+        self.endings.retain(|(_, execution, _)| !execution.starts_with(&format!("{name}/")));
+        self.resources.remove(name).ok_or(404)
     }
 
     fn within_quota(&mut self, project: &str) -> bool {
@@ -260,6 +286,36 @@ impl State {
         resource["launchStage"] = "GA".into();
         resource["creator"] = "pipeline@demo-project.iam.gserviceaccount.com".into();
         resource["etag"] = format!("\"{}\"", self.serial).into();
+    }
+}
+
+/// What a read of Cloud Run needs, by Google's table of permissions.
+fn permission_for(segments: &[&str], verb: &str) -> String {
+    let path = match segments {
+        ["v2", "projects", _, "locations", _, path @ ..] | ["apis", _, "v1", "namespaces", _, path @ ..] => {
+            path
+        }
+        _ => return String::new(),
+    };
+    match path {
+        [.., collection] if path.len() % 2 == 1 => format!("run.{collection}.list"),
+        [.., collection, _] => format!("run.{collection}.{}", if verb.is_empty() { "get" } else { verb }),
+        _ => String::new(),
+    }
+}
+
+fn move_times_back(value: &mut Value, span: Duration) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| move_times_back(item, span)),
+        Value::Object(members) => {
+            for (key, member) in members {
+                match member.as_str().and_then(|text| text.parse::<jiff::Timestamp>().ok()) {
+                    Some(time) if key.ends_with("Time") => *member = format!("{:.6}", time - span).into(),
+                    _ => move_times_back(member, span),
+                }
+            }
+        }
+        _ => {}
     }
 }
 

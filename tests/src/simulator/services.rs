@@ -58,10 +58,12 @@ impl State {
     pub(super) fn patch_service(&mut self, name: &str, mask: &str, body: Value) -> Result<Value, u16> {
         let before = self.resources.get(name).ok_or(404_u16)?.clone();
         let mut service = before.clone();
-        for field in mask.split(',') {
+        // With no mask, as OpenTofu sends it, every field that was sent is written.
+        let sent = body.as_object().into_iter().flatten().map(|(field, _)| field.as_str());
+        let fields: Vec<_> = if mask.is_empty() { sent.collect() } else { mask.split(',').collect() };
+        for field in fields {
             match field {
                 "etag" if body["etag"] != before["etag"] => return Err(STALE_ETAG),
-                "" => return Err(400),
                 _ => service[field] = body[field].clone(),
             }
         }
@@ -99,11 +101,12 @@ impl State {
             return Err(409);
         }
         let mut revision = template.clone().without("/revision").with("/service", short(service));
-        for container in revision["containers"].as_array_mut().ok_or(400_u16)? {
-            default(container, "name", "orders-1");
-            if let Some(child) = self.children.get(text(&container["image"])) {
-                container["image"] = child.as_str().into();
-            }
+        for (index, container) in revision["containers"].as_array_mut().ok_or(400_u16)?.iter_mut().enumerate()
+        {
+            let image = text(&container["image"]).to_owned();
+            let repository = short(&image).split([':', '@']).next().unwrap_or_default();
+            default(container, "name", format!("{repository}-{}", index + 1));
+            container["image"] = self.as_pulled(&image).into();
         }
         self.stamp(&name, &mut revision);
         self.resources
@@ -150,6 +153,11 @@ impl State {
             true => condition("Ready", "SUCCEEDED"),
             false => condition("Ready", "FAILED").with("/reason", "REVISION_FAILED"),
         };
+        let state = |holds| if holds { "SUCCEEDED" } else { "FAILED" };
+        service["conditions"] = json!([
+            condition("RoutesReady", state(statuses.is_some())),
+            condition("ConfigurationsReady", state(newest_is_ready))
+        ]);
         if let Some(statuses) = statuses {
             self.served.push(statuses.clone());
             service["trafficStatuses"] = statuses;

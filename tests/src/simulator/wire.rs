@@ -55,6 +55,8 @@ pub enum Fault {
         project: &'static str,
         api: &'static str,
     },
+    /// 403 with one of the reasons of Google's `error_reason.proto`.
+    Forbidden(&'static str),
     /// A redirect to another path of the simulator.
     Redirect,
     /// The right answer, after so many milliseconds.
@@ -142,6 +144,8 @@ pub async fn answer(state: Arc<Mutex<State>>, request: Request) -> Response {
             let details = json!([{"reason": "SERVICE_DISABLED", "metadata": metadata}]);
             reply(403).body(json!({"error": {"code": 403, "details": details}}).to_string().into())
         }
+        Some(Fault::Forbidden(reason)) => reply(403)
+            .body(json!({"error": {"code": 403, "details": [{"reason": reason}]}}).to_string().into()),
         Some(Fault::Redirect) => reply(302).header("location", "/elsewhere").body(Body::empty()),
         Some(Fault::Slow(millis)) => {
             sleep(Duration::from_millis(millis)).await;

@@ -73,6 +73,12 @@ pub fn split_tag(image: &str) -> (&str, &str) {
 
 fn full_repository(written: &str) -> String {
     let hub_path = match written.split_once('/') {
+        // Cloud Run shows an image of GitHub's registry under the name of its own cache.
+        Some((host, path))
+            if is_match!(r"^cache\.[a-z0-9-]+-docker\.pkg\.dev$", host) && path.starts_with("ghcr.io/") =>
+        {
+            return path.to_owned();
+        }
         Some((DOCKER_HUB | DOCKER_HUB_MIRROR | "index.docker.io" | "registry-1.docker.io", path)) => path,
         Some((host, _)) if host.contains(['.', ':']) || host == "localhost" => return written.to_owned(),
         _ => written,
@@ -112,6 +118,7 @@ mod tests {
                 format!("docker.io/library/postgres@{digest}")
             );
         }
+        assert_eq!(in_one_spelling("cache.europe-docker.pkg.dev/ghcr.io/a/b:1"), "ghcr.io/a/b:1");
         assert_eq!(in_one_spelling("flyway/flyway"), "docker.io/flyway/flyway:latest");
         assert_eq!(in_one_spelling("gcr.io/library/postgres"), "gcr.io/library/postgres:latest");
         assert_eq!(in_one_spelling("localhost:5000/app"), "localhost:5000/app:latest");

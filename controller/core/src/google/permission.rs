@@ -48,8 +48,10 @@ pub const GET_SECRET: Permission = in_role("secretmanager.secrets.get", SECRET_V
 pub const GET_SECRET_POLICY: Permission = in_role("secretmanager.secrets.getIamPolicy", SECRET_VIEWER);
 pub const LIST_SECRET_VERSIONS: Permission = in_role("secretmanager.versions.list", SECRET_VIEWER);
 pub const GET_BUCKET: Permission = in_role("storage.buckets.get", "roles/storage.bucketViewer");
-pub const GET_BUCKET_POLICY: Permission =
-    in_role("storage.buckets.getIamPolicy", "roles/iam.securityReviewer");
+pub const GET_BUCKET_POLICY: Permission = in_role(
+    "storage.buckets.getIamPolicy",
+    "roles/iam.securityReviewer (grant it on the bucket alone, since it is wide)",
+);
 pub const GET_REPOSITORY: Permission = in_role("artifactregistry.repositories.get", REGISTRY_READER);
 pub const GET_MANIFEST: Permission =
     in_role("artifactregistry.repositories.downloadArtifacts", REGISTRY_READER);

@@ -20,6 +20,8 @@ pub enum ReadError {
     NotFound,
     /// With the permission that the read needs, once the client has added it.
     Denied(Option<Permission>),
+    /// A denial that no role would mend, in our own words.
+    Blocked(&'static str),
     /// With what Google said of it, if that was well formed.
     ApiDisabled(Option<Box<DisabledApi>>),
     /// It is forbidden, so nothing was sent. With the entry that the access policy lacks, if that is why.
@@ -71,6 +73,7 @@ impl ReadError {
     pub(crate) fn lacking(&self) -> Option<String> {
         match self {
             Self::Denied(Some(permission)) => Some(permission.to_string()),
+            Self::Blocked(why) => Some((*why).to_owned()),
             Self::NotAllowed(Some(entry)) => Some(entry.to_string()),
             Self::ApiDisabled(Some(disabled)) => {
                 Some(format!("{} in project {}", disabled.api, disabled.project))
@@ -83,6 +86,7 @@ impl ReadError {
     pub fn diagnostic(&self) -> Diagnostic {
         match self {
             Self::Denied(_) => Diagnostic::AccessDenied,
+            Self::Blocked(_) => Diagnostic::AccessBlocked,
             Self::ApiDisabled(_) => Diagnostic::ApiDisabled,
             Self::NotAllowed(_) => Diagnostic::ProjectNotAllowed,
             Self::Throttled => Diagnostic::ReadThrottled,
@@ -96,12 +100,25 @@ impl ReadError {
     }
 }
 
+const BLOCKING_REASONS: [(&str, &str); 4] = [
+    (
+        "ACCESS_TOKEN_SCOPE_INSUFFICIENT",
+        "the token's scopes are too narrow. Give the machine the scope cloud-platform",
+    ),
+    ("SECURITY_POLICY_VIOLATED", "VPC Service Controls forbid it. Read from inside the perimeter"),
+    ("USER_PROJECT_DENIED", "the identity may not use its quota project"),
+    ("BILLING_DISABLED", "the project's billing is disabled"),
+];
+
 /// Tells a disabled API from a denial, since both are a 403.
 fn forbidden(body: &[u8]) -> ReadError {
     let reply = admit(body).unwrap_or_default();
     let details = items(&reply["error"]["details"]);
     let Some(detail) = details.iter().find(|detail| detail["reason"] == "SERVICE_DISABLED") else {
-        return ReadError::Denied(None);
+        let blocked = BLOCKING_REASONS
+            .iter()
+            .find(|(reason, _)| details.iter().any(|detail| detail["reason"] == *reason));
+        return blocked.map_or(ReadError::Denied(None), |(_, why)| ReadError::Blocked(why));
     };
     let api = text_of(&detail["metadata"]["service"]);
     let project = text_of(&detail["metadata"]["consumer"]).trim_start_matches("projects/");

@@ -123,10 +123,10 @@ impl Request {
             return None;
         }
         // The registry's project is the one that is read, so it is the one that the access policy must allow.
-        // The mirror of Docker Hub is public, and belongs to no project.
-        let is_mirrored = repository != image.repository;
+        // The mirror of Docker Hub is public, and belongs to no project. Google's own images are public too.
+        let is_public = repository != image.repository || path.starts_with("google.com/");
         let project =
-            if is_mirrored { place.project.clone() } else { ProjectId::parse(path.split('/').next()?)? };
+            if is_public { place.project.clone() } else { ProjectId::parse(path.split('/').next()?)? };
         let place = Place { project, ..place.clone() };
         Some(Self::new(
             Host::Registry(host.to_owned()),

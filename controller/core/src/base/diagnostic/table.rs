@@ -133,6 +133,8 @@ diagnostics! {
     "ASDEPLOY155" AccessDenied Unproven RETRY: "Google denied the read",
         "The identity lacks a permission, or the project or region does not exist",
         "Grant that, and check the project and the region";
+    "ASDEPLOY155" AccessBlocked Unproven RETRY: "Google denied the read, and not for lack of a role",
+        "It named a token's scopes, a service perimeter, a quota project or billing", "Mend that";
     "ASDEPLOY155" ApiDisabled Unproven RETRY: "An API is disabled",
         "Google answered SERVICE_DISABLED", "Enable the API";
     "ASDEPLOY156" NoCredentials Retry RETRY: "There is no usable Google access token",
@@ -198,7 +200,7 @@ diagnostics! {
         "The Job had drifted, or the launch overrode it", "Find out what the run did to the database before any other run";
     "ASDEPLOY177" ImageUnproven Unproven UNPROVEN: "The execution shows another digest of the image, with no proof that it is the declared one's",
         "It ran another build, or Cloud Run shows a multi-platform image as its linux/amd64 child and the index was not read",
-        "Grant read access to the registry or pass --image-index, then observe it again";
+        "Grant artifactregistry.repositories.downloadArtifacts or pass --image-index, then observe it again";
     "ASDEPLOY177" OtherImage Unproven UNPROVEN: "The execution ran another build of the image",
         "The registry shows that its digest is not the declared one's. It was started before the Job was updated, or the tag has moved",
         "Deploy the reviewed image, and observe an execution that starts after that";
@@ -322,7 +324,7 @@ diagnostics! {
     "RW116" ValueNotKnown Stall EDIT: "The plan does not know a value yet",
         "It comes from a resource that is still to be applied", "Apply the plan. Then give one that is made with tofu plan -replace=ADDRESS, and never applied";
     "RW117" TagUnreadable Unproven RETRY: "The deployed Job names its image by a tag that could not be looked up",
-        "The registry is not Google's, it lacks the tag, or the read is not allowed", "Grant read access to the registry, or deploy the image by digest";
+        "The registry is not Google's, it lacks the tag, or the read is not allowed", "Grant artifactregistry.repositories.downloadArtifacts, or deploy the image by digest";
     "RW118" NotInGcloudFormat Stall KEPT: "The Job has a setting that gcloud's file cannot hold",
         "The v1 API has no place for it", "Apply the bundle's OpenTofu file instead";
     "RW120" CommandHasSpaces Warn ADVICE: "The command is one word with spaces in it",

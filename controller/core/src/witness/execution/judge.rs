@@ -292,6 +292,7 @@ fn failed_read(error: &ReadError) -> Diagnostic {
     match error {
         ReadError::NotFound => ExecutionNotFound,
         ReadError::Denied(_) => ExecutionDenied,
+        ReadError::Blocked(_) => AccessBlocked,
         ReadError::ApiDisabled(_) => ExecutionApiDisabled,
         ReadError::NotAllowed(_) => ProjectNotAllowed,
         ReadError::Throttled => ExecutionReadThrottled,
