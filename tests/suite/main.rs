@@ -33,6 +33,7 @@ mod opentofu_files;
 mod parity;
 mod pipelines;
 mod previews;
+mod prove;
 mod public_jobs;
 mod receipts;
 mod recorded;
@@ -55,7 +56,7 @@ mod prelude {
     pub use std::time::Duration;
 
     pub use reqwest::Method;
-    pub use runwitness_samples::{changes::*, v1};
+    pub use runwitness_samples::{changes::*, short, v1};
     pub use runwitness_testbed::{
         fixtures::*,
         process::Signal,

@@ -10,6 +10,7 @@ mod paging;
 mod planning;
 mod protecting;
 mod proving;
+mod releasing;
 mod rendering;
 mod reusing;
 mod stamping;

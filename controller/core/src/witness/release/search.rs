@@ -152,6 +152,12 @@ impl<'a> Search<'a> {
                 self.earlier.note_proven(&sighting.run, sighting.reading.verdict());
                 self.migration = Some(sighting);
             } else {
+                // An override is no proof against a run from before the Job was last changed.
+                if self.expected.reviewed.is_none() && sighting.run.state == ExecutionState::Succeeded {
+                    self.later.success.take_if(|newer| {
+                        self.job.is_origin_of(&newer.run) && !self.job.is_origin_of(&sighting.run)
+                    });
+                }
                 self.later.add(sighting);
             }
         }
