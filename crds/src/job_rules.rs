@@ -19,7 +19,8 @@ pub(crate) fn add_to(spec: &mut Value) {
     let containers_path = "self.job.template.template.containers";
     for words in SECRET_WORDS {
         let is_fine = format!(
-            "!has(e.value) || !e.name.matches('{words}') || has(self.notSecret) && e.name in self.notSecret || e.value == ''"
+            "!has(e.value) || !e.name.matches('{words}') || has(self.notSecret) && e.name in self.notSecret || e.value == '' \
+             || e.name.endsWith('_FILE') && e.value.startsWith('/')"
         );
         add_rule(
             spec,

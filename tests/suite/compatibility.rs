@@ -160,7 +160,16 @@ fn service_bundles_keep_their_revision_names_and_all_that_they_held() {
             );
             assert_eq!(current[case]["foundations.tf.json"], files["foundations.tf.json"], "{case}");
             // A plan lists more of its changes, and a request records what was declared.
-            let plan = parse(&files["service.plan.json"]).without("/files/next-request.json");
+            let mut plan = parse(&files["service.plan.json"]).without("/files/next-request.json");
+            // A live probe's path is no longer stored, since it can hold a token.
+            for change in plan["changes"]
+                .as_array_mut()
+                .unwrap()
+                .iter_mut()
+                .filter(|change| change["before"]["path"].is_string())
+            {
+                change.set("/before/path", Value::Null);
+            }
             let mut now = parse(&current[case]["service.plan.json"]);
             let was_listed =
                 |change: &Value| items(&plan["changes"]).iter().any(|it| it["field"] == change["field"]);

@@ -389,7 +389,11 @@ fn no_text_of_a_users_reaches_a_terminal_or_a_runner_as_a_command() {
     desk.write_manifests(&format!("bad/{name}"), &[intent().with("/spec/image", "nginx")]);
     desk.write_manifests(&format!("good/{name}"), &[intent()]);
     let bucket = json!({"bucket": "data", "mountPath": "/data", "mountOptions": ["\u{9b}31m"]});
-    desk.write_manifests("service.yaml", &[service().with("/spec/service/volumes/data", bucket)]);
+    // YAML allows this character only as an escape.
+    desk.write(
+        "service.yaml",
+        service().with("/spec/service/volumes/data", bucket).to_string().replace('\u{9b}', r"\u009b"),
+    );
     let set = format!("set -f good --source-revision {NEXT_REVISION}");
     let mut runs = Vec::from(
         [

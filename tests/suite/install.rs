@@ -114,7 +114,14 @@ fn helm_installs_upgrades_and_uninstalls_and_the_crds_stay() {
     let everything = "signingKey.secretName=receipts,metrics.serviceMonitor=true,metrics.rules=true,metrics.dashboard=true,networkPolicy.enabled=true,\
         google.workloadIdentity.serviceAccount=witness@demo-project.iam.gserviceaccount.com,\
         google.federation.provider=projects/1/locations/global/workloadIdentityPools/pool/providers/cluster";
-    plane.helm("upgrade", &["--set", everything]).ok();
+    let policy = r#"accessPolicy=[{"namespaces":["orders"],"projects":["demo-project"]}]"#;
+    assert!(read(repository("README.md")).contains(policy));
+    plane.helm("upgrade", &["--set", everything, "--set-json", policy, "--force-conflicts"]).ok();
+    let stored = plane.admin.get(&object_path(SYSTEM_NAMESPACE, "ConfigMap/runwitness")).unwrap();
+    assert_eq!(
+        yaml(text(&stored["data"]["access-policy.yaml"]))[0],
+        json!([{"namespaces": ["orders"], "projects": [PROJECT]}])
+    );
     assert_eq!(
         plane.admin.get(&crd).unwrap()["spec"]["versions"],
         definition(Kind::MigrationJobIntent)["spec"]["versions"].clone().with(

@@ -169,8 +169,10 @@ fn adopt_prints_no_doubtful_value_and_says_what_to_do() {
     desk.google
         .deploy(JOB, job().with(&expand("C/env"), env).with(&expand("C/image"), format!("{REPOSITORY}:v1")));
     desk.run(&adopt).exits(2, "env.SORT_KEY");
-    let adopted =
-        desk.run(&format!("{adopt} --not-secret SORT_KEY")).exits(0, "kind: ExecutionObservation").stdout;
+    let adopted = desk
+        .run(&format!("{adopt} --not-secret SORT_KEY,TOKEN_URL"))
+        .exits(0, "kind: ExecutionObservation")
+        .stdout;
     assert_eq!(yaml(&adopted)[0]["spec"]["notSecret"], json!(["SORT_KEY", "TOKEN_URL"]));
     desk.write("adopted.yaml", adopted);
     assert_eq!(desk.run("runwitness validate -f adopted.yaml").ok().stderr, "");

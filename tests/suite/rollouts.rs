@@ -95,7 +95,7 @@ fn a_service_goes_from_absent_to_serving_canary_promoted_split_and_rolled_back()
 #[test]
 fn drift_is_named_and_mended_and_a_quiet_service_writes_nothing() {
     let (world, controller) = service_world();
-    world.apply(&[service()]);
+    world.apply(&[service().with("/spec/service/ingress", "all")]);
     applies(&world, STAGE);
     world.google.put_service(SERVICE, json!({"ingress": "INGRESS_TRAFFIC_INTERNAL_ONLY"}));
     let status = world.check(STAGE);

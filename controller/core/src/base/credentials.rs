@@ -4,6 +4,7 @@
 
 use std::sync::{LazyLock, OnceLock};
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use regex::bytes::{Captures, Regex, RegexSet, RegexSetBuilder};
 
 use crate::base::{
@@ -27,9 +28,17 @@ pub fn of_value(name: &str, value: &str) -> Suspicion {
         Suspicion::None if suggests_credential(name) && !is_plainly_harmless(name, value) => {
             Suspicion::Doubtful
         }
-        Suspicion::None if has_random_word(value) => Suspicion::Doubtful,
+        Suspicion::None if has_random_word(value) => {
+            decoded_script(value).map_or(Suspicion::Doubtful, |script| of_value("", &script))
+        }
         found => found,
     }
+}
+
+/// Pipelines pass a script as base64, which only looks random. A key decodes to no text, and a password to no words.
+fn decoded_script(value: &str) -> Option<String> {
+    let text = String::from_utf8(BASE64_STANDARD.decode(value).ok()?).ok()?;
+    is_match!(r"^[a-z#][ -~]* [ -~\t\r\n]*$", &text).then_some(text)
 }
 
 /// A text that names something, and so may well look random.

@@ -33,9 +33,12 @@ fn is_random(piece: &str) -> bool {
         |byte: &u8| byte.is_ascii_alphabetic() && !b"aeiouy".contains(&byte.to_ascii_lowercase());
     let consonants = bytes.split(|byte| !is_consonant(byte)).map(<[u8]>::len).max().unwrap_or(0);
 
+    let capitals = bytes
+        .chunk_by(|a, b| class(a) == class(b))
+        .filter(|run| run.len() > 1 && run[0].is_ascii_uppercase());
     let changes_often = runs >= 5 && bytes.len() < 3 * runs;
     let is_long = bytes.len() >= 16;
-    changes_often || (is_long && (numbers >= 2 || consonants >= 6))
+    changes_often || (is_long && (numbers + capitals.count() >= 2 || consonants >= 6))
 }
 
 #[cfg(test)]

@@ -38,10 +38,20 @@ pub fn is_setting(name: &str, value: &str) -> bool {
     is_name && !name.contains(['=', '\0']) && is_value(value)
 }
 
-pub fn check_not_secret_shaped(name: &String, path: &str, not_secret: &[String], found: &mut Findings) {
-    found.require(!is_secret_shaped(name) || not_secret.contains(name), SecretShapedSetting, path);
+/// Whether a plain variable is refused unless someone vouches for it. The path of a secret's file is no secret.
+pub fn needs_vouching(name: &str, value: &str) -> bool {
+    is_secret_shaped(name) && !(name.ends_with("_FILE") && value.starts_with('/'))
 }
 
+pub fn check_not_secret_shaped(
+    name: &String,
+    value: &str,
+    path: &str,
+    not_secret: &[String],
+    found: &mut Findings,
+) {
+    found.require(!needs_vouching(name, value) || not_secret.contains(name), SecretShapedSetting, path);
+}
 pub fn check_settings(
     env: &BTreeMap<String, String>,
     field: &str,
@@ -51,7 +61,7 @@ pub fn check_settings(
     for (name, value) in env {
         let path = child_path(field, name);
         found.require(is_setting(name, value), InvalidSetting, &path);
-        check_not_secret_shaped(name, &path, not_secret, found);
+        check_not_secret_shaped(name, value, &path, not_secret, found);
         found.require(!is_reserved_variable(name), ReservedVariable, &path);
     }
 }

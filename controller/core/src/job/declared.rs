@@ -191,7 +191,7 @@ fn check_variables(env: &[EnvVar], parent: &str, not_secret: &[String], found: &
                 &format!("{path}: it names no secret"),
             );
         } else if !value.is_empty() {
-            validate::check_not_secret_shaped(name, &path, not_secret, found);
+            validate::check_not_secret_shaped(name, value, &path, not_secret, found);
         }
     }
 }

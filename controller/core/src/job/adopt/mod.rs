@@ -15,7 +15,7 @@ use super::doubtful::{Doubtful, not_vouched_for};
 use crate::{
     Diagnostic::{DoubtfulValue, SensitiveValue},
     Problem,
-    base::{diagnostic::child_path, names::*},
+    base::{diagnostic::child_path, names::*, validate::needs_vouching},
     google::compare::container_path,
     job::doubtful::doubtful_values,
 };
@@ -56,7 +56,7 @@ pub(crate) fn unvouched(
 ) -> Vec<Problem> {
     for (position, container) in containers.iter().enumerate() {
         for EnvVar { name, .. } in
-            container.env.iter().filter(|it| !it.value.is_empty() && is_secret_shaped(&it.name))
+            container.env.iter().filter(|it| !it.value.is_empty() && needs_vouching(&it.name, &it.value))
         {
             let path = child_path(&format!("{}.env", container_path(position, container)), name);
             if doubted.iter().all(|value| value.path != path) {
