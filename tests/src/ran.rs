@@ -29,6 +29,9 @@ impl Ran {
                 checks::no_leak("standard output", &ran.stdout);
             }
             checks::note_codes(&ran.stderr);
+            if command.get_args().any(|argument| argument == "audit") {
+                checks::note_codes(&ran.stdout);
+            }
         }
         ran
     }

@@ -4,6 +4,7 @@
 
 mod admission;
 mod adoption;
+mod audit;
 mod bundles;
 mod certain_first;
 mod commands;

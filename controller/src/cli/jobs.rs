@@ -33,15 +33,8 @@ pub struct JobFileArgs {
     /// The Job's name. Among several in a file, its logical id or OpenTofu address serves too
     #[arg(long, value_name = "NAME")]
     pub job: Option<String>,
-    /// The project's id, unless a file gives it
-    #[arg(long, value_name = "ID")]
-    project: Option<String>,
-    /// The region, unless a file gives it
-    #[arg(long, value_name = "REGION")]
-    region: Option<String>,
-    /// The project's number, if the job file lacks it
-    #[arg(long, value_name = "NUMBER")]
-    project_number: Option<String>,
+    #[command(flatten)]
+    place: PlaceArgs,
     /// The image that was built, by digest or tag
     ///
     /// In a file it replaces the images of its repository, or else the only one. NAME=IMAGE names a container.
@@ -69,6 +62,29 @@ impl JobFileArgs {
     pub fn asked(&self) -> Result<Asked, Problem> {
         Ok(Asked {
             job: self.job.clone(),
+            images: given_images(&self.image, "image")?,
+            ..self.place.asked()?
+        })
+    }
+}
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct PlaceArgs {
+    /// The project's id, unless a file gives it
+    #[arg(long, value_name = "ID")]
+    project: Option<String>,
+    /// The region, unless a file gives it
+    #[arg(long, value_name = "REGION")]
+    region: Option<String>,
+    /// The project's number, if the job file lacks it
+    #[arg(long, value_name = "NUMBER")]
+    project_number: Option<String>,
+}
+
+impl PlaceArgs {
+    pub fn asked(&self) -> Result<Asked, Problem> {
+        Ok(Asked {
             project: parsed(
                 self.project.as_ref(),
                 ProjectId::parse,
@@ -77,7 +93,6 @@ impl JobFileArgs {
             )?,
             region: parsed(self.region.as_ref(), Region::parse, "region", "a region, such as us-central1")?,
             number: parsed(self.project_number.as_ref(), Number::parse, "project-number", "digits")?,
-            images: given_images(&self.image, "image")?,
             variables: variables().clone(),
             ..Asked::default()
         })

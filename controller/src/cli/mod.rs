@@ -19,7 +19,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use self::{
     cluster::{bind, doctor, export, history, run, status, wait},
     files::{describe, diff, info, render, set, validate, verify_receipt},
-    google::{adopt, observe, plan, prove, resolve, verify},
+    google::{adopt, audit, observe, plan, prove, resolve, verify},
     output::{Exit, Failure, Outcome, Output},
     process::{block_on, interruptible},
     variables::with_variable,
@@ -39,6 +39,9 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Show what a region serves and runs, and what stands out
+    #[command(after_help = "Exit: 0 no finding; 1 a finding; 2 something could not be read; 130 interrupted")]
+    Audit(audit::Args),
     /// Prove a release: its migration succeeded, its image has the traffic, and it came second
     #[command(after_help = "Exit: 0 proven; 1 refuted; 2 unknown; 3 still under way; 130 interrupted")]
     Prove(prove::Args),
@@ -120,6 +123,7 @@ pub fn main() -> ExitCode {
         Box::leak(Box::new(Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())));
     let out: &'static Output = Box::leak(Box::new(Output::new(cli.json)));
     let outcome = match &cli.command {
+        Command::Audit(args) => block_on(interruptible(audit::run(args, out))),
         Command::Prove(args) => block_on(prove::run(args, out)),
         Command::Run(args) => block_on(run::run(args)),
         Command::Validate(args) => validate::run(args, out),

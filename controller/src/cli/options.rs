@@ -7,6 +7,7 @@ use std::{
 };
 
 use clap::ValueEnum;
+use jiff::Timestamp;
 use runwitness_cloudrun::{
     Budget, CLOUD_PLATFORM_SCOPE, Client, Credentials, Endpoint, Meter, Purpose, Settings,
 };
@@ -38,6 +39,18 @@ use crate::{
 
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
     units::duration(text).filter(|span| !span.is_zero()).ok_or("expected a duration such as 90s or 10m")
+}
+
+/// A time, a date in UTC, or how long ago.
+pub fn since(text: &str) -> Result<Timestamp, &'static str> {
+    let days = text.strip_suffix('d').and_then(|days| days.parse::<u32>().ok());
+    let ago =
+        days.map(|days| Duration::from_secs(u64::from(days) * 86_400)).or_else(|| units::duration(text));
+    let time = match ago {
+        Some(ago) => Timestamp::now().checked_sub(ago).ok(),
+        None => units::timestamp(text).or_else(|| units::timestamp(&format!("{text}T00:00:00Z"))),
+    };
+    time.ok_or("expected a time such as 2026-10-24 or 2026-10-24T15:04:05Z, or a duration such as 12h or 7d")
 }
 
 pub fn object_name(text: &str) -> Result<String, &'static str> {

@@ -103,6 +103,10 @@ impl Output {
         }
     }
 
+    pub fn is_json(&self) -> bool {
+        self.json
+    }
+
     /// Every later error names this object.
     pub fn is_about(&self, key: &Key) {
         self.subject

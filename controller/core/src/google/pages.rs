@@ -66,6 +66,11 @@ impl Cursor {
         Self::new(Request::v2(place, "services", "services", LIST_SERVICES))
     }
 
+    /// For a caller that wants only the first item.
+    pub fn of_newest(self) -> Self {
+        Self { page_size: 1, ..self }
+    }
+
     /// The next page's request, until the list has ended. A short or an empty page does not end it.
     pub fn request(&self) -> Option<Request> {
         let mut request = self.list.clone();

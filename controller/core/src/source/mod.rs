@@ -8,6 +8,7 @@ pub mod kept_file;
 pub mod overrides;
 pub mod release;
 pub mod rules;
+pub mod scope;
 pub mod service_file;
 pub mod wanted_job;
 

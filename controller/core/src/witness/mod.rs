@@ -1,5 +1,6 @@
 //! What Google shows, held against what is expected. A witness judges a document, and not a name.
 
+pub mod audit;
 pub mod comparison;
 pub mod execution;
 pub mod image;

@@ -5,9 +5,13 @@
 
 use jiff::Timestamp;
 use runwitness_crds::{ExecutionState, template::Container};
+use serde::Serialize;
 use serde_json::Value;
 
-use super::execution::{Reading, Reuse, Standard, state_so_far};
+use super::{
+    comparison::Against,
+    execution::{Reading, Reuse, Standard, state_so_far},
+};
 use crate::{
     Diagnostic::*,
     Problem,
@@ -19,7 +23,7 @@ use crate::{
     google::{
         evidence::{
             DeployedJob, Execution, Malformed,
-            survey::{IgnoredFields, Survey},
+            survey::{IgnoredFields, Reach, Survey},
         },
         recording::{Halt, NotRead, Recording},
         request::Request,
@@ -45,6 +49,42 @@ pub struct ListedRun {
     pub created_at: Timestamp,
     pub ended_at: Option<Timestamp>,
     pub execution: Execution,
+}
+
+/// How a run's configuration stands to what it is held against.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub enum Fit {
+    AsDeclared,
+    Different,
+    /// It has what the Job says now, which is not to say that anyone reviewed that.
+    AsTheJob,
+    Overridden,
+    Unknown,
+}
+
+/// When a run may have been at work.
+#[derive(Clone, Copy, Debug)]
+pub struct Span {
+    pub from: Timestamp,
+    pub to: Timestamp,
+}
+
+/// For each span, whether it shares any time with another.
+pub fn overlaps(spans: &[Span]) -> Vec<bool> {
+    let mut order: Vec<_> = (0..spans.len()).collect();
+    order.sort_by_key(|position| spans[*position].from);
+    let mut overlapped = vec![false; spans.len()];
+    // Of the spans that began earlier, the one that ends last.
+    let mut longest: Option<usize> = None;
+    for position in order {
+        if let Some(earlier) = longest.filter(|earlier| spans[position].from < spans[*earlier].to) {
+            (overlapped[earlier], overlapped[position]) = (true, true);
+        }
+        if longest.is_none_or(|earlier| spans[earlier].to < spans[position].to) {
+            longest = Some(position);
+        }
+    }
+    overlapped
 }
 
 impl LiveJob {
@@ -78,6 +118,20 @@ impl LiveJob {
     /// Whether the run was started from the Job as it was read. That holds only if a later read finds the same.
     pub fn is_origin_of(&self, run: &ListedRun) -> bool {
         self.updated_at.is_some_and(|updated| updated <= run.created_at)
+    }
+
+    /// The run's fit to the Job, and the paths that differ.
+    pub fn fit_of(
+        &self,
+        run: &ListedRun,
+        ignored: &IgnoredFields,
+        recording: &Recording,
+    ) -> Result<(Fit, Vec<String>), NotRead> {
+        Ok(match run.fit_to(&run.with_own_images(&self.wanted), ignored, recording)? {
+            (Fit::AsDeclared, paths) => (Fit::AsTheJob, paths),
+            (Fit::Different, paths) if self.is_origin_of(run) => (Fit::Overridden, paths),
+            (_, paths) => (Fit::Unknown, paths),
+        })
     }
 
     pub fn is_same_as(&self, later: &Self) -> bool {
@@ -123,6 +177,29 @@ impl ListedRun {
             container.image.clone_from(&own.image);
         }
         wanted
+    }
+
+    /// From its creation, since no later time is sure to be before its code ran. One that runs has no end.
+    pub fn span(&self) -> Span {
+        let open_end = if self.state == ExecutionState::Running { Timestamp::MAX } else { self.created_at };
+        Span { from: self.created_at, to: self.ended_at.unwrap_or(open_end) }
+    }
+
+    /// The run's fit to a Job that was reviewed, and the paths that differ.
+    pub fn fit_to(
+        &self,
+        job: &WantedJob,
+        ignored: &IgnoredFields,
+        recording: &Recording,
+    ) -> Result<(Fit, Vec<String>), NotRead> {
+        let drift = job.drift(&self.execution.configuration, Against::Execution, recording)?;
+        let is_understood = self.execution.survey.require_classified(ignored, Reach::Workload).is_ok();
+        let fit = match (drift.paths.is_empty(), drift.doubt) {
+            (false, _) => Fit::Different,
+            (true, None) if is_understood => Fit::AsDeclared,
+            (true, _) => Fit::Unknown,
+        };
+        Ok((fit, drift.paths.into_iter().collect()))
     }
 
     pub fn judge(

@@ -2,6 +2,8 @@
 
 pub mod adopt;
 mod adopt_service;
+pub mod audit;
+mod audit_report;
 pub mod observe;
 pub mod plan;
 pub mod prove;

@@ -395,7 +395,7 @@ diagnostics! {
     "RW151" ChildUnknown Unproven REPORT: "Google shows another digest of the image, and the registry did not say whether that is its linux/amd64 child",
         "The registry is not Google's, lacks the image, or denied the read", "Grant read access to the registry, or give the digest of the linux/amd64 image";
     "RW152" RunOverridden Unproven UNPROVEN: "The execution was started with an override",
-        "It differs from the Job, which has not changed since", "If that was intended, declare it with --args, --update-env-vars, --tasks or --task-timeout";
+        "It differs from the Job, which has not changed since", "If that was intended, tell prove with --args, --update-env-vars, --tasks or --task-timeout";
     "RW152" JobChangedSince Unproven UNPROVEN: "The execution differs from the Job, which has changed since",
         "Google keeps no earlier version of a Job, so this may be an override or a later edit", "Give what it should have run with --job-file, or prove before the Job is changed";
     "RW153" StillRunning Underway POLLS: "An execution of the image is still running",
@@ -407,7 +407,7 @@ diagnostics! {
     "RW154" TrafficNotShifted Unproven REPORT: "The image is deployed, and has less of the traffic than is wanted",
         "Traffic is pinned to an older revision, and stays so through later deploys, or it is only partly shifted",
         "Run gcloud run services update-traffic --to-latest. For a canary, pass --percent";
-    "RW154" DeployFailed Unproven REPORT: "The service's last deploy failed, and an older revision still serves",
+    "RW154" DeployFailed Unproven REPORT: "The service's last deploy failed",
         "The revision did not start, or its image was not found", "Read the revision's logs, mend the cause, and deploy again";
     "RW154" RevisionShowsTag Unproven REPORT: "A serving revision shows only a tag of the image",
         "A tag does not say which build runs", "Deploy the image by digest";
@@ -417,6 +417,12 @@ diagnostics! {
         "The pipeline deploys first, or does not wait for the Job", "Execute the Job with --wait before the deploy. If this order is meant, pass --order any";
     "RW156" OrderUnknown Unproven REPORT: "A revision with the image is as old as the migration, and may have served before it",
         "Google does not record when a revision first took traffic", "Execute the Job with --wait before the deploy. If this order is meant, pass --order any";
+    "RW157" PinnedBehind Unproven REPORT: "Traffic is pinned behind a newer revision, which has no share and no tag",
+        "After a rollback or --no-traffic, later deploys get no traffic", "If that is not meant, run gcloud run services update-traffic --to-latest";
+    "RW157" ServesUnmigrated Unproven REPORT: "The service serves a build that no run has migrated",
+        "The Job was not run for that release, or it failed", "Check the database's schema, and run the Job with that image";
+    "RW157" RunsOverlapped Unproven REPORT: "Runs of the Job may have overlapped",
+        "Google lets one start while another is at work", "Let each pipeline wait for the one before, or have the migration take a lock";
     "RW201" InvalidServiceSetting Stall EDIT: "A setting of the service is not valid",
         "It is out of range, or conflicts with another", "See the field in docs/kinds/service-intent.md";
     "RW202" InvalidServiceName Stall EDIT: "An app, stage, service or tag name is not valid",

@@ -1,0 +1,158 @@
+//! What stands out in a region. It never accuses without evidence: what may have an innocent cause is no finding.
+
+mod job;
+mod service;
+
+use std::collections::BTreeMap;
+
+pub use job::{JobAudit, JobReport, RunReport};
+use serde::Serialize;
+pub use service::{ServiceAudit, ServiceReport, Share};
+
+use super::runs::Fit;
+use crate::{
+    Diagnostic::{self, *},
+    Problem,
+    base::{image::repository_of, names::Image},
+    source::scope::AuditScope,
+};
+
+#[derive(Debug, Serialize)]
+pub struct Audit {
+    pub services: Vec<ServiceReport>,
+    pub jobs: Vec<JobReport>,
+    pub findings: Vec<AuditFinding>,
+    /// What could not be read. The rest is reported all the same.
+    pub unread: Vec<AuditFinding>,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AuditFinding {
+    pub diagnostic_code: &'static str,
+    pub reason: &'static str,
+    /// `jobs/NAME` or `services/NAME`.
+    pub resource: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub executions: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub fields: Vec<String>,
+    pub message: String,
+}
+
+impl AuditFinding {
+    pub fn new(resource: &str, problem: &Problem) -> Self {
+        Self {
+            diagnostic_code: problem.diagnostic.code(),
+            reason: problem.diagnostic.reason(),
+            resource: resource.to_owned(),
+            executions: Vec::new(),
+            fields: Vec::new(),
+            message: problem.to_string(),
+        }
+    }
+
+    fn of_run(resource: &str, diagnostic: Diagnostic, run: &RunReport, fields: &[String]) -> Self {
+        let starter = run.started_by.iter().map(|starter| format!("started by {starter}"));
+        let details = [run.name.clone()].into_iter().chain(starter).chain(fields.iter().cloned());
+        Self {
+            executions: vec![run.name.clone()],
+            fields: fields.to_vec(),
+            ..Self::new(resource, &diagnostic.at_each(details))
+        }
+    }
+}
+
+impl Audit {
+    /// `unread` has the lists that could not be read.
+    pub fn of(
+        scope: &AuditScope,
+        mut jobs: Vec<JobReport>,
+        mut services: Vec<ServiceReport>,
+        mut unread: Vec<AuditFinding>,
+    ) -> Self {
+        jobs.sort_by(|a, b| a.name.cmp(&b.name));
+        services.sort_by(|a, b| a.name.cmp(&b.name));
+        if scope.services.is_empty() && !scope.is_whole_region() {
+            // Only Jobs were named, so a service is of interest if it may serve one of their images.
+            services.retain(|service| {
+                service.unread.is_some()
+                    || jobs.iter().any(|job| service.images_of(job.repository.as_ref()).next().is_some())
+            });
+        }
+
+        let mut findings = Vec::new();
+        // Each path, with the first resource that has it.
+        let mut unclassified = BTreeMap::new();
+        for service in &services {
+            let resource = format!("services/{}", service.name);
+            findings.extend(service.fault.iter().map(|fault| AuditFinding::new(&resource, fault)));
+            findings.extend(
+                jobs.iter()
+                    .filter_map(|job| unmigrated(service, job))
+                    .map(|problem| AuditFinding::new(&resource, &problem)),
+            );
+            unread.extend(service.unread.iter().map(|problem| AuditFinding::new(&resource, problem)));
+            service
+                .unclassified
+                .iter()
+                .for_each(|path| _ = unclassified.entry(path).or_insert(resource.clone()));
+        }
+        for job in &jobs {
+            let resource = format!("jobs/{}", job.name);
+            if job.is_named {
+                findings.extend(of_runs(job, &resource));
+            }
+            unread.extend(job.unread.iter().map(|problem| AuditFinding::new(&resource, problem)));
+            job.unclassified.iter().for_each(|path| _ = unclassified.entry(path).or_insert(resource.clone()));
+        }
+        for (path, resource) in unclassified {
+            findings.push(AuditFinding {
+                fields: vec![path.clone()],
+                ..AuditFinding::new(&resource, &UnclassifiedField.at(path))
+            });
+        }
+        Self { services, jobs, findings, unread }
+    }
+}
+
+impl ServiceReport {
+    fn images_of(&self, repository: Option<&String>) -> impl Iterator<Item = &String> {
+        let images = self.serving.iter().flat_map(|share| &share.images);
+        images.filter(move |image| repository.is_some() && repository_of(image).as_ref() == repository)
+    }
+}
+
+fn unmigrated(service: &ServiceReport, job: &JobReport) -> Option<Problem> {
+    let (repository, builds) = job.migrated.as_ref()?;
+    let image = service
+        .images_of(Some(repository))
+        .find(|image| Image::parse(image).is_some() && !builds.contains(*image))?;
+    Some(ServesUnmigrated.at(format!("{image}, by the Job {}", job.name)))
+}
+
+fn of_runs(job: &JobReport, resource: &str) -> Vec<AuditFinding> {
+    let mut findings = Vec::new();
+    for run in &job.executions {
+        match run.configuration {
+            Fit::Overridden => findings.push(AuditFinding::of_run(resource, RunOverridden, run, &run.fields)),
+            Fit::Different => {
+                findings.push(AuditFinding::of_run(resource, ConfigurationMismatch, run, &run.fields))
+            }
+            Fit::AsDeclared | Fit::AsTheJob | Fit::Unknown => {}
+        }
+        if !run.is_starter_allowed {
+            findings.push(AuditFinding::of_run(resource, StartedByAnother, run, &[]));
+        }
+    }
+    let overlapped: Vec<_> =
+        job.executions.iter().filter(|run| run.overlapped).map(|run| run.name.clone()).collect();
+    if !overlapped.is_empty() {
+        let problem = RunsOverlapped.at(format!("{} of {}", overlapped.len(), job.executions.len()));
+        findings.push(AuditFinding { executions: overlapped, ..AuditFinding::new(resource, &problem) });
+    }
+    if job.missing > 0 {
+        findings.push(AuditFinding::new(resource, &RunsMissing.at(job.missing.to_string())));
+    }
+    findings
+}

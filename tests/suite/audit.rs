@@ -1,0 +1,169 @@
+//! `audit`, with no file and no cluster.
+
+use crate::{
+    prelude::*,
+    prove::{build, deploy, migrate, released_desk, update_job},
+};
+
+fn audit(desk: &Desk, flags: &str) -> Ran {
+    desk.run(&format!("runwitness audit {flags}"))
+}
+
+fn reasons(ran: &Ran) -> Vec<String> {
+    items(&ran.json()["findings"]).iter().map(|finding| text(&finding["reason"]).to_owned()).collect()
+}
+
+#[test]
+fn a_quiet_region_has_no_finding_and_a_pinned_or_failed_service_has_one() {
+    let desk = released_desk();
+    desk.google.deploy(&format!("{PLACE}/jobs/never-run"), job());
+    let text = audit(&desk, "").exits(0, "Services: 1. Jobs: 2. Findings: 0").stdout;
+    assert!(
+        ["100%", "orders@sha256:", "Succeeded", "AsTheJob", "never-run"]
+            .iter()
+            .all(|part| text.contains(part)),
+        "{text}"
+    );
+
+    let pinned = json!({"type": "TRAFFIC_TARGET_ALLOCATION_TYPE_REVISION", "revision": desk.google.revisions(SERVICE)[0], "percent": 100});
+    desk.google.put_service(SERVICE, json!({"traffic": [pinned]}));
+    audit(&desk, "").ok();
+    deploy(&desk, &build(&desk, "v2"));
+    audit(&desk, "").exits(1, "services/orders-staging: RW157: Traffic is pinned");
+    let tagged = pinned
+        .clone()
+        .with("/revision", &*desk.google.revisions(SERVICE)[1])
+        .without("/percent")
+        .with("/tag", "next");
+    desk.google.put_service(SERVICE, json!({"traffic": [pinned, tagged]}));
+    audit(&desk, "").ok();
+    desk.google.state().broken_images.insert(IMAGE.into());
+    deploy(&desk, IMAGE);
+    audit(&desk, "--service orders-staging").exits(1, "last deploy failed");
+}
+
+#[test]
+fn a_run_by_hand_is_a_finding_only_while_there_is_evidence() {
+    let desk = released_desk();
+    desk.run("gcloud run jobs execute orders-migrate --args LEAKMARK,--no-input --wait").ok();
+    audit(&desk, "").exits(0, "Overridden");
+    let ran = audit(&desk, "--job orders-migrate --json").exits(1, "started with an override");
+    assert_eq!(ran.json()["findings"][0]["fields"], json!(["containers.0.args"]));
+    let configurations = |ran: &Ran| {
+        items(&ran.json()["jobs"][0]["executions"])
+            .iter()
+            .map(|run| run["configuration"].clone())
+            .collect::<Value>()
+    };
+    assert_eq!(configurations(&ran), json!(["Overridden", "AsTheJob"]));
+
+    update_job(&desk, &build(&desk, "v1"));
+    assert_eq!(
+        configurations(&audit(&desk, "--job orders-migrate --json").ok()),
+        json!(["Unknown", "AsTheJob"])
+    );
+    desk.write_manifests("job.yaml", &[v1::job(&desk.google.resource(JOB))]);
+    let ran = audit(&desk, "--job-file job.yaml --json").exits(1, "ASDEPLOY177");
+    assert_eq!(configurations(&ran), json!(["Different", "AsDeclared"]));
+    audit(&desk, "--job-file job.yaml --since 10s").ok();
+    audit(&desk, "--job-file job.yaml --since 1d").exits(1, "ASDEPLOY177");
+}
+
+#[test]
+fn overlaps_starters_missing_runs_and_an_unmigrated_build_are_findings() {
+    let desk = released_desk();
+    let named = "--job orders-migrate --json";
+    desk.google.put_service(
+        &format!("{PLACE}/services/other"),
+        json!({"template": {"containers": [{"image": "other/image"}]}}),
+    );
+    assert_eq!(items(&audit(&desk, named).ok().json()["services"]).len(), 1);
+    assert_eq!(
+        reasons(&audit(&desk, &format!("{named} --started-by ci@*")).exits(1, "started by pipeline@")),
+        ["StartedByAnother"]
+    );
+
+    let image = build(&desk, "v2");
+    let failed = migrate(&desk, &image, Outcome::Failed);
+    deploy(&desk, &image);
+    assert_eq!(reasons(&audit(&desk, named).exits(1, "")), ["ServesUnmigrated"]);
+    // The run that is gone may have been the one that migrated it.
+    desk.google.state().resources.remove(&failed);
+    assert_eq!(reasons(&audit(&desk, named).exits(1, "")), ["RunsMissing"]);
+
+    desk.google.state().script = None;
+    let both = [desk.google.execute(JOB), desk.google.execute(JOB)];
+    let ran = audit(&desk, named).exits(1, "may have overlapped (2 of 3)");
+    assert_eq!(ran.json()["findings"][0]["executions"], json!([short(&both[1]), short(&both[0])]));
+}
+
+#[test]
+fn what_cannot_be_read_hides_nothing_else_and_a_new_field_is_named_by_its_path() {
+    let desk = released_desk();
+    let other = format!("{PLACE}/jobs/other");
+    desk.google.deploy(&other, job());
+    desk.google.edit(&desk.google.executed(&other, Outcome::Succeeded), "/template/newField", "LEAKMARK");
+    desk.google.state().page_limit = Some(1);
+    audit(&desk, "").exits(
+        1,
+        "jobs/other: ASDEPLOY175: The reply has a field that this version does not know (template.newField)",
+    );
+    audit(&desk, "--ignore-evidence-field template.newField").ok();
+
+    desk.google.fail("/orders-migrate/executions", Fault::Status(403), ALWAYS);
+    desk.google.state().denied.insert("run.services.list");
+    let ran = audit(&desk, "--json").exits(2, "run.executions.list").exits(2, "run.services.list");
+    assert_eq!(reasons(&ran), ["UnclassifiedField"]);
+    audit(&desk, "--job absent --service absent").exits(2, "no such Job").exits(2, "no such service");
+    audit(&desk, "--started-by a@b").exits(2, "only with --job");
+}
+
+#[test]
+fn a_users_text_stays_text_in_a_spreadsheet() {
+    let desk = released_desk();
+    desk.google.edit(&desk.google.executed(JOB, Outcome::Succeeded), "/creator", "-2+3@example.com");
+    desk.google.edit(&desk.google.executed(JOB, Outcome::Succeeded), "/creator", "=cmd|LEAKMARK");
+    let csv = audit(&desk, "--job orders-migrate --started-by pipeline@* --format csv")
+        .exits(1, ",'-2+3@example.com,")
+        .stdout;
+    desk.write("audit.csv", &csv);
+    let count = "import csv; rows = list(csv.DictReader(open('audit.csv'), strict=True)); print([row['type'] for row in rows if None not in row])";
+    Ran::of(desk.command("python3 -c").arg(count))
+        .exits(0, "['revision', 'execution', 'execution', 'execution', 'finding', 'finding']");
+}
+
+#[test]
+#[ignore = "needs REFERENCE_DIR"]
+fn a_real_history_is_counted_rightly_and_nobody_is_accused() {
+    let listed = |name: &str| {
+        serde_json::from_str::<Value>(&read(reference(&format!("cases/lists/{name}.json")))).unwrap()
+    };
+    let (desk, jobs) = (Desk::default(), listed("v1-job-generations-8-to-15"));
+    let last = items(&jobs).iter().max_by_key(|job| job["metadata"]["generation"].as_u64()).unwrap();
+    let name = format!("{PLACE}/jobs/{}", text(&last["metadata"]["name"]));
+    desk.google.deploy(&name, v1::job_as_v2(last));
+    desk.google.edit(
+        &name,
+        "/updateTime",
+        last["metadata"]["labels"]["run.googleapis.com/lastUpdatedTime"].clone(),
+    );
+    desk.google.edit(&name, "/executionCount", last["status"]["executionCount"].clone());
+    for execution in items(&listed("v1-executions-of-one-job-265")) {
+        let execution = v1::execution_as_v2(execution, &name);
+        desk.google.state().resources.insert(text(&execution["name"]).into(), execution);
+    }
+
+    let ran = audit(&desk, &format!("--job {} --json", short(&name))).exits(1, "");
+    assert_eq!(reasons(&ran), ["RunsOverlapped"]);
+    let report = ran.json();
+    let count = |field: &str, value: Value| {
+        items(&report["jobs"][0]["executions"]).iter().filter(|run| run[field] == value).count()
+    };
+    let counts = [
+        ("state", json!("Succeeded")),
+        ("state", json!("Failed")),
+        ("overlapped", json!(true)),
+        ("configuration", json!("Overridden")),
+    ];
+    assert_eq!(counts.map(|(field, value)| count(field, value)), [253, 12, 250, 0]);
+}
