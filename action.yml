@@ -1,26 +1,58 @@
 name: runwitness
-description: Installs runwitness, and passes only if a Cloud Run execution ran the reviewed configuration and succeeded.
+description: Installs runwitness, and passes only if a release on Cloud Run is proven.
 
 inputs:
+  image:
+    description: The image that was built, by digest or tag. With job or service, the whole release is proven.
+  job:
+    description: The Job that migrates. With a file of several Jobs, it chooses one.
+  service:
+    description: The services that must serve the image, with commas between them.
   execution:
-    description: The execution to judge. It is needed unless install-only is true.
+    description: The execution to judge. Without it, the newest with the image is found.
   install-only:
     description: true puts runwitness on the PATH, and judges nothing.
     default: "false"
   job-file:
-    description: The Job's own job.yaml, or an OpenTofu plan that creates or replaces it. Give this, manifests or observation.
+    description: The Job's own job.yaml, or an OpenTofu plan that creates or replaces it.
   manifests:
     description: A file or folder with the MigrationJobIntent.
   observation:
     description: The name of an ExecutionObservation in the cluster. It is bound, and then awaited.
-  job:
-    description: Which Job of the file or of the manifests, if there are several.
   project:
-    description: The project of a job file that names none.
+    description: The project, unless a file or CLOUDSDK_CORE_PROJECT names it.
   region:
-    description: The region of a job file that names none.
-  image:
-    description: The image that was built, with its digest, for a job file that has a tag.
+    description: The region, unless a file or CLOUDSDK_RUN_REGION names it.
+  service-file:
+    description: As the flag --service-file.
+  job-image:
+    description: As the flag --job-image.
+  percent:
+    description: As the flag --percent.
+  order:
+    description: As the flag --order.
+  started-by:
+    description: As the flag --started-by.
+  not-before:
+    description: As the flag --not-before.
+  args:
+    description: As the flag --args.
+  update-env-vars:
+    description: As the flag --update-env-vars.
+  tasks:
+    description: As the flag --tasks.
+  task-timeout:
+    description: As the flag --task-timeout.
+  environment:
+    description: As the flag --environment.
+  project-number:
+    description: As the flag --project-number.
+  ignore-evidence-field:
+    description: As the flag --ignore-evidence-field.
+  reuse:
+    description: As the flag --reuse.
+  strict:
+    description: As the flag --strict.
   namespace:
     description: The observation's namespace.
   source-revision:
@@ -51,7 +83,7 @@ runs:
         ACTION_REPOSITORY: ${{ github.action_repository }}
     # Inputs reach the script as variables, so none is ever read as a command.
     - id: gate
-      name: Judge the execution
+      name: Judge the release
       shell: bash
       run: bash "$GITHUB_ACTION_PATH/action/gate.sh"
       env:
@@ -64,6 +96,22 @@ runs:
         INPUT_PROJECT: ${{ inputs.project }}
         INPUT_REGION: ${{ inputs.region }}
         INPUT_IMAGE: ${{ inputs.image }}
+        INPUT_SERVICE: ${{ inputs.service }}
+        INPUT_SERVICE_FILE: ${{ inputs.service-file }}
+        INPUT_JOB_IMAGE: ${{ inputs.job-image }}
+        INPUT_PERCENT: ${{ inputs.percent }}
+        INPUT_ORDER: ${{ inputs.order }}
+        INPUT_STARTED_BY: ${{ inputs.started-by }}
+        INPUT_NOT_BEFORE: ${{ inputs.not-before }}
+        INPUT_ARGS: ${{ inputs.args }}
+        INPUT_UPDATE_ENV_VARS: ${{ inputs.update-env-vars }}
+        INPUT_TASKS: ${{ inputs.tasks }}
+        INPUT_TASK_TIMEOUT: ${{ inputs.task-timeout }}
+        INPUT_ENVIRONMENT: ${{ inputs.environment }}
+        INPUT_PROJECT_NUMBER: ${{ inputs.project-number }}
+        INPUT_IGNORE_EVIDENCE_FIELD: ${{ inputs.ignore-evidence-field }}
+        INPUT_REUSE: ${{ inputs.reuse }}
+        INPUT_STRICT: ${{ inputs.strict }}
         INPUT_NAMESPACE: ${{ inputs.namespace }}
         INPUT_SOURCE_REVISION: ${{ inputs.source-revision }}
         INPUT_BUNDLE_DIGEST: ${{ inputs.bundle-digest }}

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Judges one execution, writes the job's summary, and ends with runwitness's exit code.
+# Judges a release or one execution, writes the job's summary, and ends with runwitness's exit code.
 set -euo pipefail
 
 # However this step ends, the next one must not find an earlier run's success.
@@ -34,10 +34,16 @@ add() {
   if [[ -n $2 ]]; then flags+=("--$1=$2"); fi
 }
 
+# A file or an observation with an execution asks about that one run. Anything else asks about the whole release.
+asks_for_release() {
+  [[ -n $INPUT_SERVICE$INPUT_SERVICE_FILE ]] && return
+  [[ -n $INPUT_IMAGE && -n $INPUT_JOB && -z $INPUT_OBSERVATION ]] && [[ -z $INPUT_EXECUTION || -z $INPUT_JOB_FILE$INPUT_MANIFESTS ]]
+}
+
 judge() {
   # An earlier step that failed to name the execution must not make this one pass.
-  if [[ -z $INPUT_EXECUTION ]]; then
-    echo "error: the input execution is empty" >&2
+  if ! asks_for_release && [[ -z $INPUT_EXECUTION ]]; then
+    echo "error: give the input image with job or service, or else the input execution" >&2
     return 2
   fi
   add execution "$INPUT_EXECUTION"
@@ -48,10 +54,16 @@ judge() {
   # An input that does not fit the chosen way is passed on too, so that runwitness refuses it.
   add job-file "$INPUT_JOB_FILE"
   add filename "$INPUT_MANIFESTS"
-  add job "$INPUT_JOB"
-  add project "$INPUT_PROJECT"
-  add region "$INPUT_REGION"
-  add image "$INPUT_IMAGE"
+  for flag in job service image job-image service-file project project-number region percent order started-by \
+    not-before args update-env-vars tasks task-timeout environment ignore-evidence-field reuse; do
+    input=INPUT_$(tr 'a-z-' 'A-Z_' <<<"$flag")
+    add "$flag" "${!input}"
+  done
+  case $INPUT_STRICT in
+    true) flags+=(--strict) ;;
+    false | '') ;;
+    *) add strict "$INPUT_STRICT" ;;
+  esac
   if [[ -n $INPUT_SIGNING_KEY ]]; then
     printf '%s\n' "$INPUT_SIGNING_KEY" >"$work/key.pem"
     add signing-key "$work/key.pem"
@@ -61,6 +73,9 @@ judge() {
     runwitness bind "${flags[@]}" -- "exo/$INPUT_OBSERVATION" >&2 || return
     add receipt "$INPUT_RECEIPT"
     runwitness wait --json "${flags[@]}" -- "exo/$INPUT_OBSERVATION"
+  elif asks_for_release; then
+    add receipt "$INPUT_RECEIPT"
+    runwitness prove --json "${flags[@]}"
   else
     add receipt "$INPUT_RECEIPT"
     runwitness observe-execution --json "${flags[@]}"
@@ -72,6 +87,8 @@ token=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
 echo "::stop-commands::$token"
 code=0
 judge 2>&1 >"$work/verdict.json" | tee "$work/messages" || code=$?
+jq -r '.claims[]? | "\(.outcome)\t\(.claim)\t\(.resource | split("/") | last): \(.seen)"' "$work/verdict.json" 2>/dev/null |
+  expand -t 12,27 | tee "$work/claims" || true
 echo "::$token::"
 
 state=$(jq -r '.state // empty' "$work/verdict.json" 2>/dev/null) || true
@@ -85,6 +102,6 @@ echo "state=$state" >>"$GITHUB_OUTPUT"
 # Indented lines are a code block, in which nothing is Markdown or HTML.
 {
   printf '### runwitness: %s\n\n' "$state"
-  { echo "Execution: $INPUT_EXECUTION" && cat "$work/messages"; } | tr '\r' '\n' | sed 's/^/    /'
+  { [[ -z $INPUT_EXECUTION ]] || echo "Execution: $INPUT_EXECUTION"; } | cat - "$work/claims" "$work/messages" | tr '\r' '\n' | sed 's/^/    /'
 } >>"$GITHUB_STEP_SUMMARY"
 exit "$code"

@@ -256,6 +256,59 @@ fn the_action_never_passes_an_execution_that_it_was_told_not_to_judge() {
 }
 
 #[test]
+fn the_action_proves_a_release_takes_each_rule_and_writes_the_claims() {
+    let desk = crate::prove::released_desk();
+    let image = format!("{REPOSITORY}:v1");
+    let release = [("image", &*image), ("job", short(JOB)), ("service", short(SERVICE))];
+    let action = |more: &[(&str, &str)]| {
+        Runner::new(&desk).action(
+            release.iter().chain(more).map(|(name, value)| (name.to_string(), value.to_string())).collect(),
+        )
+    };
+    assert_eq!(action(&[]), 0);
+    let summary = desk.read("temp/summary");
+    assert!(
+        ["Succeeded", "    Proven      ran", "    NotChecked  configuration", "order"]
+            .iter()
+            .all(|part| summary.contains(part)),
+        "{summary}"
+    );
+    assert_eq!(desk.read_json("receipt.json")["predicate"]["state"], "Succeeded");
+    for rule in [
+        ("started-by", "ci@*"),
+        ("not-before", "2100-01-01T00:00:00Z"),
+        ("args", "other"),
+        ("tasks", "2"),
+        ("service", "absent"),
+    ] {
+        assert_eq!(action(&[rule]), 1, "{rule:?}");
+        assert!(desk.read("temp/summary").contains("Refuted"));
+    }
+    assert_eq!(action(&[("strict", "true")]), 2);
+}
+
+#[test]
+fn the_steps_for_cloud_build_prove_their_release() {
+    let desk = crate::prove::released_desk();
+    let image = crate::prove::build(&desk, "v2");
+    let steps = read(repository("examples/cloudbuild.yaml"))
+        .replace("${_IMAGE}", &image)
+        .replace("${_REGION}", REGION)
+        .replace("${PROJECT_ID}", PROJECT);
+    for step in
+        items(&yaml(&steps)[0]["steps"]).iter().filter(|step| !text(&step["name"]).ends_with("docker"))
+    {
+        Ran::of(
+            desk.command(step["entrypoint"].as_str().unwrap_or("runwitness"))
+                .args(items(&step["args"]).iter().map(text)),
+        )
+        .ok();
+        desk.google.pass_a_minute();
+    }
+    assert!(!desk.google.reads("/revisions").is_empty());
+}
+
+#[test]
 fn the_action_installs_its_own_release_and_refuses_a_damaged_one() {
     let desk = Desk::default();
     let version = env!("CARGO_PKG_VERSION");
