@@ -26,8 +26,13 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+      # The next step writes a credential into the workspace, which is the build's context.
+      - name: Keep the credential out of the image
+        run: printf '\ngha-creds-*.json\n' >>.dockerignore
       - uses: google-github-actions/auth@v2
         with:
+          # Without this, the step sets gcloud's project to the service account's.
+          project_id: ${{ env.CLOUDSDK_CORE_PROJECT }}
           workload_identity_provider: ${{ vars.IDENTITY_PROVIDER }}
           service_account: ${{ vars.PIPELINE_ACCOUNT }}
       - uses: google-github-actions/setup-gcloud@v2
