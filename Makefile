@@ -2,7 +2,8 @@
 TOOLS ?= .tools/installed
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
-ARCHIVE = runwitness-$(VERSION)-$(shell rustc --print host-tuple)
+HOST = $(shell rustc --print host-tuple)
+ARCHIVE = runwitness-$(VERSION)-$(HOST)
 
 # The tools' folder holds a Python and a curl of its own, so it comes last.
 export PATH := $(PATH):$(CURDIR)/.tools/bin
@@ -38,13 +39,14 @@ lint: build tools
 generate: build tools
 	scripts/generate.sh $(TARGET)/debug/runwitness
 
+# A static binary starts whatever glibc a machine has. Naming the target keeps that away from build scripts.
 dist:
-	cargo build --locked --workspace --release
+	RUSTFLAGS="-C target-feature=+crt-static" cargo build --locked --release --package runwitness --target $(HOST)
 	rm -rf dist/$(ARCHIVE) && mkdir -p dist/$(ARCHIVE)
-	cp -R $(TARGET)/release/runwitness LICENSE README.md CHANGELOG.md docs examples dist/$(ARCHIVE)
+	cp -R $(TARGET)/$(HOST)/release/runwitness LICENSE README.md CHANGELOG.md docs examples dist/$(ARCHIVE)
 	cd dist && tar -czf $(ARCHIVE).tar.gz $(ARCHIVE) && rm -r $(ARCHIVE) && sha256sum $(ARCHIVE).tar.gz >$(ARCHIVE).tar.gz.sha256
 
-test-install: dist
+test-install: build tools dist
 	scripts/test-install.sh dist/$(ARCHIVE).tar.gz
 
 build:

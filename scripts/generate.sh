@@ -30,7 +30,9 @@ done < <("$runwitness" crds --json | jq -r '.manifests[].spec.names | "\(.kind) 
 cp config/prometheus/rules.yaml config/grafana/dashboard.json "$work/$chart/files"
 {
   banner "$chart"
-  helm template runwitness "$work/$chart" --namespace runwitness-system --set crds.install=false | grep -v '^# Source'
+  helm template runwitness "$work/$chart" --namespace runwitness-system --set crds.install=false |
+    # Helm 3 and 4 leave different blank lines between documents.
+    grep -vE '^(# Source|$)'
 } >"$work/config/controller.yaml"
 
 if [[ ${2:-} != --check ]]; then
