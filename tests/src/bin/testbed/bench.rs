@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use runwitness_testbed::{fixtures::*, simulator::Outcome, *};
 
-use crate::{fleet_bench, manifest_bench, service_bench};
+use crate::{fleet_bench, manifest_bench, release_bench, service_bench};
 
 /// Prints each figure beside its target, and remembers a miss.
 #[derive(Default)]
@@ -21,7 +21,9 @@ impl Report {
 
 pub fn run(only: Option<&str>) -> bool {
     type Benchmark = fn(&mut Report);
-    let all: [(&str, Benchmark); 13] = [
+    let all: [(&str, Benchmark); 15] = [
+        ("prove", release_bench::prove),
+        ("audit", release_bench::audit),
         ("verify", verify),
         ("observe", observe),
         ("manifests", manifest_bench::manifests),

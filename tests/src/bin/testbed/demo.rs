@@ -16,6 +16,7 @@ pub fn run(keep: bool) -> bool {
     for folder in ["config", "examples"] {
         std::os::unix::fs::symlink(repository(folder), world.path(folder)).unwrap();
     }
+    whole_release(&world);
     one_line_gate(&world);
     migration(&world);
     release(&world);
@@ -47,10 +48,43 @@ fn bind(world: &World, execution: &str, revision: &str) {
     show(world, &format!("runwitness bind migrate --execution {execution} --source-revision {revision}"));
 }
 
+fn whole_release(world: &World) {
+    let image = format!("{REPOSITORY}:v1");
+    world.google.push(&image, "first");
+    world.make_keys("receipts");
+    world.google.state().script = Some((Outcome::Succeeded, Duration::from_millis(200)));
+    let refused = |line: &str| {
+        println!("$ {line}");
+        let ran = world.run(line).exits(1, "");
+        print!("{}{}", ran.stdout, ran.stderr);
+    };
+    let release =
+        format!("--project {PROJECT} --region {REGION} --image {image} --job migrate --service orders");
+
+    say("A pipeline stays as it is, and one added line proves its whole release");
+    show(world, &format!("gcloud run jobs deploy migrate --image {image} --execute-now --wait"));
+    world.google.pass_a_minute();
+    show(world, &format!("gcloud run deploy orders --image {image}"));
+    show(world, &format!("runwitness prove {release} --receipt release.json --signing-key receipts.pem"));
+    say("The signed receipt gates the next environment");
+    show(world, &format!("runwitness verify-receipt release.json --key receipts.pub {release}"));
+
+    say("The next build is deployed without traffic, and gcloud says that all went well");
+    let next = format!("{REPOSITORY}:v2");
+    world.google.push(&next, "second");
+    show(world, &format!("gcloud run jobs update migrate --image {next} --execute-now --wait"));
+    show(world, &format!("gcloud run deploy orders --image {next} --no-traffic"));
+    refused(&format!("runwitness prove {}", release.replace(&image, &next)));
+
+    say("Someone runs the Job by hand. An audit finds that too, with no file and no cluster");
+    show(world, "gcloud run jobs execute migrate --args flush,--no-input --wait");
+    refused(&format!("runwitness audit --project {PROJECT} --region {REGION} --job migrate"));
+    world.google.state().script = None;
+}
+
 fn one_line_gate(world: &World) {
     world.write("job.yaml", read(repository("examples/job.yaml")));
     world.google.push("us-central1-docker.pkg.dev/demo-project/apps/billing:v1", "billing");
-    world.make_keys("receipts");
     let start = |outcome| {
         world.google.state().script = Some((outcome, Duration::from_millis(500)));
         let line = "gcloud run jobs execute billing-migrate --async --format value(metadata.name)";
@@ -64,7 +98,7 @@ fn one_line_gate(world: &World) {
         )
     };
 
-    say("With no cluster, one line gates an ordinary job.yaml. This run fails, and the gate says why");
+    say("With a job.yaml, the configuration is proven too. This run fails, and the gate says why");
     show(world, "gcloud run jobs replace job.yaml --format none");
     let gate = start(Outcome::OutOfMemory);
     println!("$ {gate}");

@@ -5,6 +5,7 @@ mod demo;
 mod fleet_bench;
 mod manifest_bench;
 mod playground;
+mod release_bench;
 mod service_bench;
 
 use std::process::ExitCode;

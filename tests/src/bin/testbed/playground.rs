@@ -21,7 +21,7 @@ pub fn run(world: &World, metrics: &str) -> ! {
     println!(
         "\nIt is still up. In another terminal:\n\n  source {}\n\n\
          That shell's gcloud, tofu, kubectl and runwitness then reach only this playground. Try:\n\n  \
-         runwitness status\n  executions_end OutOfMemory\n  \
+         runwitness audit\n  runwitness status\n  executions_end OutOfMemory\n  \
          gcloud run jobs execute billing-migrate --async\n  curl http://{metrics}/metrics\n\n\
          Ctrl-C here stops it and cleans up.",
         world.path("playground.sh").display(),

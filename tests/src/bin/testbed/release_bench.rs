@@ -1,0 +1,137 @@
+//! `prove` and `audit`, beside the gcloud commands that would answer the same questions.
+
+use std::time::Duration;
+
+use runwitness_samples::short;
+use runwitness_testbed::{fixtures::*, simulator::Outcome, *};
+
+use crate::bench::{Report, seconds};
+
+const REPLY_TIME: Duration = Duration::from_millis(100);
+
+/// The seconds that a command takes, and its peak memory in MiB.
+fn measured(desk: &Desk, line: &str) -> (f64, f64) {
+    let (mut peak, mut code) = (0.0_f64, None);
+    let took = seconds(|| {
+        let mut running = desk.spawn(&mut desk.command(line));
+        while code.is_none() {
+            let status =
+                std::fs::read_to_string(format!("/proc/{}/status", running.id())).unwrap_or_default();
+            let kibibytes = status
+                .lines()
+                .find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse::<f64>().ok());
+            peak = peak.max(kibibytes.unwrap_or(0.0) / 1024.0);
+            pause(0.005);
+            code = running.ended();
+        }
+    });
+    assert_eq!(code, Some(0), "{line}");
+    (took, peak)
+}
+
+fn deploy(desk: &Desk, service: &str, image: &str) {
+    desk.google.put_service(service, json!({"template": {"containers": [{"image": image}]}}));
+}
+
+/// A release behind `history` executions. It gives the line that proves it.
+fn released(desk: &Desk, history: usize) -> String {
+    desk.google.deploy(JOB, job());
+    (0..history).for_each(|_| drop(desk.google.executed(JOB, Outcome::Succeeded)));
+    deploy(desk, SERVICE, IMAGE);
+    let tagged = format!("{REPOSITORY}:v2");
+    desk.google.push(&tagged, "next");
+    desk.google.deploy(JOB, job().with(&format!("{CONTAINER}/image"), &*tagged));
+    desk.google.executed(JOB, Outcome::Succeeded);
+    desk.google.pass_a_minute();
+    deploy(desk, SERVICE, &tagged);
+    format!("runwitness prove --image {tagged} --job {} --service {}", short(JOB), short(SERVICE))
+}
+
+pub fn prove(report: &mut Report) {
+    let desk = Desk::default();
+    let line = released(&desk, 600);
+    desk.google.state().latency = REPLY_TIME;
+    let (took, memory) = measured(&desk, &line);
+    let (reads, reply_times) = (desk.google.reads("").len(), took / REPLY_TIME.as_secs_f64());
+    let figures = format!("{reads} reads, {reply_times:.1} reply times");
+    report.row(
+        "prove, behind 600 executions",
+        figures,
+        "8 reads, 5 reply times",
+        reads <= 8 && reply_times <= 5.0,
+    );
+
+    let revision = text(&desk.google.resource(SERVICE)["trafficStatuses"][0]["revision"]).to_owned();
+    let theirs = [
+        format!("jobs describe {}", short(JOB)),
+        format!("jobs executions list --job {} --limit 50", short(JOB)),
+        format!("services describe {}", short(SERVICE)),
+        format!("revisions describe {revision}"),
+    ];
+    let theirs = seconds(|| {
+        theirs.iter().for_each(|line| drop(desk.run(&format!("gcloud run {line} --format json")).ok()))
+    });
+    report.row(
+        "The same, beside four gcloud commands",
+        format!("{took:.2} s beside {theirs:.2} s"),
+        "faster",
+        took < theirs,
+    );
+
+    // A rerun after as many runs again reads the whole history, to find the migration that came first.
+    let longer = Desk::default();
+    let line = released(&longer, 0);
+    (0..6000).for_each(|_| drop(longer.google.executed(JOB, Outcome::Succeeded)));
+    let (_, more) = measured(&longer, &format!("{line} --reads-per-minute 0"));
+    report.row(
+        "prove's memory, paging through 6,000",
+        format!("{more:.0} MiB beside {memory:.0} MiB"),
+        "no growth",
+        more <= memory + 4.0,
+    );
+}
+
+/// A region of so many Jobs and services, with 50 executions of each Job. It gives the flags that name them all.
+fn region(desk: &Desk, size: usize) -> String {
+    desk.google.state().quota = Some(usize::MAX);
+    let names: Vec<_> = (0..size).map(|index| format!("app-{index}")).collect();
+    for name in &names {
+        let job_name = format!("{PLACE}/jobs/{name}");
+        desk.google.deploy(&job_name, job());
+        (0..50).for_each(|_| drop(desk.google.executed(&job_name, Outcome::Succeeded)));
+        deploy(desk, &format!("{PLACE}/services/{name}"), IMAGE);
+    }
+    format!("--job {}", names.join(","))
+}
+
+pub fn audit(report: &mut Report) {
+    let desk = Desk::default();
+    let every_job = region(&desk, 200);
+    let lists = ["jobs list", "services list", "revisions list", "jobs executions list"];
+    let theirs = seconds(|| {
+        lists.iter().for_each(|list| drop(desk.run(&format!("gcloud run {list} --format json")).ok()))
+    });
+    let mut of_one = 0.0;
+    for (work, flags) in
+        [("audit of 200 Jobs and 200 services", ""), ("The same, with all 10,000 executions", &every_job)]
+    {
+        desk.google.state().calls.clear();
+        let (took, memory) = measured(&desk, &format!("runwitness audit {flags}"));
+        let figures = format!(
+            "{took:.2} s beside {theirs:.1} s: {:.0}× faster, {} reads, {memory:.0} MiB",
+            theirs / took,
+            desk.google.reads("").len()
+        );
+        report.row(work, figures, "20×, 64 MiB", theirs / took >= 20.0 && memory <= 64.0);
+        of_one = took;
+    }
+    let larger = Desk::default();
+    let every_job = region(&larger, 2000);
+    let (took, memory) = measured(&larger, &format!("runwitness audit {every_job} --reads-per-minute 0"));
+    report.row(
+        "The same, ten times as large",
+        format!("{:.1} times as long, {memory:.0} MiB", took / of_one),
+        "12 times",
+        took <= 12.0 * of_one,
+    );
+}
