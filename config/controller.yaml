@@ -15,7 +15,6 @@ spec:
     matchLabels:
       app.kubernetes.io/name: runwitness
       app.kubernetes.io/instance: "runwitness"
-
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -144,7 +143,6 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get]
-
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -181,7 +179,6 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: runwitness}
 subjects:
   - {kind: ServiceAccount, name: runwitness, namespace: "runwitness-system"}
-
 ---
 apiVersion: v1
 kind: Service
@@ -200,7 +197,6 @@ spec:
     app.kubernetes.io/instance: "runwitness"
   ports:
     - {name: http, port: 8080, targetPort: http}
-
 ---
 apiVersion: apps/v1
 kind: Deployment

@@ -162,6 +162,7 @@ impl State {
     }
 
     pub(super) fn finish(&mut self, name: &str, outcome: Outcome) {
+        self.endings.retain(|(_, execution, _)| execution != name);
         let failed = |reason| condition("Completed", "FAILED").with("/executionReason", reason);
         let (counter, completed) = match outcome {
             Outcome::Succeeded => ("succeededCount", condition("Completed", "SUCCEEDED")),

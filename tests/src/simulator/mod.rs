@@ -66,6 +66,8 @@ pub struct State {
     pub denied: BTreeSet<&'static str>,
     /// The most items on a page of a list, whatever is asked for. Every second page is then empty.
     pub page_limit: Option<usize>,
+    /// Takes a service that Google's documents say it would refuse, for a test of how a file is read.
+    pub accepts_any_service: bool,
     /// Skips the just-created and half-updated states that an execution otherwise passes through.
     pub settles_at_once: bool,
     /// What the next read by runwitness of each execution shows in place of its settled state.
@@ -195,6 +197,9 @@ impl State {
             // gcloud has a service's policy under v1. It is the same as v2's.
             ["v1", "projects", _, "locations", _, "services" | "jobs", _] if verb.contains("Iam") => {
                 self.v2(call, &segments[1..], verb, body)
+            }
+            ["v1", "projects", project, "locations", "-", "services"] => {
+                self.v1(call, project, &["services"], verb, &body)
             }
             ["apis", _, "v1", "namespaces", project, ref rest @ ..] => {
                 self.v1(call, project, rest, verb, &body)

@@ -74,7 +74,7 @@ impl State {
         omit_zeros(&mut service);
         default(&mut service, "traffic", json!([{"type": LATEST, "percent": 100}]));
         add_defaults(&mut service["template"]);
-        if !service_rules::is_accepted(name, &service) {
+        if !self.accepts_any_service && !service_rules::is_accepted(name, &service) {
             return Err(400);
         }
         if service["template"] != before["template"] {

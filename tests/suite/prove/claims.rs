@@ -108,7 +108,7 @@ fn deleting_a_failure_does_not_make_a_release_proven() {
     let desk = released_desk();
     let image = build(&desk, "v1");
     let failure = migrate(&desk, &image, Outcome::Failed);
-    prove(&desk, &image, WHOLE).exits(1, "RW132");
+    prove(&desk, &image, WHOLE).exits(1, "ASDEPLOY184");
     desk.google.state().resources.remove(&failure);
     prove(&desk, &image, WHOLE).exits(2, "that it does not list");
     prove(&desk, &build(&desk, "v2"), "--job orders-migrate").exits(2, "1 of 2");

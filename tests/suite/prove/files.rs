@@ -21,7 +21,10 @@ fn a_service_file_is_held_against_the_service_and_the_revision_that_serves() {
     let (file, container) = (service_file(&image), "/spec/template/spec/containers/0");
     desk.write_manifests("service.yaml", std::slice::from_ref(&file));
     let after_deploying = |deployed: &Value, flags: &str| {
-        desk.google.put_service(SERVICE, knative::service_as_v2(deployed));
+        let service = knative::service_as_v2(deployed);
+        let (is_open, traffic) = (service["invokerIamDisabled"] == true, items(&service["traffic"]).to_vec());
+        desk.google
+            .put_service(SERVICE, service.with("/invokerIamDisabled", is_open).with("/traffic", traffic));
         desk.run(&format!("runwitness prove --service-file service.yaml --json {flags}"))
     };
     assert!(outcomes(&after_deploying(&file, "").ok()).starts_with("serving=Proven configuration=Proven"));

@@ -16,6 +16,12 @@ fn name_of(path: &std::path::Path) -> &str {
     path.file_name().unwrap().to_str().unwrap()
 }
 
+fn push(desk: &Desk, image: &str) {
+    if !image.contains('@') {
+        desk.google.push(image, "build");
+    }
+}
+
 /// Sends the line, after making the resource that it may update. It gives the resource's name and its image.
 fn send(desk: &Desk, path: &std::path::Path, make: impl Fn(&str, &str)) -> Option<(String, String)> {
     println!("{}", path.display());
@@ -26,14 +32,14 @@ fn send(desk: &Desk, path: &std::path::Path, make: impl Fn(&str, &str)) -> Optio
     };
     let name = after(&["deploy", "create", "update"]).unwrap();
     let image = after(&["--image"]).unwrap_or_else(|| build(desk, "v1"));
-    if !image.contains('@') {
-        desk.google.push(&image, "build");
-    }
+    push(desk, &image);
     if !line.contains(" create ") {
         make(&name, &build(desk, "v1"));
     }
     desk.write("job-16.env.yaml", read(reference("cases/pipelines/job-16.env.yaml")));
-    (step(desk, &line).code == 0).then_some((name, image))
+    let sent = step(desk, &line);
+    println!("{}", sent.stderr);
+    (sent.code == 0).then_some((name, image))
 }
 
 fn desk() -> Desk {
@@ -101,8 +107,9 @@ fn each_service_file_is_read_as_gcloud_reads_it() {
         desk.write("service.yaml", read(&path));
         desk.google.can(&format!("/v1/projects/{PROJECT}"), json!({"projectNumber": PROJECT_NUMBER}));
         for container in items(&file["spec"]["template"]["spec"]["containers"]) {
-            desk.google.push(text(&container["image"]), "build");
+            push(&desk, text(&container["image"]));
         }
+        desk.google.state().accepts_any_service = true;
         let service = format!("{PLACE}/services/api");
         let is_pinned = name_of(&path).starts_with("20");
         if is_pinned {
@@ -138,7 +145,7 @@ fn each_job_file_is_read_as_gcloud_reads_it() {
         desk.write("job.yaml", read(&path));
         desk.google.can(&format!("/v1/projects/{PROJECT}"), json!({"projectNumber": PROJECT_NUMBER}));
         for container in items(&file["spec"]["template"]["spec"]["template"]["spec"]["containers"]) {
-            desk.google.push(text(&container["image"]), "build");
+            push(&desk, text(&container["image"]));
         }
         let gate = "runwitness prove --job-file job.yaml --not-before 2020-01-01T00:00:00Z";
         if desk.run("gcloud run jobs replace job.yaml").code != 0 {

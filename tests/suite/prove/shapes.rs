@@ -202,9 +202,9 @@ fn a_job_and_a_service_that_opentofu_applies() {
     proves_and_breaks(&desk, &shape, &image);
     for file in ["state.json", "root/terraform.tfstate"] {
         prove(&desk, &image, &format!("--service-file {file}"))
-            .exits(2, "-replace=google_cloud_run_v2_service.orders");
+            .exits(2, "-replace='google_cloud_run_v2_service.orders'");
         prove(&desk, &image, &format!("--job-file {file}"))
-            .exits(2, "-replace=google_cloud_run_v2_job.migrate");
+            .exits(2, "-replace='google_cloud_run_v2_job.migrate'");
     }
     prove(&desk, &image, "--job-file root/gate").exits(2, "tofu show -json");
 }
