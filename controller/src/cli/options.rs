@@ -134,7 +134,12 @@ impl GoogleArgs {
             read_timeout: self.read_timeout,
         };
         let client = Client::new(settings, budget(self.reads_per_minute), meter);
-        Ok(Arc::new(Google { client, policy, ignored: IgnoredFields::new(&self.ignore_evidence_field)? }))
+        Ok(Arc::new(Google {
+            client,
+            policy,
+            ignored: IgnoredFields::new(&self.ignore_evidence_field)?,
+            lists: Default::default(),
+        }))
     }
 
     /// Google as a command reads it: with the user's own identity, in any project.

@@ -58,6 +58,11 @@ impl Cursor {
         Self { page_size: 4 * PAGE_SIZE, ..Self::new(list) }
     }
 
+    /// The executions of every Job of the region.
+    pub fn all_executions(place: &Place) -> Self {
+        Self { page_size: 4 * PAGE_SIZE, ..Self::executions(place, "-") }
+    }
+
     pub fn jobs(place: &Place) -> Self {
         Self::new(Request::v2(place, "jobs", "jobs", LIST_JOBS))
     }

@@ -1,5 +1,7 @@
 //! The sequences of reads behind each decision. The controller and the commands share them.
 
+mod shared_list;
+
 use std::{sync::Arc, time::Duration};
 
 use futures::future::join_all;
@@ -16,6 +18,7 @@ use runwitness_core::{
     },
     witness::execution::{LaterRuns, Reading, Target},
 };
+use runwitness_crds::EvidencePolicy;
 use tokio::time::{sleep, timeout};
 
 /// The tasks only explain a failure, so its verdict does not wait long for them.
@@ -29,6 +32,7 @@ pub struct Google {
     pub client: Client,
     pub policy: AccessPolicy,
     pub ignored: IgnoredFields,
+    pub lists: shared_list::SharedLists,
 }
 
 /// Google, as one namespace may read it. Every read passes the access policy here.
@@ -137,7 +141,16 @@ impl Reader {
 
     /// One reading of an execution.
     pub async fn execution(&self, target: &Target, limits: &Limits) -> TimedReading {
-        let Answer { reply, sent_at } = self.ask(&target.request()).await;
+        let (request, expected) = (target.request(), &target.expected);
+        // Strict reads the v1 API.
+        let listed = match expected.rules.evidence {
+            EvidencePolicy::Standard => self.google.lists.answer(self, &expected.job.place, &request).await,
+            EvidencePolicy::Strict => None,
+        };
+        let Answer { reply, sent_at } = match listed {
+            Some(answer) => answer,
+            None => self.ask(&request).await,
+        };
         let judge =
             |recording: &Recording| Reading::of_reply(target, &reply, &self.google.ignored, recording);
         let mut reading = self.recorded_within(limits, judge).await;
