@@ -17,6 +17,7 @@ mod failures;
 mod false_greens;
 mod faults;
 mod folders;
+mod gcloud_forms;
 mod generated_jobs;
 mod gitops;
 mod install;

@@ -80,8 +80,8 @@ impl Simulator {
 
     /// An execution that has already ended.
     pub fn executed(&self, job: &str, outcome: Outcome) -> String {
-        let execution = self.execute(job);
         let mut state = self.state();
+        let execution = state.execute(job, &Value::Null).expect("the Job exists");
         state.finish(&execution, outcome);
         state.unsettled.remove(&execution);
         execution

@@ -23,6 +23,7 @@ pub enum Refusal {
     TooManyValues { limit: usize },
     DuplicateKey { line: u64 },
     AmbiguousKey { line: u64 },
+    OpenBlock,
     LateMerge { line: u64 },
 }
 
@@ -38,6 +39,7 @@ impl fmt::Display for Refusal {
             Self::AmbiguousKey { line } => {
                 write!(f, "the key at line {line} needs quotes: kubectl would not read it as this text")
             }
+            Self::OpenBlock => f.write_str("it ends in a | or > block with no newline, which kubectl and Kustomize read differently: add one"),
             Self::LateMerge { line } => write!(
                 f,
                 "the << at line {line} must come first: kubectl lets it overwrite the keys before it"

@@ -51,6 +51,10 @@ pub fn refusal(error: serde_saphyr::Error) -> Refusal {
 impl Dialect {
     /// A word without quotes. The library is asked only about those that could be something other than text.
     pub fn resolve(self, word: &str) -> Value {
+        // gcloud goes by YAML 1.1, which has no `0o`, and in which a leading zero makes a number octal.
+        if self == Self::Gcloud && is_match!("^[-+]?0(o.*|[0-9_]*[89][0-9_]*)$", word) {
+            return word.into();
+        }
         if !is_match!(r"^(?i:|~|null|y|n|yes|no|on|off|true|false|[-+]?\.(inf|nan)|[-+.0-9][-+.\w]*)$", word)
         {
             return word.into();

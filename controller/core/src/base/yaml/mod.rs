@@ -4,7 +4,7 @@ mod dialect;
 mod stream;
 
 pub use dialect::Dialect;
-pub use stream::{MAX_BYTES, MAX_VALUES_IN_DOCUMENT, MAX_VALUES_IN_FILE, for_each_document};
+pub use stream::{Ending, MAX_BYTES, MAX_VALUES_IN_DOCUMENT, MAX_VALUES_IN_FILE, for_each_document};
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -19,7 +19,11 @@ pub fn documents(bytes: &[u8], max_bytes: usize) -> Result<Vec<Value>, Refusal> 
 
 /// The same, for a file of gcloud's.
 pub fn gcloud_documents(bytes: &[u8], max_bytes: usize) -> Result<Vec<Value>, Refusal> {
-    not_empty(&json::file_text(bytes, max_bytes)?, Dialect::Gcloud)
+    let mut documents = Vec::new();
+    for_each_document(&json::file_text(bytes, max_bytes)?, Dialect::Gcloud, |document| {
+        documents.push(document)
+    })?;
+    Ok(documents)
 }
 
 pub fn typed_documents<T: DeserializeOwned>(bytes: &[u8], max_bytes: usize) -> Result<Vec<T>, Refusal> {

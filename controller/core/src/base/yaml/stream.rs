@@ -1,7 +1,7 @@
 //! Builds each document from the parser's events, in one pass that also keeps the limits. The library's own
 //! reader cannot say how a key was written, which decides whether kubectl reads it as the same text.
 
-use std::collections::HashMap;
+use std::{cell::LazyCell, collections::HashMap};
 
 use serde_json::{Value, json};
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, Tag};
@@ -48,21 +48,51 @@ struct Builder {
     values_anchored: usize,
 }
 
+#[derive(PartialEq)]
+pub enum Ending {
+    Plain,
+    /// In a `|` or `>` block with no final newline. kubectl adds one to the text, and Kustomize and gcloud do not.
+    InOpenBlock,
+}
+
 /// Gives `each` every document but the empty ones, and holds only one at a time.
-pub fn for_each_document(text: &str, dialect: Dialect, mut each: impl FnMut(Value)) -> Result<(), Refusal> {
-    let mut builder = Builder::default();
+pub fn for_each_document(
+    text: &str,
+    dialect: Dialect,
+    mut each: impl FnMut(Value),
+) -> Result<Ending, Refusal> {
+    let (mut builder, mut ending) = (Builder::default(), Ending::Plain);
+    let last_line = text.rsplit(['\n', '\r']).next().unwrap_or_default().trim_start();
+    let characters = LazyCell::new(|| text.chars().count());
     for event in Parser::new_from_str(text) {
         let (event, span) = event.map_err(|error| Refusal::Syntax { line: error.marker().line() as u64 })?;
         let line = span.start.line() as u64;
         let complete = match event {
             Event::Scalar(word, style, anchor, tag) if builder.expects_key() => {
-                builder.add_key(&word, style == ScalarStyle::Plain && tag.is_none(), anchor, line)?;
+                builder.add_key(
+                    &word,
+                    style == ScalarStyle::Plain && tag.is_none(),
+                    dialect,
+                    anchor,
+                    line,
+                )?;
                 continue;
             }
             Event::Alias(_) | Event::MappingStart(..) | Event::SequenceStart(..) if builder.expects_key() => {
                 return Err(Refusal::AmbiguousKey { line });
             }
-            Event::Scalar(word, style, anchor, tag) => {
+            Event::Scalar(mut word, style, anchor, tag) => {
+                let is_block = matches!(style, ScalarStyle::Literal | ScalarStyle::Folded);
+                if is_block
+                    && !last_line.is_empty()
+                    && span.end.index() >= *characters
+                    && word.ends_with(&format!("{last_line}\n"))
+                {
+                    ending = Ending::InOpenBlock;
+                    if dialect == Dialect::Gcloud {
+                        word.to_mut().pop();
+                    }
+                }
                 let is_text = match tag.as_deref().and_then(Tag::core_suffix) {
                     Some("binary") => return Err(Refusal::Syntax { line }),
                     Some(name) => name == "str",
@@ -97,7 +127,7 @@ pub fn for_each_document(text: &str, dialect: Dialect, mut each: impl FnMut(Valu
             None => each(complete),
         }
     }
-    Ok(())
+    Ok(ending)
 }
 
 impl Builder {
@@ -118,7 +148,14 @@ impl Builder {
         }
     }
 
-    fn add_key(&mut self, word: &str, is_bare: bool, anchor: usize, line: u64) -> Result<(), Refusal> {
+    fn add_key(
+        &mut self,
+        word: &str,
+        is_bare: bool,
+        dialect: Dialect,
+        anchor: usize,
+        line: u64,
+    ) -> Result<(), Refusal> {
         let size = Size { values: 1, bytes: word.len() };
         self.count(size)?;
         if anchor != 0 {
@@ -127,7 +164,7 @@ impl Builder {
         let Some(Open { value: Value::Object(entries), key, merged, .. }) = self.open.last_mut() else {
             return Ok(());
         };
-        if is_bare {
+        if is_bare && dialect == Dialect::Kubectl {
             check_key(word, entries.is_empty() && merged.is_none(), line)?;
         }
         if entries.contains_key(word) {

@@ -1,5 +1,6 @@
 //! Reads a file of manifests as kubectl does, one document at a time, and refuses what the two could read differently.
 
+use runwitness_crds::API_VERSION;
 use serde_json::{Value, value::RawValue};
 
 use crate::base::{
@@ -14,7 +15,16 @@ pub const MAX_MANIFEST_BYTES: usize = yaml::MAX_BYTES;
 pub fn for_each_document(bytes: &[u8], mut each: impl FnMut(Value)) -> Result<(), Refusal> {
     let text = json::file_text(bytes, MAX_MANIFEST_BYTES)?;
     if !is_json_stream(&text) {
-        return yaml::for_each_document(&text, Dialect::Kubectl, each);
+        let mut is_last_ours = false;
+        let ending = yaml::for_each_document(&text, Dialect::Kubectl, |document| {
+            is_last_ours = document["apiVersion"] == API_VERSION;
+            each(document);
+        })?;
+        return if is_last_ours && ending == yaml::Ending::InOpenBlock {
+            Err(Refusal::OpenBlock)
+        } else {
+            Ok(())
+        };
     }
     let mut in_file = 0;
     for document in serde_json::Deserializer::from_str(&text).into_iter::<&RawValue>().flatten() {
