@@ -60,8 +60,11 @@ pub struct Args {
     /// The commit that the manifests will be reviewed at
     #[arg(long, value_name = "SHA")]
     source_revision: String,
+    /// For GitOps: the observation finds its execution, and drift does not hold a sync
+    #[arg(long)]
+    discover: bool,
     /// Which form of intent to print
-    #[arg(long, default_value = "auto")]
+    #[arg(long, default_value = "job")]
     form: Form,
     /// Vouch that this variable, or the value at this path, is no credential and may be printed
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
@@ -87,6 +90,9 @@ pub async fn run(args: &'static Args, out: &'static Output) -> Outcome {
         (Some(bytes), Some(_)) => Some(Existing::of_file(bytes, &given, &reader.google.ignored)?),
         _ => existing_service(resource, file.as_deref(), &given, &reader).await?,
     };
+    if args.discover && (existing.is_some() || args.form != Form::Job || args.connection_variable.is_some()) {
+        return Err(InvalidOption.at("--discover goes only with a Job, in the job form").into());
+    }
     if let Some(existing) = existing {
         let options = service::Options {
             source_revision,
@@ -119,9 +125,13 @@ pub async fn run(args: &'static Args, out: &'static Output) -> Outcome {
         name,
         environment: args.environment.clone(),
         connection_variable: args.connection_variable.clone(),
+        discover: args.discover,
         not_secret: args.not_secret.clone(),
     };
-    let manifests = manifests(args.form, &kept, &options, &reader, out).await?;
+    // Only the profile form has a connection variable.
+    let form =
+        if args.connection_variable.is_some() && args.form == Form::Job { Form::Profile } else { args.form };
+    let manifests = manifests(form, &kept, &options, &reader, out).await?;
     out.document(&manifests.each_ref().map(yaml::write).join("---\n"), json!({"manifests": manifests}))?;
     Ok(Exit::Yes)
 }

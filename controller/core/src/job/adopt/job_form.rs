@@ -24,11 +24,13 @@ pub fn job_form(job: &Job, options: &Options) -> Result<[Value; 2], Problems> {
         "projectNumber": place.number,
         "notSecret": if_set(names_to_vouch_for(&job.template.template.containers, &options.not_secret)),
         "parity": "Shadow",
+    "readyWhen": options.discover.then_some("Rendered"),
         "job": Job { name: place.resource(&format!("jobs/{name}")), ..without_what_tools_add(job) },
     }));
     Intent::validate(name, &json::typed(&intent, "").map_err(|_| Internal)?)?;
-    let observation =
-        json!({"intentRef": {"name": name}, "sourceRevision": source_revision, "rules": {"reuse": "Forbid"}});
+    let observation = without_nulls(
+        json!({"intentRef": {"name": name}, "sourceRevision": source_revision, "discover": if_set(options.discover), "rules": {"reuse": "Forbid"}}),
+    );
     Ok([
         manifest(Kind::MigrationJobIntent, name, intent),
         manifest(Kind::ExecutionObservation, name, observation),

@@ -15,7 +15,12 @@ use super::doubtful::{Doubtful, not_vouched_for};
 use crate::{
     Diagnostic::{DoubtfulValue, SensitiveValue},
     Problem,
-    base::{diagnostic::child_path, names::*, validate::needs_vouching},
+    base::{
+        credentials::{Suspicion, of_value},
+        diagnostic::child_path,
+        names::*,
+        validate::needs_vouching,
+    },
     google::compare::container_path,
     job::doubtful::doubtful_values,
 };
@@ -30,6 +35,8 @@ pub struct Options {
     pub environment: Option<String>,
     /// Which secret is the database connection, when the Job has several.
     pub connection_variable: Option<String>,
+    /// Whether the observation is to find its execution, and to be the only gate.
+    pub discover: bool,
     /// The variables and the paths that the user vouches for.
     pub not_secret: Vec<String>,
 }
@@ -55,8 +62,10 @@ pub(crate) fn unvouched(
     not_secret: &[String],
 ) -> Vec<Problem> {
     for (position, container) in containers.iter().enumerate() {
-        for EnvVar { name, .. } in
-            container.env.iter().filter(|it| !it.value.is_empty() && needs_vouching(&it.name, &it.value))
+        for EnvVar { name, .. } in container
+            .env
+            .iter()
+            .filter(|it| needs_vouching(&it.name, &it.value) && !shows_that_it_holds_nothing(it))
         {
             let path = child_path(&format!("{}.env", container_path(position, container)), name);
             if doubted.iter().all(|value| value.path != path) {
@@ -67,14 +76,22 @@ pub(crate) fn unvouched(
     not_vouched_for(doubted, not_secret).into_iter().map(|value| DoubtfulValue.at(value.path)).collect()
 }
 
-/// What the user vouched for, as far as the manifest has it: a plain variable, or a path. An empty variable holds nothing.
+/// An empty variable, or a URL with no password and nothing random in it. Admission goes by the name alone, so
+/// it must be told of these.
+fn shows_that_it_holds_nothing(EnvVar { name, value, .. }: &EnvVar) -> bool {
+    value.is_empty() || (value.contains("://") && of_value(name, value) == Suspicion::None)
+}
+
+/// What the user vouched for, as far as the manifest has it: a plain variable, or a path.
 pub(crate) fn names_to_vouch_for(containers: &[Container], not_secret: &[String]) -> BTreeSet<String> {
     let plain = containers
         .iter()
         .flat_map(|container| &container.env)
         .filter(|variable| variable.value_source.is_none());
-    let is_listed =
-        |it: &&EnvVar| not_secret.contains(&it.name) || (it.value.is_empty() && is_secret_shaped(&it.name));
+    let is_listed = |it: &&EnvVar| {
+        not_secret.contains(&it.name)
+            || (needs_vouching(&it.name, &it.value) && shows_that_it_holds_nothing(it))
+    };
     let paths = not_secret.iter().filter(|name| name.contains('.'));
     plain.filter(is_listed).map(|variable| &variable.name).chain(paths).cloned().collect()
 }
