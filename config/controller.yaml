@@ -62,6 +62,10 @@ rules:
       - previewrevisions/status
       - serviceintents/status
     verbs: [patch]
+  # Not even the controller can change or delete a receipt.
+  - apiGroups: [runwitness.dev]
+    resources: [executionreceipts]
+    verbs: [get, list, create]
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, list, watch, create, patch, delete]
@@ -83,6 +87,7 @@ rules:
       - bindingprofiles
       - deploymentintents
       - executionobservations
+      - executionreceipts
       - migrationjobintents
       - previewrevisions
       - serviceintents
@@ -132,6 +137,7 @@ rules:
       - bindingprofiles
       - deploymentintents
       - executionobservations
+      - executionreceipts
       - migrationjobintents
       - previewrevisions
       - serviceintents

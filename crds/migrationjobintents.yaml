@@ -1222,6 +1222,79 @@ spec:
                     - Owned
                     - None
                   type: string
+                runs:
+                  description: The Job's runs since the intent was made.
+                  properties:
+                    count:
+                      description: How many executions the Job is known to have had.
+                      format: int64
+                      type: integer
+                    job:
+                      description: The Job's full name.
+                      type: string
+                    moreUnreviewed:
+                      description: How many older ones there was no room for. It is cleared with the last of the list.
+                      format: int64
+                      type: integer
+                    newest:
+                      description: The last execution that the Job named.
+                      type: string
+                    obstacle:
+                      description: Why the list could not be gone through.
+                      type: string
+                    open:
+                      description: The executions since settledThrough.
+                      items:
+                        properties:
+                          execution:
+                            description: Its name, as gcloud prints it.
+                            type: string
+                          review:
+                            description: What has been made of it so far.
+                            enum:
+                              - Pending
+                              - Matched
+                              - Raised
+                            type: string
+                        required:
+                          - execution
+                          - review
+                        type: object
+                      type: array
+                    settledThrough:
+                      description: Every execution that was created up to this time has ended and was judged, or is from before the intent.
+                      type: string
+                    unreviewed:
+                      description: The executions that matched no bundle or overlapped another, newest first, until each is acknowledged.
+                      items:
+                        properties:
+                          cause:
+                            description: Why it was raised.
+                            enum:
+                              - MatchesNoBundle
+                              - Overlapped
+                              - Deleted
+                            type: string
+                          execution:
+                            description: Its name, as gcloud prints it.
+                            type: string
+                          fields:
+                            description: The paths in which it differs from the intent.
+                            items:
+                              type: string
+                            type: array
+                          startedBy:
+                            description: Who started it, if Google gives a well-formed email address.
+                            type: string
+                        required:
+                          - cause
+                          - execution
+                        type: object
+                      type: array
+                  required:
+                    - job
+                    - settledThrough
+                  type: object
                 state:
                   description: A summary for people. Gate on the conditions, which carry the generation.
                   enum:

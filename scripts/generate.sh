@@ -22,6 +22,8 @@ while read -r kind plural; do
   { banner "the runwitness-crds crate"; "$runwitness" crds "$kind"; } |
     tee "$work/crds/$plural.yaml" >"$work/$chart/files/crds/$plural.yaml"
   echo "  - $plural.yaml" >>"$work/crds/Kustomization"
+  # A receipt has no status, and so no health.
+  [[ $kind != ExecutionReceipt ]] || continue
   { echo "  resource.customizations.health.runwitness.dev_$kind: |"; sed 's/^./    &/' config/argocd/health.lua; } \
     >>"$work/config/argocd/argocd-cm.yaml"
 done < <("$runwitness" crds --json | jq -r '.manifests[].spec.names | "\(.kind) \(.plural)"')

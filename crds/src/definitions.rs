@@ -4,8 +4,8 @@ use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
 use crate::{
-    BindingProfile, DeploymentIntent, ExecutionObservation, Kind, MigrationJobIntent, PreviewRevision,
-    ServiceIntent, job_rules,
+    BindingProfile, DeploymentIntent, ExecutionObservation, ExecutionReceipt, Kind, MigrationJobIntent,
+    PreviewRevision, RECEIPT_SHORT_NAME, ServiceIntent, job_rules,
 };
 
 /// The definition of one kind, ready to apply.
@@ -30,6 +30,30 @@ pub fn definition(kind: Kind) -> Value {
     if kind == Kind::MigrationJobIntent {
         job_rules::add_to(&mut root["properties"]["spec"]);
     }
+    forbid_nulls(root);
+    crd
+}
+
+pub fn receipt_definition() -> Value {
+    let mut crd = json!(ExecutionReceipt::crd());
+    // It is in no category, so that `kubectl delete runwitness --all` leaves the record.
+    crd["spec"]["names"]["shortNames"] = json!([RECEIPT_SHORT_NAME]);
+    let columns = [
+        ("Observation", "observation"),
+        ("Execution", "execution"),
+        ("State", "state"),
+        ("Code", "diagnosticCode"),
+        ("Revision", "sourceRevision"),
+        ("Ended", "completedAt"),
+        ("Started by", "startedBy"),
+    ];
+    let version = &mut crd["spec"]["versions"][0];
+    version["additionalPrinterColumns"] =
+        json!(columns.map(
+            |(name, field)| json!({"name": name, "type": "string", "jsonPath": format!(".spec.{field}")})
+        ));
+    let root = &mut version["schema"]["openAPIV3Schema"];
+    root["description"] = root["properties"]["spec"]["description"].clone();
     forbid_nulls(root);
     crd
 }

@@ -244,6 +244,9 @@ pub struct MigrationJobIntentStatus {
     /// The time of the read that last changed this status.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_at: Option<String>,
+    /// The Job's runs since the intent was made.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runs: Option<crate::RunsStatus>,
     /// Always not-independently-verified: inherited IAM cannot be seen from a Job's policy.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub authorization: Option<String>,

@@ -9,6 +9,8 @@ pub const VERSION: &str = "v1alpha1";
 pub const API_VERSION: &str = "runwitness.dev/v1alpha1";
 /// Changing this annotation asks for a check now.
 pub const REQUESTED_AT: &str = "runwitness.dev/requestedAt";
+/// On an intent, this annotation names the unreviewed executions that someone has looked into.
+pub const ACKNOWLEDGED: &str = "runwitness.dev/acknowledged";
 /// On a production preview, this annotation names the revision that may be made.
 pub const APPROVED: &str = "runwitness.dev/approved";
 

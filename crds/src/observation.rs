@@ -50,10 +50,13 @@ pub struct ExecutionObservationSpec {
     /// Keeps polling through 404 until the execution first appears.
     #[serde(default)]
     pub await_creation: bool,
+    /// Finds the newest execution that has the bundle's image and configuration, unless one is bound.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub discover: bool,
     /// What the execution must be, besides a successful run of the bundle.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rules: Option<ObservationRules>,
-    /// How many receipts to keep, one for each finish. From 0 to 1000.
+    /// How many receipts status.receipts lists, from 0 to 1000. Every ExecutionReceipt is kept, whatever this says.
     #[serde(default = "number::<100>")]
     #[x_kube(validation = rule("ASDEPLOY170", "self >= 0 && self <= 1000", "must be from 0 to 1000"))]
     pub receipts_kept: i64,
@@ -140,7 +143,7 @@ pub struct ExecutionObservationStatus {
     /// The last ten verdicts before this one, and executions that were replaced before theirs, newest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub previous: Vec<PreviousVerdict>,
-    /// The digests of the receipts that are kept, newest first. `runwitness history` reads them.
+    /// The digests of the latest receipts, newest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub receipts: Vec<String>,
 }

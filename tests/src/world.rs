@@ -155,11 +155,6 @@ impl World {
         self.list("ConfigMap").iter().map(|map| text(&map["metadata"]["name"]).to_owned()).collect()
     }
 
-    /// The same, without those that hold receipts.
-    pub fn bundle_maps(&self) -> Vec<String> {
-        self.config_maps().into_iter().filter(|name| !name.contains("-exo-")).collect()
-    }
-
     /// Every status that a controller stored for objects of this name and kind, in order.
     pub fn history(&self, object: &str) -> Vec<Value> {
         let path = object_path(&self.namespace, &format!("{object}/status"));

@@ -252,7 +252,7 @@ fn the_controller_stores_no_credential() {
     for object in [INTENT, "svi/orders-staging", "prv/pr-1"] {
         assert!(is_stalled(&world.reaches(object, "RW122")));
     }
-    assert_eq!(world.bundle_maps().iter().filter(|name| *name != "kube-root-ca.crt").count(), 0);
+    assert_eq!(world.config_maps().iter().filter(|name| *name != "kube-root-ca.crt").count(), 0);
 }
 
 #[test]

@@ -21,7 +21,7 @@ fn result(world: &World) -> Value {
         };
         leaves.filter(|(pointer, _)| !varies(pointer)).collect::<Value>()
     };
-    json!([stable(INTENT), stable(OBSERVATION), world.bundle_maps(), world.config_maps().len()])
+    json!([stable(INTENT), stable(OBSERVATION), world.config_maps(), world.config_maps().len()])
 }
 
 /// Two releases, the second of which must prune a stale ConfigMap. `wait` stands for waiting on a status.
@@ -47,7 +47,7 @@ fn release(world: &World, mut wait: impl FnMut(&dyn Fn() -> bool)) {
     world.plane.admin.expect(Method::POST, &object_path(&world.namespace, "ConfigMap"), &stale);
     world.edit(INTENT, json!({"sourceRevision": NEXT_REVISION}));
     wait(&is(INTENT, "Drifted"));
-    wait(&|| world.bundle_maps().len() == 2);
+    wait(&|| world.config_maps().len() == 2);
 }
 
 fn deadline_and_verdict_never_changed(world: &World) {
@@ -136,7 +136,7 @@ fn a_lasting_outage_shows_and_a_restarted_api_server_loses_nothing() {
     world.plane.resume_api_server();
     assert_eq!(world.reaches(OBSERVATION, "Succeeded")["deadline"], deadline);
     until("the probe to pass", || controller.is_ready());
-    assert!(is_ready(&world.check(INTENT)) && world.bundle_maps().len() == 1);
+    assert!(is_ready(&world.check(INTENT)) && world.config_maps().len() == 1);
 }
 
 #[test]

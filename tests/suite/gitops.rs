@@ -87,7 +87,7 @@ fn releases_through_argo_cd() {
 
     argo.refresh();
     pause(2.0);
-    assert_eq!((argo.status()["sync"]["status"].take(), world.bundle_maps().len()), (json!("Synced"), 2));
+    assert_eq!((argo.status()["sync"]["status"].take(), world.config_maps().len()), (json!("Synced"), 2));
     assert_eq!(world.status(OBSERVATION)["executionResourceName"], first);
 
     // The migration changes under the same revision, and so does the workload that needs it.
@@ -117,6 +117,73 @@ fn releases_through_argo_cd() {
     world.run(&format!("runwitness wait exo/migrate --execution {replaced}")).exits(2, "RW131");
     world.google.finish(&last, Outcome::Succeeded);
     completes("changed");
+}
+
+#[test]
+fn with_discover_a_release_and_its_revert_need_nothing_but_git_and_gcloud() {
+    process::with_only_loopback(discovers_through_argo_cd);
+}
+
+/// It follows docs/first-release.md.
+fn discovers_through_argo_cd() {
+    let world = World::on(ControlPlane::with_chart(), "orders");
+    let (_controller, observation) = (world.controller(""), "exo/orders-migrate");
+    world.google.state().script = Some((Outcome::Succeeded, Duration::from_millis(300)));
+    world.run("git init --initial-branch main git").ok();
+    commit(&world, REVISION);
+    git(&world, "rm profile.yaml");
+    world.google.deploy(JOB, json!({"template": {"template": {"containers": [{"image": IMAGE}]}}}));
+    let page = read(repository("docs/first-release.md"));
+    let blocks: Vec<_> = page.split("```sh\n").skip(1).filter_map(|rest| rest.split("```").next()).collect();
+    let shell = |containing: &str, revision: &str, image: &str| {
+        let block = blocks
+            .iter()
+            .find(|block| block.contains(containing))
+            .unwrap()
+            .replace("git push", "")
+            .replace("deploy/", "git/")
+            .replace("-f deploy", "-f git");
+        let block = block.replace(
+            "git commit",
+            "git -C git add . && git -C git -c user.name=pipeline -c user.email=pipeline@example.com commit",
+        );
+        Ran::of(world.command("bash -e -c").arg(block).env("SHA", revision).env("IMAGE", image)).ok();
+    };
+    let deployed = |revision: &str| {
+        let annotation = || {
+            world
+                .get("Deployment/orders")
+                .map(|it| it["spec"]["template"]["metadata"]["annotations"]["source-revision"].clone())
+        };
+        annotation().is_some_and(|found| found == revision)
+    };
+    let release = |revision: &str, image: &str| {
+        world.write("git/workload.yaml", world.read("git/workload.yaml").replace(REVISION, revision));
+        shell("runwitness set", revision, image);
+    };
+
+    shell("runwitness adopt", REVISION, IMAGE);
+    release(REVISION, IMAGE);
+    let argo = ArgoCd::start(&world);
+    world.reaches(observation, "Discovering");
+    shell("jobs execute", REVISION, IMAGE);
+    until("the workload", || deployed(REVISION));
+    let first = world.status(observation)["executionResourceName"].take();
+
+    release(NEXT_REVISION, &image("next"));
+    argo.refresh();
+    world.reaches(observation, "Discovering");
+    pause(4.0);
+    assert!(deployed(REVISION));
+    shell("jobs execute", NEXT_REVISION, IMAGE);
+    until("the next workload", || deployed(NEXT_REVISION));
+
+    until("the sync", || argo.status()["operationState"]["phase"] == "Succeeded");
+    git(&world, "revert --no-edit HEAD");
+    argo.refresh();
+    until("the revert", || deployed(REVISION));
+    assert_eq!(world.status(observation)["executionResourceName"], first);
+    assert_eq!(condition(&world.check("mji/orders-migrate"), "RunsReviewed")["status"], "True");
 }
 
 #[test]

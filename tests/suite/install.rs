@@ -74,7 +74,11 @@ fn meets_the_restricted_level(plane: &ControlPlane) {
 fn can(plane: &ControlPlane, who: &str, what: &str) -> bool {
     let words: Vec<_> = what.split(' ').collect();
     let (resource, subresource) = words[1].split_once('/').unwrap_or((words[1], ""));
-    let (group, resource) = Kind::from_alias(resource).map_or(("", resource), |kind| (GROUP, kind.plural()));
+    let (group, resource) = match Kind::from_alias(resource) {
+        Some(kind) => (GROUP, kind.plural()),
+        None if resource == "exr" => (GROUP, runwitness_crds::RECEIPT_PLURAL),
+        None => ("", resource),
+    };
     let asked = json!({
         "verb": words[0],
         "group": group,
@@ -96,9 +100,15 @@ fn helm_installs_upgrades_and_uninstalls_and_the_crds_stay() {
     starts_closed(&world);
     proves_a_migration(&world);
     assert!(can(plane, ACCOUNT, "patch mji/status"));
-    for forbidden in
-        ["get secrets", "list secrets runwitness-system", "patch mji", "delete exo", "create pods"]
-    {
+    for forbidden in [
+        "get secrets",
+        "list secrets runwitness-system",
+        "patch mji",
+        "delete exo",
+        "create pods",
+        "patch exr",
+        "delete exr",
+    ] {
         assert!(!can(plane, ACCOUNT, forbidden), "{forbidden}");
     }
 

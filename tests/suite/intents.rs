@@ -73,12 +73,12 @@ fn five_bundles_are_kept_and_any_that_an_open_observation_pins() {
         world.edit(INTENT, json!({"image": image(&release.to_string())}));
         world.reaches(INTENT, "Drifted");
     }
-    until("the pruning", || world.bundle_maps().len() == 6);
+    until("the pruning", || world.config_maps().len() == 6);
     assert!(world.get(&first).is_some());
     world.google.finish(&execution, Outcome::Succeeded);
     assert_eq!(world.reaches(OBSERVATION, "Superseded")["previous"][0]["state"], "Succeeded");
     until("the pinned bundle to go", || world.get(&first).is_none());
-    assert_eq!((world.bundle_maps().len(), items(&world.status(INTENT)["history"]).len()), (5, 4));
+    assert_eq!((world.config_maps().len(), items(&world.status(INTENT)["history"]).len()), (5, 4));
 }
 
 #[test]
@@ -187,7 +187,7 @@ fn deletion_needs_no_controller_and_the_garbage_collector_takes_the_bundles() {
     running(&world);
     drop(controller);
     world.google.fail("", Fault::Hang, ALWAYS);
-    assert_eq!(world.bundle_maps().len(), 1);
+    assert_eq!(world.config_maps().len(), 1);
     world.run("kubectl delete runwitness --all --timeout 60s").exits(0, "deleted");
-    until("the garbage collector", || world.bundle_maps().is_empty());
+    until("the garbage collector", || world.config_maps().is_empty());
 }

@@ -1,16 +1,5 @@
 //! Receipts, from the controller and from the command, and all that reads them.
 
-use std::{
-    collections::BTreeSet,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::SeqCst},
-        mpsc,
-    },
-};
-
-use runwitness_testbed::proxy::Fault::{LoseReply, Refuse};
-
 use crate::prelude::*;
 
 const PREDICATE: &str = "https://runwitness.dev/attestation/execution/v2";
@@ -179,114 +168,12 @@ fn the_controller_signs_a_success_and_wait_hands_its_receipt_over() {
     cosign(&world, "key.pub", "receipt.json", &format!("bundle/{PLAN}")).ok();
     world.run("runwitness history migrate").exits(0, "pipeline@demo-project.iam.gserviceaccount.com   yes");
 
-    let newest = world.status(OBSERVATION)["receipts"][0].take();
-    let map = format!("ConfigMap/migrate-exo-{}", &text(&newest)[7..19]);
-    assert_eq!(world.get(&map).unwrap()["immutable"], true);
-    world.delete(&map);
-    world.run("runwitness history migrate").exits(2, "RW142").exits(2, "Failed");
+    let stored = format!("exr/migrate-exr-{}", &text(&world.status(OBSERVATION)["receipts"][0])[7..19]);
+    world.run("kubectl get exr").exits(0, "ASDEPLOY183");
+    world
+        .run(&format!(r#"kubectl patch {stored} --type merge --patch {{"spec":{{"state":"Failed"}}}}"#))
+        .exits(1, "cannot be changed");
+    world.run(&format!("kubectl delete {stored}")).ok();
+    world.run("runwitness history migrate").exits(0, "RW142").exits(0, "Failed");
     world.run("runwitness wait exo/migrate --receipt receipt.json").exits(2, "RW142");
-}
-
-#[test]
-fn a_receipt_that_is_refused_holds_no_verdict_back_and_is_stored_later() {
-    let world = deployed_world();
-    let _controller = world.controller("");
-    world.reaches(INTENT, "Matched");
-    world.proxy.inject(|method, path| {
-        (method == Method::POST && path.contains("/configmaps")).then_some(Refuse(403))
-    });
-    world.bind(OBSERVATION, &world.google.executed(JOB, Outcome::Succeeded));
-    world.reaches(OBSERVATION, "Succeeded");
-    let is_it = |event: &Value| event["reason"] == "ReceiptNotStored";
-    checks::note_codes(text(
-        &eventually("an Event", || world.list("Event").into_iter().find(is_it))["message"],
-    ));
-    world.proxy.heal();
-    until("the receipt", || world.run("runwitness history migrate").code == 0);
-}
-
-/// For a list that names no version, the API server may read every ConfigMap of the namespace from etcd.
-#[test]
-fn a_verdict_lists_receipts_from_the_servers_cache_and_a_restart_lists_none() {
-    let world = deployed_world();
-    let (record, lists) = mpsc::channel();
-    world.proxy.inject(move |method, path| {
-        if method == Method::GET && path.contains("/configmaps?") && path.contains("receipt") {
-            record.send(path.to_owned()).unwrap();
-        }
-        None
-    });
-    let controller = world.controller("");
-    world.reaches(INTENT, "Matched");
-    world.bind(OBSERVATION, &world.google.executed(JOB, Outcome::Succeeded));
-    let list = eventually("a list of receipts", || lists.try_recv().ok());
-    assert!(list.contains("resourceVersion=0"), "{list}");
-    drop(controller);
-
-    let restarted = world.controller("");
-    until("a reconcile", || restarted.metric(&["reconcile_total", "ExecutionObservation"]) > 0.0);
-    assert_eq!(lists.try_recv().ok(), None);
-}
-
-#[test]
-fn after_120_releases_and_a_kill_after_each_kind_of_write_history_has_the_last_100_once_each() {
-    let world = deployed_world();
-    world.google.state().settles_at_once = true;
-    let start = || world.controller("--reads-per-minute 0");
-    let (mut controller, mut executions) = (start(), Vec::new());
-    for release in 0..120 {
-        // From release 100 on, a finish is a pin, a receipt, a verdict, and the deletion of the oldest receipt.
-        let fatal = match release % 100 {
-            5 | 15 => Some((Method::POST, "/configmaps", 1)),
-            7 => Some((Method::PATCH, "/executionobservations/", 1)),
-            9 | 17 => Some((Method::PATCH, "/executionobservations/", 2)),
-            11 if release > 100 => Some((Method::DELETE, "/configmaps", 1)),
-            _ => None,
-        };
-        let revision = format!("{release:040x}");
-        [INTENT, OBSERVATION]
-            .iter()
-            .for_each(|object| world.edit(object, json!({"sourceRevision": revision})));
-        world.status_when(INTENT, "rendered", |status| status["bundle"]["sourceRevision"] == revision);
-        world.status_when(OBSERVATION, "seen", |_| true);
-
-        let has_written = Arc::new(AtomicBool::new(false));
-        if let Some((fatal_method, part, mut left)) = fatal.clone() {
-            let has_written = has_written.clone();
-            world.proxy.inject(move |method, path| {
-                left -= i32::from(*method == fatal_method && path.contains(part) && !path.contains("-mji-"));
-                (left == 0 && !has_written.swap(true, SeqCst)).then_some(LoseReply)
-            });
-        }
-        let execution =
-            world.google.executed(JOB, if release % 7 == 0 { Outcome::Failed } else { Outcome::Succeeded });
-        world.edit(
-            OBSERVATION,
-            json!({"executionResourceName": execution, "executionSourceRevision": revision}),
-        );
-        if fatal.is_some() {
-            until("the fatal write", || has_written.load(SeqCst));
-            // Long enough for it to land, and for a second finish to have another time.
-            pause(1.1);
-            controller.signal(Signal::KILL);
-            world.proxy.heal();
-            controller = start();
-        }
-        world.status_when(OBSERVATION, "finished", |status| status["finishedAt"].is_string());
-        executions.push(json!([execution, revision]));
-    }
-
-    let kept = history(&world, "--out receipts");
-    let listed: Vec<_> =
-        kept.iter().rev().map(|it| json!([it["execution"]["name"], it["sourceRevision"]])).collect();
-    assert_eq!(listed, executions[20..]);
-    let written = files(&world.path("receipts"));
-    assert_eq!(BTreeSet::from_iter(written.values()).len(), 100);
-    written.values().for_each(|receipt| checks::no_leak("a receipt", receipt));
-    assert_eq!(history(&world, &format!("--source-revision {:040x}", 50)).len(), 1);
-
-    let stored = || world.config_maps().iter().filter(|name| name.contains("-exo-")).count();
-    until("the surplus to go", || stored() == 100);
-    world.edit(OBSERVATION, json!({"receiptsKept": 3}));
-    until("fewer to be kept", || stored() == 3);
 }

@@ -9,6 +9,20 @@ groups:
         annotations:
           summary: "{{ $labels.kind }} {{ $labels.resource_namespace }}/{{ $labels.name }} no longer matches Cloud Run"
           runbook: docs/operating.md#runwitnessdrift
+      # An apply that never comes would hide any edit by hand for ever.
+      - alert: RunwitnessNeverApplied
+        expr: max by (kind, resource_namespace, name) (runwitness_resource_info{reason="AwaitingApply"})
+        for: 2h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.kind }} {{ $labels.resource_namespace }}/{{ $labels.name }} has not been applied for two hours"
+          runbook: docs/operating.md#runwitnessneverapplied
+      - alert: RunwitnessUnreviewedRun
+        expr: max by (resource_namespace, name) (runwitness_unreviewed_executions) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The Job of {{ $labels.resource_namespace }}/{{ $labels.name }} has unreviewed runs: {{ $value }}"
+          runbook: docs/operating.md#runwitnessunreviewedrun
       - alert: RunwitnessPublicJob
         expr: max by (resource_namespace, name) (runwitness_resource_info{code="ASDEPLOY153"})
         labels: {severity: critical}

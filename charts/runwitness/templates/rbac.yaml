@@ -1,5 +1,5 @@
 {{- $name := include "runwitness.name" . }}
-{{- $plurals := include "runwitness.plurals" . | fromJsonArray }}
+{{- $plurals := without (include "runwitness.plurals" . | fromJsonArray) "executionreceipts" }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -31,6 +31,10 @@ rules:
       - {{ . }}/status
       {{- end }}
     verbs: [patch]
+  # Not even the controller can change or delete a receipt.
+  - apiGroups: [runwitness.dev]
+    resources: [executionreceipts]
+    verbs: [get, list, create]
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, list, watch, create, patch, delete]

@@ -1,4 +1,4 @@
-{{- /* None of these can write a status, so none can forge a verdict. */}}
+{{- /* None of these can write a status or a receipt, so none can forge a verdict. */}}
 {{- if and .Values.rbac.userRoles (not .Values.watchNamespaces) }}
 {{- $name := include "runwitness.name" . }}
 {{- $plurals := include "runwitness.plurals" . | fromJsonArray }}
@@ -25,7 +25,7 @@ metadata:
 rules:
   - apiGroups: [runwitness.dev]
     resources:
-      {{- without $plurals "bindingprofiles" | toYaml | nindent 6 }}
+      {{- without $plurals "bindingprofiles" "executionreceipts" | toYaml | nindent 6 }}
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
 ---
 # A profile chooses the project, identity and secrets that a job runs with, so this is not aggregated.

@@ -6,6 +6,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
+use jiff::Timestamp;
 use kube::core::{DynamicResourceScope, ObjectMeta};
 use runwitness_core::{
     Diagnostic::ObjectUnreadable,
@@ -15,7 +16,7 @@ use runwitness_core::{
     google::service::ServiceId,
     job::profile_form::profile::Profile,
 };
-use runwitness_crds::{APPROVED, GROUP, Input, Kind, REQUESTED_AT, Spec, VERSION};
+use runwitness_crds::{ACKNOWLEDGED, APPROVED, GROUP, Input, Kind, REQUESTED_AT, Spec, VERSION};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, value::RawValue};
 
@@ -86,6 +87,8 @@ pub struct Object {
     pub deleting: bool,
     pub requested_at: Option<String>,
     pub approved: Option<String>,
+    pub acknowledged: Option<String>,
+    pub created_at: Option<Timestamp>,
     spec: Option<Box<RawValue>>,
     status: Option<Box<RawValue>>,
     /// Hundreds of intents can share a profile, so it is validated once.
@@ -176,6 +179,8 @@ impl WireObject {
             deleting: metadata.deletion_timestamp.is_some(),
             requested_at: annotations.remove(REQUESTED_AT),
             approved: annotations.remove(APPROVED),
+            acknowledged: annotations.remove(ACKNOWLEDGED),
+            created_at: metadata.creation_timestamp.map(|time| time.0),
             spec,
             status,
             profile: OnceLock::new(),
@@ -189,7 +194,7 @@ fn needed_metadata<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<
     metadata.managed_fields = None;
     metadata.labels = None;
     if let Some(annotations) = &mut metadata.annotations {
-        annotations.retain(|key, _| key == REQUESTED_AT || key == APPROVED);
+        annotations.retain(|key, _| [REQUESTED_AT, APPROVED, ACKNOWLEDGED].contains(&key.as_str()));
     }
     Ok(metadata)
 }

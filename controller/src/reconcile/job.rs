@@ -1,5 +1,7 @@
 //! `MigrationJobIntent`: validate, bind, render, store, then compare with the deployed Job.
 
+use std::time::Duration;
+
 use runwitness_core::{
     Diagnostic::{NoJobs, WaitingForObservation, WaitingForProfile},
     Problem, Problems,
@@ -8,22 +10,23 @@ use runwitness_core::{
         doubtful::require_none_sure,
         format,
         intent::Intent,
-        parity::{self, Mode, Parity},
+        parity::Mode,
         release::Release,
-        status as job_status,
+        runs, status as job_status,
         status::{Comparison, Unrendered},
     },
     observation::proof,
-    status::Report,
+    status::{Report, schedule::Latest},
 };
 use runwitness_crds::{
     BundleStatus, ExecutionObservationStatus, ExecutionState, Kind, MigrationJobIntentSpec,
-    MigrationJobIntentStatus as Status, ParityMode,
+    MigrationJobIntentStatus as Status, ParityMode, RunLedger,
 };
 
 use super::{
     Context, Obstacle, Outcome, Pass, Reconcile,
     context::Inputs,
+    job_check::{self, Check},
     periodic::{Periodic, Poll, Question},
     store,
 };
@@ -34,7 +37,7 @@ use crate::{
 
 #[derive(Default)]
 pub struct Memory {
-    periodic: Option<Periodic<Parity>>,
+    periodic: Option<Periodic<Check>>,
     /// The DeploymentIntent's request that the status on its way answers.
     answered_recheck: Option<u64>,
 }
@@ -50,7 +53,16 @@ impl Reconcile for MigrationJobIntentSpec {
     ) -> Result<Outcome, ApiError> {
         let recheck = pass.context.cache.rechecks.last_asked(&pass.object.key);
         let outcome = render_and_compare(&self, pass, status, &mut memory.periodic, recheck).await?;
-        let Outcome::Write(report) = outcome else { return Ok(outcome) };
+        if let Some(runs) = &mut status.runs {
+            runs::acknowledge(runs, pass.object.acknowledged.as_deref());
+        }
+        let is_looking = memory.periodic.is_some();
+        let with_runs = |report| runs::with_condition(report, status.runs.as_ref(), is_looking);
+        let report = match outcome {
+            Outcome::Write(report) => with_runs(report),
+            Outcome::WriteAndRetry(report) => return Ok(Outcome::WriteAndRetry(with_runs(report))),
+            Outcome::Postpone => return Ok(Outcome::Postpone),
+        };
         memory.answered_recheck = report.answers_request().then_some(recheck);
         let holding = holding_observations(pass, &status.bundles);
         Ok(Outcome::Write(if holding.is_empty() {
@@ -62,15 +74,19 @@ impl Reconcile for MigrationJobIntentSpec {
 
     fn unreadable(status: &mut Status, problem: Problem) -> Report {
         status.bundles.inputs.clear();
-        unrendered(status, &problem.into())
+        runs::with_condition(unrendered(status, &problem.into()), status.runs.as_ref(), false)
     }
 
     async fn after_write(
         pass: &Pass<'_>,
-        _: &Status,
+        previous: &Status,
         status: &Status,
         memory: &mut Memory,
     ) -> Result<(), ApiError> {
+        for raised in runs::newly_raised(previous, status) {
+            pass.context.events.publish(&pass.object, raised.diagnostic.reason(), &raised.to_string(), true);
+            tracing::warn!(object = %pass.object.key, execution = raised.fields.first(), code = raised.diagnostic.code(), "unreviewed");
+        }
         let (Context { cache, queue, .. }, key) = (pass.context, &pass.object.key);
         if memory.answered_recheck.take().is_some_and(|request| cache.rechecks.answer(key, request)) {
             for deployment in cache.referrers(key, Kind::DeploymentIntent) {
@@ -86,7 +102,7 @@ async fn render_and_compare(
     spec: &MigrationJobIntentSpec,
     pass: &mut Pass<'_>,
     status: &mut Status,
-    periodic: &mut Option<Periodic<Parity>>,
+    periodic: &mut Option<Periodic<Check>>,
     recheck: u64,
 ) -> Result<Outcome, ApiError> {
     let before = status.clone();
@@ -119,14 +135,32 @@ async fn render_and_compare(
         status: &before.common,
         stored: stored.as_ref(),
     };
-    let poll = Periodic::poll(periodic, pass, question, async move |reader| {
-        reader
-            .recorded(|recording| parity::check_release(&release, mode, &reader.google.ignored, recording))
-            .await
-    });
-    let Poll::Known(latest) = poll else { return Ok(Outcome::Postpone) };
+    let ledger = open_ledger(pass, &release, before.bundles.bundle.is_none(), status);
+    let (earlier_bundles, cluster) = (runs::earlier_bundles(status), pass.context.cluster.clone());
+    let check = job_check::Question { release, mode, ledger, earlier_bundles, cluster };
+    let Poll::Known(latest) = Periodic::poll(periodic, pass, question, |reader| check.ask(reader)) else {
+        return Ok(Outcome::Postpone);
+    };
+    if let (Latest::Answer { answer: Check { runs: Some(accounted), .. }, .. }, Some(runs)) =
+        (latest, &mut status.runs)
+    {
+        accounted.record_in(runs);
+    }
+    let latest = &latest.map(|check| check.parity.clone());
     let comparison = Comparison { digest: &digest, mode: spec.parity, latest, stored };
     Ok(Outcome::Write(job_status::compared(status, &comparison, spec.ready_when)))
+}
+
+/// A new intent's ledger begins when it was made, and any other's now, since its earlier bundles are not known.
+fn open_ledger(pass: &Pass<'_>, release: &Release, is_new: bool, status: &mut Status) -> RunLedger {
+    // The API server gives whole seconds.
+    let created = pass.object.created_at.map(|time| units::after(time, Duration::from_secs(1)));
+    let job = release
+        .first_job_name()
+        .map(|(place, name)| place.resource(&format!("jobs/{name}")))
+        .unwrap_or_default();
+    runs::open_ledger(&mut status.runs, &job, created.filter(|_| is_new).unwrap_or(pass.now).min(pass.now))
+        .clone()
 }
 
 /// The names of the observations that the intent must not be Ready beside.

@@ -2,7 +2,9 @@
 
 mod context;
 mod deployment;
+mod discovery;
 mod job;
+mod job_check;
 mod observation;
 mod periodic;
 mod planned;
@@ -93,7 +95,12 @@ impl Obstacle {
 }
 
 /// Works the queue while this replica leads. It ends only if the Lease is lost.
-pub async fn lead(context: &Context, health: &Health, election: Option<&Leadership>) -> Problem {
+pub async fn lead(
+    context: &Context,
+    namespaces: &[String],
+    health: &Health,
+    election: Option<&Leadership>,
+) -> Problem {
     // A replica that waits its turn keeps its cache warm, so that it takes over at once.
     while !health.is_synced() {
         sleep(Duration::from_millis(10)).await;
@@ -102,7 +109,10 @@ pub async fn lead(context: &Context, health: &Health, election: Option<&Leadersh
     let work = async {
         tracing::info!("leading");
         context.metrics.leader.set(1);
-        join_all((0..WORKERS).map(|_| worker.work())).await;
+        // `reuse` reads only ExecutionReceipts, so no verdict is reached before the earlier ones are there.
+        let are_all_moved = receipts::migrate_patiently(&context.cluster, namespaces).await;
+        let workers = join_all((0..WORKERS).map(|_| worker.work()));
+        tokio::join!(workers, receipts::keep_migrating(&context.cluster, namespaces, are_all_moved));
     };
     match election {
         Some(election) => election.lead(work).await,

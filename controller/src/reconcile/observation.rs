@@ -1,5 +1,6 @@
 //! `ExecutionObservation`: fetches what the lifecycle asks for, and keeps its read under way.
 
+use futures::future::try_join_all;
 use jiff::Timestamp;
 use runwitness_cloudrun::Purpose;
 use runwitness_core::{
@@ -10,11 +11,14 @@ use runwitness_core::{
     google::reply::ReadError,
     observation::{
         Observation,
+        discovery::Quest,
         lifecycle::{self, Action, Basis, Facts, Fetched, LiveIntent, Polling, Then},
+        record::{self, Record},
         status as observation_status,
         status::Ended,
     },
-    status::Report,
+    proof::receipt::Statement,
+    status::{Gate, Report},
     witness::execution::Reading,
 };
 use runwitness_crds::{
@@ -22,7 +26,7 @@ use runwitness_crds::{
     MigrationJobIntentStatus, PreviousVerdict,
 };
 
-use super::{Outcome, Pass, Reconcile, receipts::Receipts};
+use super::{Outcome, Pass, Reconcile, discovery::Discovery, receipts::LastReceipt};
 use crate::{
     cluster::{ApiError, Cluster, Key, Namespaced},
     google::{Limits, TimedReading},
@@ -35,7 +39,8 @@ pub struct Memory {
     running: Option<Background<TimedReading>>,
     /// What the running read was started for.
     running_for: Option<Basis>,
-    receipts: Receipts,
+    last_receipt: LastReceipt,
+    discovery: Discovery,
 }
 
 impl Reconcile for ExecutionObservationSpec {
@@ -52,6 +57,7 @@ impl Reconcile for ExecutionObservationSpec {
         let intent = object.key.sibling(Kind::MigrationJobIntent, &self.intent_ref.name);
         let stored = status.clone();
         let cached_intent = context.cache.get(&intent).filter(|intent| !intent.deleting);
+        let found = memory.discovery.found();
         let mut facts = Facts {
             spec: &self,
             generation: object.generation,
@@ -65,14 +71,27 @@ impl Reconcile for ExecutionObservationSpec {
             others: other_observations(&self, pass, &intent),
             is_pinned_bundle_cached: is_pinned_bundle_cached(pass, &intent, &stored),
             bundle: Fetched::NotAsked,
+            receipts: None,
+            found: found.as_ref(),
         };
-        let (report, then, finish) = loop {
+        let (mut report, then, finish) = loop {
             match lifecycle::advance(&facts, &mut memory.polling) {
                 Action::FetchIntent => {
                     facts.live_intent = live_intent(&context.cluster, &intent).await?.into()
                 }
                 Action::FetchBundle(name) => {
                     facts.bundle = context.cluster.files(&intent.namespace, &name).await?.into()
+                }
+                Action::FetchReceipts(execution) => {
+                    facts.receipts = Some(
+                        receipts_about(
+                            &context.cluster,
+                            &intent.namespace,
+                            &execution,
+                            &self.source_revision,
+                        )
+                        .await?,
+                    )
                 }
                 Action::Write { status: decided, report, then, finish } => {
                     *status = *decided;
@@ -82,15 +101,30 @@ impl Reconcile for ExecutionObservationSpec {
         };
 
         memory.set_reading(then == Then::Read, pass);
-        // Receipts outlive every subject. A count that is not valid deletes none.
+        // Receipts outlive every subject.
         status.receipts.clone_from(&stored.receipts);
-        let most = usize::try_from(self.receipts_kept).unwrap_or(usize::MAX);
-        memory.receipts.keep(pass, &mut status.receipts, finish, most).await?;
+        if let Some(statement) = finish {
+            match memory.last_receipt.store(pass, statement).await {
+                Ok(digest) => observation_status::list_receipt(status, &digest, self.receipts_kept),
+                Err(error) if error.is_refusal() => {
+                    *status = stored.clone();
+                    return Ok(Outcome::WriteAndRetry(observation_status::without_receipt(
+                        status, &self, pass.now,
+                    )));
+                }
+                Err(error) => return Err(error),
+            }
+        }
+
+        let quest = Quest::of(&self, status, facts.cached_intent.as_ref());
+        memory.discovery.pursue(pass, quest, Observation::validate(&self).ok()).await?;
+        if let Some(obstacle) = memory.discovery.obstacle().filter(|_| report.gate == Gate::Waiting) {
+            report = Report::new(Gate::Waiting, obstacle);
+        }
         if let Then::WakeAt(due) = then {
             pass.wake_at(due);
         }
-        let is_obstructed = then == Then::TryAgainLater || !memory.receipts.are_all_stored();
-        Ok(if is_obstructed { Outcome::WriteAndRetry(report) } else { Outcome::Write(report) })
+        Ok(if then == Then::TryAgainLater { Outcome::WriteAndRetry(report) } else { Outcome::Write(report) })
     }
 
     fn unreadable(status: &mut Status, problem: Problem) -> Report {
@@ -128,7 +162,7 @@ impl Reconcile for ExecutionObservationSpec {
                 }
             }
         }
-        memory.receipts.prune(pass, &previous.receipts, &status.receipts).await
+        Ok(())
     }
 }
 
@@ -183,6 +217,19 @@ async fn live_intent(cluster: &Cluster, key: &Key) -> Result<Option<LiveIntent>,
     let status: MigrationJobIntentStatus = intent.status();
     let is_current = cluster.has_current_status(&intent, &status.common, &status.bundles.inputs).await?;
     Ok(Some(LiveIntent { status, is_current }))
+}
+
+async fn receipts_about(
+    cluster: &Cluster,
+    namespace: &str,
+    execution: &str,
+    revision: &str,
+) -> Result<Vec<Statement>, ApiError> {
+    let selectors = [record::of_execution(execution), record::of_revision(revision)];
+    let lists =
+        try_join_all(selectors.iter().map(|selector| cluster.list_receipts(Some(namespace), selector)))
+            .await?;
+    Ok(lists.into_iter().flatten().filter_map(|(_, text)| Some(Record::read(text).ok()?.statement)).collect())
 }
 
 fn other_observations(spec: &ExecutionObservationSpec, pass: &Pass<'_>, intent: &Key) -> Vec<Status> {

@@ -1,111 +1,111 @@
-//! Keeps a receipt for each finish of an observation.
+//! Stores the receipt of a finish before the status that shows it, and moves those of version 0.1 over.
 //!
-//! A receipt is stored first, and counts only once the status that finishes lists it. So a crash between the two
-//! leaves one that does not count, and is pruned. None is lost, and none counts twice.
+//! A crash between the two writes leaves a second receipt of the same verdict. None is ever lost.
 
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
 use runwitness_core::{
     Diagnostic::{Internal, ReceiptNotStored},
-    Problem,
     base::names::Digest,
+    observation::record::Record,
     proof::receipt::{ObservationName, Statement},
 };
+use tokio::time::sleep;
 
 use super::Pass;
 use crate::{
-    cluster::{ApiError, receipts::name_of},
+    cluster::{ApiError, Cluster, receipts::ReceiptMap},
     signing::receipt_file,
 };
 
-#[derive(Default)]
-pub struct Receipts {
-    /// Those that a quota or a policy has refused. A verdict does not wait for them.
-    unstored: Vec<String>,
-    /// From a change of the list until the surplus is gone.
-    is_pruning_due: bool,
-}
+/// A restore can bring such ConfigMaps back at any time.
+const MIGRATE_EVERY: Duration = Duration::from_secs(300);
+const MIGRATE_AGAIN_AFTER: Duration = Duration::from_secs(5);
 
-impl Receipts {
-    /// Brings the status's list up to date. `finish` is the statement of a finish that is about to be stored.
-    pub async fn keep(
-        &mut self,
-        pass: &Pass<'_>,
-        listed: &mut Vec<String>,
-        finish: Option<Statement>,
-        most: usize,
-    ) -> Result<(), ApiError> {
+/// The last receipt that was made. A signature differs each time, so a write that is tried again needs the same one.
+#[derive(Default)]
+pub struct LastReceipt(Option<Box<(Statement, String)>>);
+
+impl LastReceipt {
+    pub async fn store(&mut self, pass: &Pass<'_>, mut statement: Statement) -> Result<Digest, ApiError> {
         let Pass { context, object, .. } = pass;
-        if let Some(mut statement) = finish {
-            statement.predicate.observation = Some(ObservationName {
-                namespace: object.key.namespace.to_string(),
-                name: object.key.name.to_string(),
-            });
+        let (namespace, name) = (object.key.namespace.to_string(), object.key.name.to_string());
+        statement.predicate.observation = Some(ObservationName { namespace, name });
+        self.0.take_if(|last| last.0 != statement);
+        let (_, text) = &**self.0.get_or_insert_with(|| {
             let text = receipt_file(&statement, context.signing_key.as_ref()).unwrap_or_else(|_| {
                 tracing::error!(object = %object.key, code = Internal.code(), "the receipt could not be signed");
                 statement.unsigned_file()
             });
-            let digest = digest_of(&text);
-            listed.retain(|earlier| *earlier != digest);
-            listed.insert(0, digest);
-            self.unstored.push(text);
-        }
-        listed.truncate(most);
-        self.unstored.retain(|text| listed.contains(&digest_of(text)));
-
-        while let Some(text) = self.unstored.last() {
-            match context.cluster.create_receipt(object, text).await {
-                Ok(()) => drop(self.unstored.pop()),
-                Err(ApiError::Refused(_)) => {
-                    let message = Problem::from(ReceiptNotStored).to_string();
-                    context.events.publish(object, ReceiptNotStored.reason(), &message, true);
-                    tracing::warn!(object = %object.key, code = ReceiptNotStored.code(), "a receipt could not be stored");
-                    break;
-                }
-                Err(error) => return Err(error),
-            }
-        }
-        Ok(())
-    }
-
-    pub fn are_all_stored(&self) -> bool {
-        self.unstored.is_empty()
-    }
-
-    /// Deletes the receipts that the stored status does not list. `before` is the list that it replaced.
-    ///
-    /// What a crash leaves over waits for the next finish. Looking for it at a start would cost one list of the
-    /// namespace's ConfigMaps for every observation.
-    pub async fn prune(
-        &mut self,
-        pass: &Pass<'_>,
-        before: &[String],
-        listed: &[String],
-    ) -> Result<(), ApiError> {
-        let Pass { context, object: owner, .. } = pass;
-        self.is_pruning_due |= before != listed;
-        if !self.is_pruning_due {
-            return Ok(());
-        }
-        let kept: Vec<_> = listed
-            .iter()
-            .filter_map(|digest| Digest::parse(digest))
-            .map(|digest| name_of(&owner.key, &digest))
-            .collect();
-        let mut surplus = context.cluster.stored_receipts(owner).await?;
-        surplus.retain(|receipt| !kept.contains(&receipt.name));
-        // A stale status would not know the newest receipt.
-        if !surplus.is_empty()
-            && context.cluster.object(&owner.key).await?.is_none_or(|live| live.version != owner.version)
-        {
-            return Err(ApiError::Conflict);
-        }
-        for receipt in surplus {
-            context.cluster.delete_config_map(&owner.key.namespace, &receipt.name, receipt.version).await?;
-        }
-        self.is_pruning_due = false;
-        Ok(())
+            Box::new((statement, text))
+        });
+        let record = Record::read(text.clone()).map_err(|_| ApiError::Refused(422))?;
+        context.cluster.create_receipt(&object.key.namespace, &record, false).await?;
+        Ok(record.digest())
     }
 }
 
-fn digest_of(text: &str) -> String {
-    Digest::of(text.as_bytes()).to_string()
+/// Moves every receipt out of its ConfigMap. Each is deleted only once its ExecutionReceipt is stored, so this
+/// can be killed at any step. It says whether all were moved.
+pub async fn migrate(cluster: &Cluster, namespaces: &[String]) -> Result<bool, ApiError> {
+    let mut are_all_moved = true;
+    let scopes = namespaces
+        .iter()
+        .map(|namespace| Some(namespace.as_str()))
+        .chain(namespaces.is_empty().then_some(None));
+    for namespace in scopes {
+        let mut token = None;
+        loop {
+            let maps;
+            (maps, token) = cluster.receipt_maps(namespace, token.as_deref()).await?;
+            let moves: Vec<_> =
+                stream::iter(maps).map(|map| move_over(cluster, map)).buffer_unordered(8).collect().await;
+            for moved in moves {
+                are_all_moved &= moved?;
+            }
+            if token.is_none() {
+                break;
+            }
+        }
+    }
+    Ok(are_all_moved)
+}
+
+async fn move_over(cluster: &Cluster, map: ReceiptMap) -> Result<bool, ApiError> {
+    let (namespace, name, version) = (map.namespace.clone(), map.name.clone(), map.version);
+    let Some(record) = map.into_genuine() else {
+        tracing::warn!(
+            namespace,
+            name,
+            "this ConfigMap does not hold the receipt that it is named for, and is left"
+        );
+        return Ok(true);
+    };
+    match cluster.create_receipt(&namespace, &record, true).await {
+        Ok(()) => cluster.delete_config_map(&namespace, &name, version).await.map(|()| true),
+        Err(error) if error.is_refusal() => {
+            tracing::warn!(namespace, name, code = ReceiptNotStored.code(), "a receipt could not be moved");
+            Ok(false)
+        }
+        Err(error) => Err(error),
+    }
+}
+
+/// Tries until the API server has answered throughout.
+pub async fn migrate_patiently(cluster: &Cluster, namespaces: &[String]) -> bool {
+    loop {
+        match migrate(cluster, namespaces).await {
+            Ok(are_all_moved) => return are_all_moved,
+            Err(error) if error.is_refusal() => return false,
+            Err(_) => sleep(Duration::from_millis(500)).await,
+        }
+    }
+}
+
+pub async fn keep_migrating(cluster: &Cluster, namespaces: &[String], mut are_all_moved: bool) {
+    loop {
+        sleep(if are_all_moved { MIGRATE_EVERY } else { MIGRATE_AGAIN_AFTER }).await;
+        are_all_moved = migrate_patiently(cluster, namespaces).await;
+    }
 }

@@ -10,7 +10,7 @@ use runwitness_core::{
     google::recording::Recording,
     job::{doubtful::require_none_sure, format},
     observation::proof::{self, Stored},
-    proof::Decision,
+    proof::{Decision, Testimony},
     status::{Gate, Report},
 };
 use runwitness_crds::{
@@ -154,11 +154,17 @@ async fn requirement(
     let Some(bundle) = proof::observed_bundle(revision, &observation, &intent, &inputs.used) else {
         return Ok(None);
     };
+    let decide = |verdict| Some(proof::decide_requirement(verdict, bundle, revision, service.images()));
+    let key = pass.object.key.sibling(Kind::ExecutionObservation, name);
+    if let Some(receipt) = pass.context.cluster.receipt_of_verdict(&key, &observation.status).await? {
+        return Ok(decide(receipt.statement.testimony()));
+    }
+    // The verdict is from before there were receipts, or its receipt was pruned. The bundle then gives the images.
     let files = pass.context.cluster.files(&pass.object.key.namespace, &bundle.config_map_name).await?;
     let Some(job) = files.and_then(|files| format::open(&files, &bundle.digest)?.only_job()) else {
         // The intent restores its bundle, and no watch tells a service of that.
         pass.wake_at(units::after(pass.now, Duration::from_secs(2)));
         return Ok(None);
     };
-    Ok(Some(proof::decide_requirement(&observation.status, &job, revision, service.images())))
+    Ok(decide(Testimony::of_status(&observation.status, &job.images())))
 }

@@ -115,8 +115,17 @@ fn write_objects(entries: &[Entry], page: &mut String) {
     let label = |text: Option<&str>| text.map_or("", shown).to_owned();
 
     *page += "# HELP runwitness_resource_info 1 for each object.\n# TYPE runwitness_resource_info gauge\n";
+    let mut unreviewed = String::from(
+        "# HELP runwitness_unreviewed_executions Runs of an intent's Job that are to be acknowledged.\n\
+         # TYPE runwitness_unreviewed_executions gauge\n",
+    );
     for entry in entries {
         let status: Summary = entry.object.status();
+        if let Some(runs) = &status.runs {
+            let count =
+                runs.more_unreviewed.saturating_add(runs.unreviewed.len().try_into().unwrap_or(i64::MAX));
+            unreviewed += &format!("runwitness_unreviewed_executions{{{}}} {count}\n", identity(entry));
+        }
         let ready = status
             .common
             .condition(READY)
@@ -130,6 +139,7 @@ fn write_objects(entries: &[Entry], page: &mut String) {
             label(status.common.diagnostic_code.as_deref()),
         );
     }
+    *page += &unreviewed;
     *page += "# HELP runwitness_last_check_timestamp_seconds When Google last answered about the object.\n\
         # TYPE runwitness_last_check_timestamp_seconds gauge\n";
     for entry in entries {

@@ -56,8 +56,10 @@ fn each_line_that_deploys_a_job_is_proven_with_one_more() {
     for path in all {
         let desk = desk();
         let make = |name: &str, image: &str| {
-            desk.google
-                .deploy(&format!("{PLACE}/jobs/{name}"), job().with(&format!("{CONTAINER}/image"), image))
+            desk.google.deploy(
+                &format!("{PLACE}/jobs/{name}"),
+                json!({"template": {"template": {"containers": [{"image": image}]}}}),
+            )
         };
         let (name, image) = send(&desk, &path, make).expect("gcloud sends it");
         let flags = format!("--job {name} --not-before 2020-01-01T00:00:00Z");

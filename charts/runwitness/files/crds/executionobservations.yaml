@@ -34,6 +34,9 @@ spec:
                   x-kubernetes-validations:
                     - message: "ASDEPLOY170: must be sha256: and 64 lowercase hexadecimal digits"
                       rule: self.matches(r'^sha256:[0-9a-f]{64}$')
+                discover:
+                  description: Finds the newest execution that has the bundle's image and configuration, unless one is bound.
+                  type: boolean
                 evidence:
                   default: Standard
                   description: Standard reads the v2 API. Strict reads v1, infers no default, and needs projectNumber.
@@ -78,7 +81,7 @@ spec:
                       rule: self.matches(r'^([0-9]*\.?[0-9]+(ns|us|ms|s|m|h))+$') && [duration(self)].all(d, d > duration('0s') && d <= duration('4294967294ms'))
                 receiptsKept:
                   default: 100
-                  description: How many receipts to keep, one for each finish. From 0 to 1000.
+                  description: How many receipts status.receipts lists, from 0 to 1000. Every ExecutionReceipt is kept, whatever this says.
                   format: int64
                   type: integer
                   x-kubernetes-validations:
@@ -285,7 +288,7 @@ spec:
                     - Unknown
                   type: string
                 receipts:
-                  description: The digests of the receipts that are kept, newest first. `runwitness history` reads them.
+                  description: The digests of the latest receipts, newest first.
                   items:
                     type: string
                   type: array

@@ -9,7 +9,11 @@ const EARLIER_BUNDLES_KEPT: usize = 4;
 const MAX_NAME: usize = 253;
 
 pub fn config_map_name(kind: Kind, owner: &str, digest: &Digest) -> String {
-    let suffix = format!("-{}-{}", kind.short_name(), &digest.hex()[..12]);
+    name_with_digest(kind.short_name(), owner, digest)
+}
+
+pub fn name_with_digest(short_kind: &str, owner: &str, digest: &Digest) -> String {
+    let suffix = format!("-{short_kind}-{}", &digest.hex()[..12]);
     if owner.len() + suffix.len() <= MAX_NAME {
         return format!("{owner}{suffix}");
     }

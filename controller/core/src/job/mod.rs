@@ -8,4 +8,5 @@ pub mod intent;
 pub mod parity;
 pub mod profile_form;
 pub mod release;
+pub mod runs;
 pub mod status;

@@ -63,7 +63,7 @@ impl Release {
     }
 
     /// Where the first job is deployed, and under what name.
-    pub(super) fn first_job_name(&self) -> Option<(&Place, &ResourceName)> {
+    pub fn first_job_name(&self) -> Option<(&Place, &ResourceName)> {
         match self {
             Self::Bound(bound) => bound.jobs().next().map(|job| (&job.place, &job.name)),
             Self::Declared(jobs) => jobs.first().map(|job| (&job.place, &job.name)),

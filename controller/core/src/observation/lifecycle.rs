@@ -12,7 +12,8 @@ use runwitness_crds::{
 
 use super::{
     Observation, default_timeout,
-    proof::{superseding_bundle, unrendered_intent},
+    discovery::Found,
+    proof::{offered_bundle, superseding_bundle, unrendered_intent},
     reuse,
     status::{self, Pin, Prompts, Stage},
 };
@@ -36,7 +37,7 @@ use crate::{
     witness::execution::{Next, Progress, Reading, Reuse, Step, Target, Verdict},
 };
 
-const FASTEST_POLL: Duration = Duration::from_secs(1);
+pub const FASTEST_POLL: Duration = Duration::from_secs(1);
 
 /// What one reconcile knows.
 pub struct Facts<'a> {
@@ -55,6 +56,10 @@ pub struct Facts<'a> {
     /// Whether the cache has the pinned bundle's ConfigMap. It misses one that only lost its labels too.
     pub is_pinned_bundle_cached: bool,
     pub bundle: Fetched<Files>,
+    /// The receipts of the execution and of the revision, once they were asked for.
+    pub receipts: Option<Vec<Statement>>,
+    /// What a search for the execution has found.
+    pub found: Option<&'a Found>,
     /// For the receipt to record.
     pub ignored: &'a IgnoredFields,
 }
@@ -84,6 +89,8 @@ pub enum Action {
     FetchIntent,
     /// Fill in `bundle` from the ConfigMap of this name, and ask again.
     FetchBundle(String),
+    /// Fill in `receipts` with those of this execution, and ask again.
+    FetchReceipts(ExecutionName),
     Write {
         status: Box<Status>,
         report: Report,
@@ -121,6 +128,8 @@ pub struct Polling {
     progress: Progress,
     /// Kept, so that a failed status write loses nothing.
     last: Option<Step>,
+    /// When that step was first to be stored. A write that is tried again then has the same receipt.
+    finished_at: Option<Timestamp>,
 }
 
 /// What a polling was set up for. A read that was started on another basis does not count.
@@ -174,6 +183,17 @@ fn observe(facts: &Facts<'_>, polling: &mut Option<Polling>) -> Action {
         let Some(checked) = against_newest_bundle(facts, status) else { return Action::FetchIntent };
         status = checked;
     }
+    if let Some(found) =
+        facts.found.filter(|found| found.is_for(facts.spec, &status, facts.cached_intent.as_ref()))
+    {
+        let Some(receipts) = &facts.receipts else { return Action::FetchReceipts(found.execution.clone()) };
+        let reuse =
+            reuse::on_record(&found.execution, &facts.spec.source_revision, &status, &facts.others, receipts);
+        if reuse != Reuse::Certain || Observation::allows_reuse(facts.spec) {
+            status = status::about_another(&status, &found.execution);
+        }
+    }
+
     let stage = Stage::of(&status);
     polling.take_if(|polling| !matches!(&stage, Stage::Pinned(pin) if polling.basis == facts.basis(pin)));
 
@@ -187,8 +207,9 @@ fn observe(facts: &Facts<'_>, polling: &mut Option<Polling>) -> Action {
         Ok(observation) => observation,
         Err(problems) => return write(status::invalid(&mut status, problems.first()), status, Then::Rest),
     };
-    let Some(execution) = &observation.execution else {
-        return wait(status, WaitingForExecution, Then::Rest);
+    let Some(execution) = &Observation::execution_of(facts.spec, &status).and_then(ExecutionName::parse)
+    else {
+        return wait(status, if facts.spec.discover { Discovering } else { WaitingForExecution }, Then::Rest);
     };
     let reconcile = Bound { facts, observation: &observation, execution };
     match pin {
@@ -295,14 +316,18 @@ impl Bound<'_> {
             status = status::superseded(&status, &pin.bundle);
             return wait(status, Superseded, Then::WakeAt(self.facts.now));
         }
-        let report = status::record(&mut status, verdict, *next, self.facts.now);
+        let now = if *next == Next::Finished {
+            *polling.finished_at.get_or_insert(self.facts.now)
+        } else {
+            self.facts.now
+        };
+        let report = status::record(&mut status, verdict, *next, now);
         if *next != Next::Finished {
             return write(report, status, then);
         }
         let Some(status) = against_newest_bundle(self.facts, status) else { return Action::FetchIntent };
         let uid = polling.progress.uid.as_deref();
-        let statement =
-            Statement::of_verdict(&polling.target, uid, verdict, EvidenceSource::Live, self.facts.now);
+        let statement = Statement::of_verdict(&polling.target, uid, verdict, EvidenceSource::Live, now);
         let action = match Stage::of(&status) {
             Stage::Finished => write(report, status, then),
             Stage::Superseded => wait(status, Superseded, Then::Rest),
@@ -313,13 +338,8 @@ impl Bound<'_> {
         action.finishing(statement)
     }
 
-    /// The intent's newest retained bundle for the revision, or exactly the one that the spec names.
     fn offer(&self, intent: &MigrationJobIntentStatus) -> Option<Digest> {
-        if !intent.common.is_true(RENDERED) {
-            return None;
-        }
-        let Observation { source_revision, bundle_digest, .. } = self.observation;
-        Digest::parse(&retention::newest(&intent.bundles, source_revision, bundle_digest.as_deref())?.digest)
+        Digest::parse(&offered_bundle(self.facts.spec, intent)?.digest)
     }
 
     /// What the execution must have run, or what to do since that is not known.
@@ -333,6 +353,9 @@ impl Bound<'_> {
             Fetched::Absent => None,
             Fetched::Found(files) => format::open(files, digest).and_then(|release| release.only_job()),
         };
+        if self.facts.receipts.is_none() && !Observation::allows_reuse(self.facts.spec) {
+            return Err(Action::FetchReceipts(self.execution.clone()));
+        }
         let reviewed = Reviewed::new(ReviewedKind::Bundle, digest);
         let target = match job {
             Some(job) => self.target_for(job, reviewed.clone(), status),
@@ -369,7 +392,18 @@ impl Bound<'_> {
         if Observation::allows_reuse(self.facts.spec) {
             return Reuse::Harmless;
         }
-        reuse::on_record(self.execution, &self.observation.source_revision, status, &self.facts.others)
+        let receipts = self.facts.receipts.as_deref().unwrap_or_default();
+        match reuse::on_record(
+            self.execution,
+            &self.observation.source_revision,
+            status,
+            &self.facts.others,
+            receipts,
+        ) {
+            // Nobody chose this execution, so nobody has seen what came after it.
+            Reuse::Harmless if self.observation.execution.is_none() => Reuse::FailureMayFollow,
+            reuse => reuse,
+        }
     }
 
     /// An intent's current bundle is restored when it is lost, so it is worth waiting for.
@@ -387,6 +421,12 @@ impl Bound<'_> {
             poll_interval: self.observation.timing.poll_interval.max(FASTEST_POLL),
             await_creation: self.facts.spec.await_creation,
         };
-        Polling { basis: self.facts.basis(pin), target: Arc::new(target), progress, last: None }
+        Polling {
+            basis: self.facts.basis(pin),
+            target: Arc::new(target),
+            progress,
+            last: None,
+            finished_at: None,
+        }
     }
 }

@@ -1,7 +1,9 @@
 //! Observing one execution in a cluster: what is asked, and what happens next.
 
+pub mod discovery;
 pub mod lifecycle;
 pub mod proof;
+pub mod record;
 mod request;
 pub mod reuse;
 pub mod status;

@@ -11,7 +11,6 @@ use crate::{
     base::diagnostic::shown,
     bundle::retention,
     proof::{About, Decision, Demand, Policy, Testimony},
-    source::wanted_job::WantedJob,
     status::{Gate, READY, RENDERED, Report, STALLED, is_current},
 };
 
@@ -19,6 +18,15 @@ use crate::{
 pub struct Stored<Status> {
     pub status: Status,
     pub generation: i64,
+}
+
+/// The intent's newest retained bundle for the revision, or exactly the one that the spec names.
+pub fn offered_bundle<'a>(
+    spec: &ExecutionObservationSpec,
+    intent: &'a MigrationJobIntentStatus,
+) -> Option<&'a BundleRef> {
+    retention::newest(&intent.bundles, &spec.source_revision, spec.bundle_digest.as_deref())
+        .filter(|_| intent.common.is_true(RENDERED))
 }
 
 /// The intent's newest bundle for the observed revision, if that is not the one that was observed.
@@ -80,15 +88,16 @@ pub fn observed_bundle<'a>(
     (is_standing && is_rendered && observed.bundle_digest.as_ref() == Some(&newest.digest)).then_some(newest)
 }
 
-/// Whether an observation proves the migration that a service requires. `job` is that of the observed bundle.
+/// Whether a verdict on `bundle` proves the migration that a service requires.
 pub fn decide_requirement(
-    observed: &ExecutionObservationStatus,
-    job: &WantedJob,
+    verdict: Testimony,
+    bundle: &BundleRef,
     revision: &str,
     service_images: Vec<String>,
 ) -> Decision {
     let mut demand = Demand::reviewed_run(About::ObservedJob);
+    demand.reviewed = vec![bundle.digest.clone()];
     demand.source_revision = Some(revision.to_owned());
     demand.followed_by = service_images;
-    Policy::new(demand).decide(&[Testimony::of_status(observed, &job.images())])
+    Policy::new(demand).decide(&[verdict])
 }

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use runwitness_crds::{EvidencePolicy, ExecutionObservationSpec, ObservationRules, ReusePolicy};
+use runwitness_crds::{
+    EvidencePolicy, ExecutionObservationSpec, ExecutionObservationStatus, ObservationRules, ReusePolicy,
+};
 use serde_json::json;
 
 use crate::{
@@ -100,6 +102,21 @@ impl Observation {
         }
     }
 
+    /// Whether the execution is to be found, since none is bound.
+    pub fn discovers(spec: &ExecutionObservationSpec) -> bool {
+        spec.discover && Self::effective_execution(spec).is_none()
+    }
+
+    /// The execution that is bound, or else the one that was found for this subject.
+    pub fn execution_of<'a>(
+        spec: &'a ExecutionObservationSpec,
+        status: &'a ExecutionObservationStatus,
+    ) -> Option<&'a str> {
+        let is_found =
+            Self::discovers(spec) && status.subject_digest.as_deref() == Some(&Self::subject_digest(spec));
+        Self::effective_execution(spec).or(status.execution_resource_name.as_deref().filter(|_| is_found))
+    }
+
     /// Names what a verdict is about. Stored verdicts are keyed on it, so its form must never change.
     pub fn subject_digest(spec: &ExecutionObservationSpec) -> Digest {
         let execution = Self::effective_execution(spec);
@@ -116,6 +133,9 @@ impl Observation {
         let reuse = reuse.unwrap_or(ReusePolicy::Allow);
         if reuse == ReusePolicy::Forbid || !started_by.is_empty() {
             subject.push(json!([reuse, started_by]));
+        }
+        if Self::discovers(spec) {
+            subject.push("discover".into());
         }
         Digest::of(json!(subject).to_string().as_bytes())
     }

@@ -7,6 +7,7 @@ use super::status::{PREVIOUS_VERDICTS_KEPT, Stage};
 use crate::{
     Diagnostic::Replaced,
     base::{names::ExecutionName, units},
+    proof::receipt::Statement,
     witness::execution::Reuse,
 };
 
@@ -36,7 +37,18 @@ fn taken_by(status: &ExecutionObservationStatus) -> impl Iterator<Item = Taken<'
     present.into_iter().chain(earlier)
 }
 
-/// `own` is the observation's status, and `others` are those of the intent's other observations.
+fn taken_in(receipt: &Statement) -> Taken<'_> {
+    let predicate = &receipt.predicate;
+    Taken {
+        execution: receipt.execution(),
+        revision: predicate.source_revision.as_deref().unwrap_or_default(),
+        state: Some(predicate.state),
+        has_no_verdict: false,
+    }
+}
+
+/// `receipts` are those of the execution and of the revision. The statuses add what has no verdict yet: `own` is
+/// the observation's, and `others` are those of the intent's other observations.
 ///
 /// Each observation stores its pin before it reads, and asks here again before it finishes. So of two that race
 /// for one execution, at least one sees the other.
@@ -45,11 +57,16 @@ pub fn on_record(
     revision: &str,
     own: &ExecutionObservationStatus,
     others: &[ExecutionObservationStatus],
+    receipts: &[Statement],
 ) -> Reuse {
     // A name may give the project by its id or by its number.
     let is_it = |taken: &&Taken<'_>| taken.execution.split('/').skip(2).eq(execution.split('/').skip(2));
     let has_succeeded = |taken: &Taken<'_>| taken.state == Some(ExecutionState::Succeeded);
-    let all: Vec<_> = others.iter().chain([own]).flat_map(taken_by).collect();
+    let is_of_job = |taken: &Taken<'_>| {
+        taken.execution.split('/').skip(2).take(4).eq(execution.split('/').skip(2).take(4))
+    };
+    let recorded = receipts.iter().map(taken_in).filter(is_of_job);
+    let all: Vec<_> = others.iter().chain([own]).flat_map(taken_by).chain(recorded).collect();
     let mut its_own = all.iter().filter(is_it);
     if its_own
         .clone()
@@ -61,8 +78,9 @@ pub fn on_record(
     // release's failure does not count, or a revert could not be proven.
     let may_failure_follow =
         all.iter().any(|taken| taken.revision == revision && !is_it(&taken) && !has_succeeded(taken));
+    // Verdicts from before there were receipts are on record only in the status, which keeps ten.
     match own.previous.get(PREVIOUS_VERDICTS_KEPT - 1) {
-        Some(oldest) if !its_own.any(has_succeeded) => {
+        Some(oldest) if own.receipts.len() < PREVIOUS_VERDICTS_KEPT && !its_own.any(has_succeeded) => {
             let time = units::timestamp(&oldest.finished_at).unwrap_or(Timestamp::MAX);
             Reuse::UnknownBefore { time, may_failure_follow }
         }

@@ -9,7 +9,10 @@ use super::Observation;
 use crate::{
     Diagnostic::*,
     Problem,
-    base::{names::Digest, units},
+    base::{
+        names::{Digest, ExecutionName},
+        units,
+    },
     proof::{About, Demand, Policy, Testimony},
     status::{Gate, Note, READY, Report},
     witness::execution::{Next, Target, Verdict, run_facts},
@@ -107,6 +110,11 @@ pub(super) fn reopened(status: &Status) -> Status {
     }
 }
 
+/// The same subject, with an execution that was found for it.
+pub(super) fn about_another(status: &Status, execution: &ExecutionName) -> Status {
+    Status { execution_resource_name: Some(execution.to_string()), execution_uid: None, ..reopened(status) }
+}
+
 /// Sets a verdict aside, because the execution does not prove `newest`.
 pub(super) fn superseded(status: &Status, newest: &str) -> Status {
     Status { bundle_digest: Some(newest.to_owned()), ..reopened(status) }
@@ -187,6 +195,21 @@ pub(super) fn blocked(status: &mut Status, gate: Gate, problem: &Problem) -> Rep
     status.state = Some(ExecutionState::Unknown);
     status.configuration_matched = Some(false);
     Report::new(gate, problem)
+}
+
+/// `most` is the spec's `receiptsKept`.
+pub fn list_receipt(status: &mut Status, digest: &Digest, most: i64) {
+    status.receipts.retain(|earlier| **earlier != **digest);
+    status.receipts.insert(0, digest.to_string());
+    status.receipts.truncate(usize::try_from(most).unwrap_or(usize::MAX));
+}
+
+/// What a stored status shows in place of a verdict whose receipt was refused.
+pub fn without_receipt(status: &mut Status, spec: &ExecutionObservationSpec, now: Timestamp) -> Report {
+    let receipts = std::mem::take(&mut status.receipts);
+    *status =
+        Status { receipts, ..resume(status, spec, Prompts { is_edited: true, is_requested: true }, now) };
+    blocked(status, Gate::Waiting, &ReceiptNotStored.into()).provisional()
 }
 
 /// An observation whose spec cannot be used. A verdict that it has reached is kept.

@@ -97,7 +97,7 @@ impl Waiter {
 
     pub fn look_at_observation(&mut self, seen: &Seen<'_>) -> Look<Ending> {
         let Seen { spec, generation, observed, current, intent } = *seen;
-        let bound = Observation::effective_execution(spec);
+        let bound = Observation::execution_of(spec, observed);
         if self.followed.as_ref().is_some_and(|followed| bound != Some(&followed.execution)) {
             return Look::Done(Ending::SetAside(Replaced));
         }

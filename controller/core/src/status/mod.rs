@@ -20,6 +20,7 @@ pub const READY: &str = "Ready";
 pub const RECONCILING: &str = "Reconciling";
 pub const STALLED: &str = "Stalled";
 pub const RENDERED: &str = "Rendered";
+pub const RUNS_REVIEWED: &str = "RunsReviewed";
 pub const PARITY_MATCHED: &str = "ParityMatched";
 
 /// What a release gate should do with an object.
@@ -120,7 +121,9 @@ impl Report {
         let mut aspects = vec![Aspect { condition_type: READY, status: ready, note: self.note.clone() }];
         aspects.extend(extra.map(|condition_type| Aspect { condition_type, status: True, note: self.note }));
         aspects.extend(self.aspects);
-        let diagnostic = aspects.iter().find_map(|aspect| aspect.note.cause.diagnostic());
+        // Gates and alerts read the code, and a run by hand is to change neither.
+        let mut coded = aspects.iter().filter(|aspect| aspect.condition_type != RUNS_REVIEWED);
+        let diagnostic = coded.find_map(|aspect| aspect.note.cause.diagnostic());
 
         let condition = |Aspect { condition_type, status, note }| {
             let last_transition_time = match previous.condition(condition_type) {

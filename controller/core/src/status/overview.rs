@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{READY, Summary};
+use super::{READY, RUNS_REVIEWED, Summary};
 use crate::base::units;
 
 /// The state of an object whose status does not describe it as it is now.
@@ -39,12 +39,15 @@ impl Overview {
         let has_problem = |type_: &str| !ready || !status.common.is_true(type_);
         let explaining = if ready { status.headline() } else { status.common.condition(READY) };
         let unmet = explaining.filter(|condition| has_problem(&condition.type_));
+        let runs = status.common.condition(RUNS_REVIEWED).filter(|_| !status.common.is_true(RUNS_REVIEWED));
+        let messages: Vec<_> =
+            unmet.into_iter().chain(runs).map(|condition| condition.message.as_str()).collect();
         Self {
             state: status.state.clone().unwrap_or_default(),
             ready,
             since: status.common.condition(READY).map(|ready| ready.last_transition_time.clone()),
             diagnostic_code: status.common.diagnostic_code.clone(),
-            problem: unmet.map(|condition| condition.message.clone()),
+            problem: (!messages.is_empty()).then(|| messages.join(" ")),
         }
     }
 

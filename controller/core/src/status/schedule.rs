@@ -36,6 +36,16 @@ pub enum Latest<T> {
     },
 }
 
+impl<T> Latest<T> {
+    pub fn map<U>(&self, part: impl FnOnce(&T) -> U) -> Latest<U> {
+        match self {
+            Self::Nothing => Latest::Nothing,
+            Self::Answer { answer, read_at } => Latest::Answer { answer: part(answer), read_at: *read_at },
+            Self::Overdue { since } => Latest::Overdue { since: *since },
+        }
+    }
+}
+
 pub struct Schedule<T> {
     began: Timestamp,
     /// Whether the stored status holds a match from before `began`.

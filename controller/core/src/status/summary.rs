@@ -1,6 +1,6 @@
 //! What the statuses of all kinds have in common, for the commands, the Events and the metrics.
 
-use runwitness_crds::{BundleStatus, CommonStatus, Condition, ConditionStatus, Failure};
+use runwitness_crds::{BundleStatus, CommonStatus, Condition, ConditionStatus, Failure, RunsStatus};
 use serde::Deserialize;
 
 use super::{Cause, Note, PARITY_MATCHED, READY, STALLED};
@@ -12,6 +12,7 @@ pub struct Summary {
     pub url: Option<String>,
     pub log_url: Option<String>,
     pub failure: Option<Failure>,
+    pub runs: Option<RunsStatus>,
     #[serde(flatten)]
     pub common: CommonStatus,
     #[serde(flatten)]

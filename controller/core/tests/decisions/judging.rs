@@ -235,7 +235,7 @@ fn with_reuse_forbidden_an_execution_older_than_the_record_is_refused() {
             serde_json::from_value(json!({"previous": (0..kept).map(verdict).collect::<Value>()})).unwrap();
         let name = ExecutionName::parse(text(&SUCCESS["name"])).unwrap();
         let mut target = Target::new(expecting(&BOUND), name.clone()).unwrap();
-        target.reuse = runwitness_core::observation::reuse::on_record(&name, REVISION, &own, &[]);
+        target.reuse = runwitness_core::observation::reuse::on_record(&name, REVISION, &own, &[], &[]);
         let reading =
             Reading::of_document(&target, &Ok(SUCCESS.clone()), &Default::default(), &Default::default());
         assert_eq!(reading.unwrap().into_verdict().state(), expected);

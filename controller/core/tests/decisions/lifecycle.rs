@@ -123,6 +123,8 @@ impl Model {
             others: Vec::new(),
             is_pinned_bundle_cached: true,
             bundle: Fetched::NotAsked,
+            receipts: None,
+            found: None,
         };
         let (mut status, report, then) = loop {
             match advance(&facts, &mut self.polling) {
@@ -135,6 +137,7 @@ impl Model {
                     let named = BUNDLES.iter().find(|bundle| name.ends_with(&bundle.digest.hex()[..12]));
                     facts.bundle = named.map(|bundle| bundle.files.clone()).into();
                 }
+                Action::FetchReceipts(_) => facts.receipts = Some(Vec::new()),
                 Action::Write { status, report, then, .. } => break (status, report, then),
             }
         };

@@ -164,7 +164,20 @@ fn with_any_one_fact_changed_or_removed_a_status_is_not_ready_and_satisfies_no_r
     let (job, mut random) = (expectation().job, fastrand::Rng::with_seed(17));
     let gates = |status: Value| match serde_json::from_value(status) {
         Ok(status) => {
-            [is_proven(&status), decide_requirement(&status, &job, REVISION, vec![IMAGE.into()]).is_proven()]
+            let status = runwitness_crds::ExecutionObservationStatus {
+                bundle_digest: Some(digest("bundle")),
+                ..status
+            };
+            let bundle = runwitness_crds::BundleRef {
+                digest: digest("bundle"),
+                config_map_name: String::new(),
+                source_revision: REVISION.into(),
+            };
+            let verdict = Testimony::of_status(&status, &job.images());
+            [
+                is_proven(&status),
+                decide_requirement(verdict, &bundle, REVISION, vec![IMAGE.into()]).is_proven(),
+            ]
         }
         Err(_) => [false; 2],
     };

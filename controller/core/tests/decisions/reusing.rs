@@ -30,7 +30,7 @@ fn being_read(execution: &str, revision: &str) -> Value {
 fn record_says(another_observation: Value, expected: Reuse) {
     let other = serde_json::from_value(another_observation).unwrap();
     assert_eq!(
-        on_record(&ExecutionName::parse(&name("a")).unwrap(), REVISION, &Default::default(), &[other]),
+        on_record(&ExecutionName::parse(&name("a")).unwrap(), REVISION, &Default::default(), &[other], &[]),
         expected
     );
 }

@@ -119,7 +119,7 @@ pub async fn run(args: &Args) -> Outcome {
         biased;
         () = stop => {}
         Err(problem) = watches.run(&scope) => return Err(problem.into()),
-        problem = reconcile::lead(&context, &health, election.as_ref()) => return Err(problem.into()),
+        problem = reconcile::lead(&context, &scope.namespaces, &health, election.as_ref()) => return Err(problem.into()),
     }
     if let Some(election) = election {
         election.resign().await;

@@ -5,11 +5,10 @@ use std::path::PathBuf;
 use runwitness_core::{
     Diagnostic::{InvalidOption, ReceiptMissing},
     observation::waiting::{Ending, Seen, SeenIntent, Waiter},
-    proof::receipt::Receipt,
     status::{PARITY_MATCHED, READY, RENDERED, Summary, look::Look},
     witness::execution::ExecutionRef,
 };
-use runwitness_crds::{DeploymentIntentSpec, ExecutionObservationSpec, ExecutionObservationStatus, Kind};
+use runwitness_crds::{DeploymentIntentSpec, ExecutionObservationSpec, Kind};
 use serde_json::json;
 
 use super::follow::{FollowArgs, Named, current_status, kind_and_name, not_reconciled};
@@ -63,7 +62,8 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
     let ended = args.follow.until(&args.object, out, async |cluster, object| {
         let look = look(&mut waiter, &args.condition, cluster, object).await?;
         if receipt.is_some() && matches!(look, Look::Done(Ending::With { .. })) {
-            receipt_text = receipt_of_verdict(cluster, object).await?;
+            receipt_text =
+                cluster.receipt_of_verdict(&object.key, &object.status()).await?.map(|record| record.text);
         }
         Ok(look)
     });
@@ -99,19 +99,6 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
         }),
     )?;
     Ok(exit)
-}
-
-/// The newest receipt, if it is that of the verdict in the status.
-async fn receipt_of_verdict(cluster: &Cluster, object: &Object) -> Result<Option<String>, ApiError> {
-    let status: ExecutionObservationStatus = object.status();
-    let Some(newest) = status.receipts.first() else { return Ok(None) };
-    let is_of_verdict = |text: &String| {
-        Receipt::read(text.as_bytes()).and_then(|receipt| receipt.unverified()).is_ok_and(|statement| {
-            Some(statement.execution()) == status.execution_resource_name.as_deref()
-                && Some(statement.predicate.finished_at) == status.finished_at
-        })
-    };
-    Ok(cluster.receipt(&object.key, newest).await?.filter(is_of_verdict))
 }
 
 async fn look(

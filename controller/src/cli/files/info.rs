@@ -8,7 +8,9 @@ use runwitness_core::{
         yaml,
     },
 };
-use runwitness_crds::{Kind, definition};
+use runwitness_crds::{
+    Kind, RECEIPT_KIND, RECEIPT_PLURAL, RECEIPT_SHORT_NAME, definition, receipt_definition,
+};
 use serde_json::{Value, json};
 
 use crate::cli::{Exit, Outcome, Output, command, options};
@@ -60,14 +62,20 @@ impl Explain {
 #[derive(clap::Args)]
 pub struct Crds {
     /// Print only this kind's
-    #[arg(value_parser = options::kind)]
-    kind: Option<Kind>,
+    #[arg(value_parser = definition_of)]
+    kind: Option<Value>,
+}
+
+fn definition_of(name: &str) -> Result<Value, String> {
+    let is_receipt =
+        [RECEIPT_KIND, RECEIPT_PLURAL, RECEIPT_SHORT_NAME].iter().any(|own| own.eq_ignore_ascii_case(name));
+    if is_receipt { Ok(receipt_definition()) } else { options::kind(name).map(definition) }
 }
 
 impl Crds {
     pub fn run(&self, out: &Output) -> Outcome {
-        let wanted = Kind::ALL.into_iter().filter(|kind| self.kind.is_none_or(|only| only == *kind));
-        let definitions: Vec<_> = wanted.map(definition).collect();
+        let all = || Kind::ALL.into_iter().map(definition).chain([receipt_definition()]).collect();
+        let definitions: Vec<_> = self.kind.clone().map_or_else(all, |only| vec![only]);
         let text = definitions.iter().map(yaml::write).collect::<Vec<_>>().join("---\n");
         out.document(&text, json!({"manifests": definitions}))?;
         Ok(Exit::Yes)

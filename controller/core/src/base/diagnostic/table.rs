@@ -210,6 +210,8 @@ diagnostics! {
         "It is not on PATH", "Install it, or choose other credentials";
     "ASDEPLOY179" ExecutionNotFound Unproven UNPROVEN: "The execution does not exist",
         "The name is wrong, it is not created yet, or Google's retention removed it", "Check the name, or set awaitCreation";
+    "ASDEPLOY179" ExecutionNotThere Unproven UNPROVEN: "Cloud Run has no such execution",
+        "The project, the region or a name is another, or it is not created yet", "Check --project, --region and --execution. If it is still to come, pass --await-creation";
     "ASDEPLOY179" ExecutionGone Unproven UNPROVEN: "The execution was seen, and has since been deleted",
         "Someone deleted it or its Job before its outcome was read", "Find out from its logs and the database how far it got, before you start another";
     "ASDEPLOY179" AwaitingCreation Underway POLLS: "The execution does not exist yet",
@@ -260,6 +262,8 @@ diagnostics! {
         "It is absent, not rendered, or on another revision", "Apply the intent at this revision";
     "RW101" WaitingForExecution Wait RETRY: "No execution is named for this revision",
         "Google picks the name when the pipeline starts the Job", "Run runwitness bind";
+    "RW101" Discovering Wait RETRY: "No execution has run this revision's bundle yet",
+        "discover is set, and the Job's list has none with its image and configuration that is not another revision's", "Apply the bundle, and start the Job";
     "RW101" WaitingForObservation Wait RETRY: "An observation is still about an earlier bundle of this revision",
         "Its verdict has not been set aside yet, or its execution is still running", "Let that execution end, or bind a new one";
     "RW101" WaitTimedOut Wait REPORT: "The wait timed out",
@@ -378,8 +382,8 @@ diagnostics! {
         "It is not an in-toto Statement or a Sigstore bundle, in JSON of at most 1 MiB", "Give a file that --receipt or history --out wrote";
     "RW142" ReceiptMissing Unproven REPORT: "A receipt is not in the cluster",
         "Its ConfigMap was deleted, replaced or refused, receiptsKept is 0, or the verdict is from before receipts were kept", "Look at the observation's Events and at spec.receiptsKept";
-    "RW142" ReceiptNotStored Wait RETRY: "The receipt's ConfigMap could not be written",
-        "A quota or an admission policy refused it. The verdict stands, and the receipt is lost if the controller stops first", "Raise the namespace's quota, or lower spec.receiptsKept";
+    "RW142" ReceiptNotStored Wait RETRY: "The verdict's ExecutionReceipt could not be written, so the verdict is not shown yet",
+        "A quota, an admission policy or RBAC refused it, or its CRD is not installed", "Check the namespace's quota, the controller's role and the CRDs";
     "RW150" NoSuchJob Unproven REPORT: "Cloud Run has no such Job",
         "The project, the region or the name is another, or the Job was deleted and its executions with it",
         "Check --project, --region and --job. If the pipeline deletes the Job, put this line before the deletion";
@@ -423,6 +427,11 @@ diagnostics! {
         "The Job was not run for that release, or it failed", "Check the database's schema, and run the Job with that image";
     "RW157" RunsOverlapped Unproven REPORT: "Runs of the Job may have overlapped",
         "Google lets one start while another is at work", "Let each pipeline wait for the one before, or have the migration take a lock";
+    "RW158" UnreviewedRuns Unproven REPORT: "An execution matched no bundle of its time, overlapped another, or was deleted unseen",
+        "Someone ran the Job by hand, the Job had drifted, or two pipelines ran at once",
+        "Find out what it did to the database. Then put its name in the intent's annotation runwitness.dev/acknowledged";
+    "RW158" RunsUnread Unproven RETRY: "The Job has run, and its executions could not be accounted for",
+        "The list was denied, or an execution could not be compared", "Mend that, or acknowledge the execution";
     "RW201" InvalidServiceSetting Stall EDIT: "A setting of the service is not valid",
         "It is out of range, or conflicts with another", "See the field in docs/kinds/service-intent.md";
     "RW202" InvalidServiceName Stall EDIT: "An app, stage, service or tag name is not valid",

@@ -5,7 +5,7 @@ pub mod print;
 
 use std::{cmp::Reverse, collections::BTreeMap, path::Path};
 
-use runwitness_crds::{APPROVED, Kind, REQUESTED_AT};
+use runwitness_crds::{ACKNOWLEDGED, APPROVED, Kind, REQUESTED_AT};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -155,6 +155,13 @@ fn compare_annotations(
             after.approved.as_ref().map(|_| "That revision is approved, and may be made in production.");
         compare(APPROVED, before.and_then(|it| it.approved.as_deref()), after.approved.as_deref(), effect);
     }
+    let effect = after.acknowledged.as_ref().map(|_| "Those executions no longer count as unreviewed.");
+    compare(
+        ACKNOWLEDGED,
+        before.and_then(|it| it.acknowledged.as_deref()),
+        after.acknowledged.as_deref(),
+        effect,
+    );
     let effect = before.and(after.requested_at.as_ref()).map(|_| "It is checked again now.");
     compare(
         REQUESTED_AT,

@@ -12,7 +12,7 @@ pub use objects::{Bounded, Located, Objects, Origin, Scope};
 use std::collections::HashSet;
 
 use runwitness_crds::{
-    APPROVED, BindingProfileSpec, DeploymentIntentSpec, ExecutionObservationSpec, Kind,
+    ACKNOWLEDGED, APPROVED, BindingProfileSpec, DeploymentIntentSpec, ExecutionObservationSpec, Kind,
     MigrationJobIntentSpec, PreviewRevisionSpec, REQUESTED_AT, ServiceIntentSpec,
 };
 use serde::de::DeserializeOwned;
@@ -57,6 +57,8 @@ pub struct Manifests {
     seen: HashSet<(Kind, Scope, String)>,
     /// How many objects were of other kinds.
     pub skipped: usize,
+    /// Whether one of those was a `job.yaml` or a `service.yaml`.
+    pub has_gcloud_file: bool,
     pub problems: Bounded<Problem>,
     pub warnings: Bounded<Problem>,
     credentials: Bounded<Problem>,
@@ -130,6 +132,9 @@ impl Manifests {
             }
             Recognised::Other => {
                 self.skipped += 1;
+                self.has_gcloud_file |= ["run.googleapis.com/v1", "serving.knative.dev/v1"]
+                    .iter()
+                    .any(|version| document["apiVersion"] == *version);
                 let is_job_file =
                     document["apiVersion"] == "run.googleapis.com/v1" && document["kind"] == "Job";
                 if is_job_file && !document["metadata"]["namespace"].is_null() {
@@ -279,6 +284,7 @@ fn origin_of(document: &Value, scope: &Scope, file: &str) -> Origin {
         name: name.to_owned(),
         size: size_of(document),
         approved: metadata["annotations"][APPROVED].as_str().map(str::to_owned),
+        acknowledged: metadata["annotations"][ACKNOWLEDGED].as_str().map(str::to_owned),
         requested_at: metadata["annotations"][REQUESTED_AT].as_str().map(str::to_owned),
     }
 }

@@ -14,6 +14,7 @@ pub struct Origin {
     pub size: usize,
     /// The revision that a preview's annotation approves.
     pub approved: Option<String>,
+    pub acknowledged: Option<String>,
     /// The annotation that asks for a check.
     pub requested_at: Option<String>,
 }

@@ -29,6 +29,8 @@ pub struct MigrationFindings {
     pub configuration: Finding,
     /// The run that `ran` speaks of.
     pub execution: Option<SeenRun>,
+    /// The migration, whatever came of it, unless a later run may yet change that.
+    pub chosen: Option<ExecutionName>,
     /// The fields that differ from the last success with another image.
     pub changed_fields: Vec<String>,
 }
@@ -52,7 +54,7 @@ impl MigrationFindings {
         };
         let configuration =
             configuration.unwrap_or_else(|| Finding::new(Standing::NotAsked, "No file was given"));
-        Self { ran, configuration, execution: None, changed_fields: Vec::new() }
+        Self { ran, configuration, execution: None, chosen: None, changed_fields: Vec::new() }
     }
 }
 
@@ -92,7 +94,14 @@ impl Search<'_> {
             .as_deref()
             .cloned()
             .unwrap_or_else(|| run_facts::of(&run.execution, has_failed));
+        let is_last_word =
+            self.later.running.is_none() && (self.later.has_newest || self.job.newest_execution.is_none());
         Ok(MigrationFindings {
+            chosen: self
+                .migration
+                .as_ref()
+                .filter(|_| is_last_word)
+                .map(|migration| migration.run.name.clone()),
             ran: self.ran(deciding, &facts),
             configuration: self.configuration(self.migration.as_ref().unwrap_or(deciding)),
             execution: Some(SeenRun { name: run.name.clone(), uid: reading.uid().map(str::to_owned), facts }),

@@ -227,6 +227,17 @@ impl Findings {
         limits.max_by_key(|(_, limit)| *limit)
     }
 
+    /// Why Google cannot be read at all, if someone must mend that.
+    pub fn obstacle_to_reading(&self) -> Option<&Problem> {
+        let is_lasting = |problem: &&Problem| {
+            matches!(
+                problem.diagnostic,
+                AccessDenied | AccessBlocked | ApiDisabled | NoCredentials | ProjectNotAllowed
+            )
+        };
+        self.all().filter_map(Finding::problem).find(is_lasting)
+    }
+
     /// Nothing has been read, for this reason.
     pub fn unread(release: &ExpectedRelease, problem: &Problem) -> Self {
         let ignored = IgnoredFields::default();

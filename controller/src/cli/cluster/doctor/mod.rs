@@ -12,7 +12,7 @@ use runwitness_core::{
     google::{reply::ReadError, request::Request},
     job::declared::locate,
 };
-use runwitness_crds::{GROUP, Kind, MigrationJobIntentSpec};
+use runwitness_crds::{GROUP, Kind, MigrationJobIntentSpec, RECEIPT_PLURAL};
 use serde_json::{Value, json};
 
 use self::controller::Seen;
@@ -129,12 +129,15 @@ impl Role {
         let on_config_maps = |verb| Permission { verb, group: "", resource: "configmaps", subresource: "" };
         let mut needed = vec![on_config_maps("get")];
         needed.extend(Kind::ALL.map(|kind| on_kind("get", kind)));
+        let on_receipts = |verb| Permission { verb, group: GROUP, resource: RECEIPT_PLURAL, subresource: "" };
+        needed.extend(["get", "list"].map(on_receipts));
         match self {
             Self::Pipeline => {
                 let patched = [Kind::ExecutionObservation, Kind::ServiceIntent, Kind::PreviewRevision];
                 needed.extend(patched.map(|kind| on_kind("patch", kind)));
             }
             Self::Controller => {
+                needed.push(on_receipts("create"));
                 for kind in Kind::ALL {
                     needed.extend([on_kind("list", kind), on_kind("watch", kind)]);
                     needed.push(Permission { subresource: "status", ..on_kind("patch", kind) });
