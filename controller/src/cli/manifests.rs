@@ -6,7 +6,7 @@ use std::{
 };
 
 use runwitness_core::{
-    Diagnostic::{NoJobs, ObjectUnreadable},
+    Diagnostic::{InvalidOption, NoJobs, ObjectUnreadable},
     base::json::MAX_FILE_BYTES,
     job::profile_form::profile::Profile,
     offline::manifest::{MAX_MANIFEST_BYTES, Manifests, Scope, patch_files},
@@ -59,7 +59,9 @@ fn none_invalid(manifests: Manifests, out: &Output) -> Result<Manifests, Failure
 pub fn all_valid(manifests: Manifests, out: &Output) -> Result<Manifests, Failure> {
     let manifests = none_invalid(manifests, out)?;
     // A check of nothing must not pass: the path is probably wrong.
-    if manifests.count() == 0 {
+    if manifests.count() == 0 && manifests.has_gcloud_file {
+        Err(InvalidOption.at("-f takes runwitness.dev manifests. Give a job.yaml with --job-file, and a service.yaml with --service-file").into())
+    } else if manifests.count() == 0 {
         Err(NoJobs.at("no runwitness.dev object was found").into())
     } else {
         Ok(manifests)

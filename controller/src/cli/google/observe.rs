@@ -229,7 +229,7 @@ async fn read(args: &Args, order: &Order, limit: &mut Limit, out: &Output) -> Ob
         Err(Cut::TimedOut) => verdict.at_deadline(),
         Err(Cut::Interrupted) => Verdict::unknown(Interrupted),
     };
-    Observed { verdict, uid: progress.uid }
+    Observed { verdict: verdict.for_command_line(target), uid: progress.uid }
 }
 
 fn first_problem(failure: Failure, out: &Output) -> Problem {

@@ -82,7 +82,12 @@ pub async fn run(args: &'static Args, out: &'static Output) -> Outcome {
             text.push('\n');
         }
         if let Some(problem) = problem {
-            out.note(format_args!("{id}: {problem}"));
+            let looked_for = if state == IntentState::Missing {
+                format!(" It was looked for as {}.", job.full_name())
+            } else {
+                String::new()
+            };
+            out.note(format_args!("{id}: {problem}{looked_for}"));
         }
         jobs.push(entry);
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Reading, Verdict};
+use super::{Reading, Target, Verdict};
 use crate::{Diagnostic::*, base::units};
 
 /// How long the controller retries its last read. It may have been away, or short of quota, at the deadline.
@@ -74,6 +74,14 @@ impl Progress {
 }
 
 impl Verdict {
+    /// The same, with advice that names flags, and not fields.
+    pub fn for_command_line(mut self, target: &Target) -> Self {
+        if self.problem.diagnostic == ExecutionNotFound {
+            self.problem = ExecutionNotThere.at(target.execution.to_string());
+        }
+        self
+    }
+
     /// What this verdict becomes when the budget ends without a final one.
     pub fn at_deadline(self) -> Self {
         let problem = match self.problem.diagnostic {
