@@ -4,6 +4,7 @@ mod cluster;
 mod files;
 mod gate;
 mod google;
+mod help;
 mod jobs;
 mod manifests;
 mod options;
@@ -26,7 +27,7 @@ use self::{
 };
 use crate::disk;
 
-/// Proves that one Cloud Run execution ran the reviewed configuration and succeeded. It never writes to the cloud.
+/// Proves a release on Cloud Run. It never writes to the cloud.
 #[derive(Parser)]
 #[command(name = "runwitness", version)]
 struct Cli {
@@ -40,10 +41,8 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Show what a region serves and runs, and what stands out
-    #[command(after_help = "Exit: 0 no finding; 1 a finding; 2 something could not be read; 130 interrupted")]
     Audit(audit::Args),
-    /// Prove a release: its migration succeeded, its image has the traffic, and it came second
-    #[command(after_help = "Exit: 0 proven; 1 refuted; 2 unknown; 3 still under way; 130 interrupted")]
+    /// Prove that an image was migrated, serves, and came second
     Prove(prove::Args),
     /// Run the controller
     Run(run::Args),
@@ -52,7 +51,6 @@ enum Command {
     /// Stamp a revision and images into manifests, in place
     Set(set::Args),
     /// Say what a change to manifests would do, offline
-    #[command(after_help = "Exit: 0 same; 1 differs; 2 unreadable")]
     Diff(diff::Args),
     /// Render one bundle of the jobs given, without a cluster
     Render(render::Args),
@@ -60,28 +58,23 @@ enum Command {
     Export(export::Args),
     /// Name the execution that an observation is to follow
     Bind(bind::Args),
-    /// Compare each job of a bundle, of manifests or of a job file with the deployed Job
-    #[command(after_help = "Exit: 0 match; 1 drift, missing or public; 2 unknown; 130 interrupted")]
+    /// Compare the deployed Job with what was reviewed
     Verify(verify::Args),
     /// Follow one execution to a verdict, without a cluster
-    #[command(after_help = VERDICT_EXITS)]
     ObserveExecution(observe::Args),
     /// Follow an object until it is Ready or Stalled
-    #[command(after_help = VERDICT_EXITS)]
     Wait(wait::Args),
     /// List every migration, service and preview, and what is wrong with it
     Status(status::Args),
-    /// List or write the receipts that are kept for an observation
+    /// List or write the receipts in a cluster or a folder
     History(history::Args),
-    /// Check a signed receipt, offline
-    #[command(after_help = "Exit: 0 proven; 1 not proven; 2 unreadable")]
+    /// Check a signed receipt, to gate the next environment
     VerifyReceipt(verify_receipt::Args),
     /// Print the manifests that match an existing Job or service
     Adopt(adopt::Args),
     /// Print one stage of a runway.yaml as a ServiceIntent
     Resolve(resolve::Args),
     /// Plan each service and preview, without a cluster
-    #[command(after_help = "Exit: 0 no change; 1 changes; 2 unknown or refused; 130 interrupted")]
     Plan(plan::Args),
     /// Draw and explain a stack, offline
     Describe(describe::Args),
@@ -95,11 +88,10 @@ enum Command {
     Completions(info::Completions),
 }
 
-const VERDICT_EXITS: &str =
-    "Exit: 0 succeeded; 1 failed or cancelled; 2 unknown; 3 still running; 130 interrupted";
-
 fn command() -> clap::Command {
-    Cli::command().mut_args(with_variable).mut_subcommands(|command| command.mut_args(with_variable))
+    help::arranged(
+        Cli::command().mut_args(with_variable).mut_subcommands(|command| command.mut_args(with_variable)),
+    )
 }
 
 pub fn main() -> ExitCode {
@@ -152,6 +144,17 @@ pub fn main() -> ExitCode {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn every_command_is_in_a_group_and_its_short_help_fits_on_a_screen() {
+        let mut command = super::command();
+        let overview = command.render_help().to_string();
+        for command in command.get_subcommands_mut().filter(|command| command.get_name() != "help") {
+            let (name, help) = (command.get_name().to_owned(), command.render_help().to_string());
+            assert!(overview.contains(&format!("\n  {name} ")), "{name}");
+            assert!(help.contains(&format!("runwitness {name}")) && help.lines().count() <= 24, "{help}");
+        }
+    }
+
     #[test]
     fn every_flag_has_its_help_and_all_but_evidence_their_variable() {
         let mut command = super::command();
