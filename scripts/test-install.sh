@@ -17,10 +17,25 @@ works() {
 (cd "$(dirname "$archive")" && sha256sum --check "$archive.sha256")
 tar -xzf "$archive" -C "$work"
 works "$work"/runwitness-*/runwitness
+if ldd "$work"/runwitness-*/runwitness 2>&1 | grep libc; then
+  echo "the archive's binary is not static" >&2
+  exit 1
+fi
 
 # Sharing the target folder saves building the dependencies again.
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$checkout/target}
 cargo install --locked --git "file://$checkout" --root "$work/installed" runwitness
 works "$work/installed/bin/runwitness"
+
+# The installed binary proves a release in the playground.
+"$CARGO_TARGET_DIR/debug/testbed" demo --keep >"$work/demo.log" &
+demo=$!
+trap 'kill "$demo"; rm -rf "$work"' EXIT
+until settings=$(grep -m1 -oP '^  source \K.*' "$work/demo.log"); do
+  kill -0 "$demo"
+  sleep 1
+done
+bash -ec 'source "$1"; "$2" prove --image us-central1-docker.pkg.dev/demo-project/apps/orders:v1 --job migrate --service orders' \
+  _ "$settings" "$work/installed/bin/runwitness"
 
 cargo package --locked --workspace --exclude runwitness-testbed --exclude runwitness-samples
