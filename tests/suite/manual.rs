@@ -41,3 +41,48 @@ fn a_receipt_is_signed_and_verified_with_the_pages_commands() {
     desk.run(&format!("runwitness observe-execution --execution {execution} {flags}")).ok();
     run(&verify).exits(0, "Verified OK");
 }
+
+#[test]
+fn the_lines_of_the_readme_and_of_the_first_pages_work_in_an_empty_folder() {
+    let desk = Desk::default();
+    let image = crate::prove::build(&desk, "v1");
+    let shell = |script: &str| Ran::of(desk.command("bash -e -c").arg(script).env("IMAGE", &image));
+    desk.google.state().script = Some((Outcome::Succeeded, Duration::ZERO));
+    for step in ["jobs deploy migrate --execute-now --wait", "deploy orders"] {
+        shell(&format!("gcloud run {step} --image $IMAGE")).ok();
+        desk.google.pass_a_minute();
+    }
+    desk.make_keys("receipts");
+    let lines = |page: &str| {
+        blocks(&read(repository(page)), "sh").into_iter().filter(|block| block.starts_with("runwitness"))
+    };
+    let [audit, prove] = lines("README.md").collect::<Vec<_>>().try_into().unwrap();
+
+    // Each has only the permissions that its row of the manual lists.
+    let roles = read(repository("docs/security.md"));
+    for (command, line) in [("audit", &audit), ("prove", &prove)] {
+        let row = roles.lines().find(|line| line.starts_with(&format!("| `{command}` |"))).unwrap();
+        let all = [
+            "run.jobs.get",
+            "run.jobs.list",
+            "run.jobs.getIamPolicy",
+            "run.executions.get",
+            "run.executions.list",
+            "run.tasks.list",
+            "run.services.get",
+            "run.services.list",
+            "run.services.getIamPolicy",
+            "run.revisions.get",
+            "run.revisions.list",
+        ];
+        desk.google.state().denied =
+            all.into_iter().filter(|permission| !row.contains(&format!("`{permission}`"))).collect();
+        shell(line).exits(0, "100%");
+    }
+    shell(&format!("{} --receipt staging.json --signing-key receipts.pem", prove.trim())).ok();
+    desk.google.state().denied.clear();
+    shell("gcloud run jobs describe migrate --format export > job.yaml; gcloud run services describe orders --format export > service.yaml").ok();
+    for line in lines("docs/prove.md").chain(lines("docs/audit.md")).chain(lines("docs/job-files.md")) {
+        shell(&line).ok();
+    }
+}
