@@ -38,7 +38,7 @@ pub struct GateArgs {
     /// The limit of a task that it was meant to be started with
     #[arg(long, value_name = "DURATION")]
     task_timeout: Option<String>,
-    /// Write a receipt of the verdict to this file. An earlier one is removed first
+    /// Write a receipt to this file, in place of any earlier one
     #[arg(long, value_name = "FILE")]
     receipt: Option<PathBuf>,
     /// Sign the receipt of a success with this P-256 private key, as PEM

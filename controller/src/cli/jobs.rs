@@ -27,10 +27,14 @@ use crate::{disk, google::Reader};
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct JobFileArgs {
-    /// A job.yaml, gcloud's description of a Job, or tofu show -json of a plan that creates or replaces it
+    /// The Job's job.yaml, description or OpenTofu plan
+    ///
+    /// A plan is what tofu show -json prints, and must create or replace the Job.
     #[arg(long, value_name = "FILE")]
     pub job_file: Option<PathBuf>,
-    /// The Job's name. Among several in a file, its logical id or OpenTofu address serves too
+    /// The Job's name
+    ///
+    /// Among several in a file, its logical id or its OpenTofu address serves too.
     #[arg(long, value_name = "NAME")]
     pub job: Option<String>,
     #[command(flatten)]

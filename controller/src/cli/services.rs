@@ -18,7 +18,7 @@ pub struct ServiceArgs {
     /// A service that must serve the image. It can be repeated
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     service: Vec<String>,
-    /// A service.yaml, or tofu show -json of a plan that creates or replaces the service
+    /// The service's service.yaml, description or OpenTofu plan
     #[arg(long, value_name = "FILE")]
     service_file: Vec<PathBuf>,
     /// The Job's image, if the migration has one of its own

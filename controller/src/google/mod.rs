@@ -147,6 +147,7 @@ impl Reader {
             EvidencePolicy::Standard => self.google.lists.answer(self, &expected.job.place, &request).await,
             EvidencePolicy::Strict => None,
         };
+        let is_shared = listed.is_some();
         let Answer { reply, sent_at } = match listed {
             Some(answer) => answer,
             None => self.ask(&request).await,
@@ -162,11 +163,11 @@ impl Reader {
         if let Some(mut later) = LaterRuns::after(&reading, target) {
             while let Some(request) = later.cursor.request() {
                 if let Some(judged) = later.judge(&self.get(&request).await) {
-                    return TimedReading { reading: judged, sent_at };
+                    return TimedReading { reading: judged, sent_at, is_shared };
                 }
             }
         }
-        TimedReading { reading, sent_at }
+        TimedReading { reading, sent_at, is_shared }
     }
 }
 
@@ -181,4 +182,6 @@ pub struct Limits {
 pub struct TimedReading {
     pub reading: Reading,
     pub sent_at: Timestamp,
+    /// Whether it came from a list that serves many observations.
+    pub is_shared: bool,
 }

@@ -174,13 +174,15 @@ impl Memory {
     /// Hands a read that has ended to the polling that it was started for.
     fn take_in_read(&mut self, pass: &Pass<'_>) {
         let Some(ended) = Background::finished(&mut self.running) else { return };
-        let TimedReading { reading, sent_at } = ended.unwrap_or_else(|_| TimedReading {
+        let TimedReading { reading, sent_at, is_shared } = ended.unwrap_or_else(|_| TimedReading {
             reading: Reading::failed(ReadError::Unavailable),
             sent_at: pass.now,
+            is_shared: false,
         });
         if self.is_reading_for_polling()
             && let Some(polling) = &mut self.polling
         {
+            polling.set_shared(is_shared);
             let verdict = polling.record(reading, sent_at);
             if !verdict.is_failed_read() {
                 pass.context.cache.note_check(&pass.object.key, sent_at);

@@ -126,6 +126,8 @@ pub struct Polling {
     pub basis: Basis,
     pub target: Arc<Target>,
     progress: Progress,
+    /// As the spec has it.
+    poll_interval: Duration,
     /// Kept, so that a failed status write loses nothing.
     last: Option<Step>,
     /// When that step was first to be stored. A write that is tried again then has the same receipt.
@@ -141,6 +143,12 @@ pub struct Basis {
 }
 
 impl Polling {
+    /// A list that serves many costs little, but brings their verdicts all at once. So it is read twice as often.
+    pub fn set_shared(&mut self, is_shared: bool) {
+        let interval = if is_shared { self.poll_interval / 2 } else { self.poll_interval };
+        self.progress.poll_interval = interval.max(FASTEST_POLL);
+    }
+
     /// `sent_at` is when the read was sent.
     pub fn record(&mut self, reading: Reading, sent_at: Timestamp) -> &Verdict {
         &self.last.insert(self.progress.step(reading, sent_at)).verdict
@@ -424,6 +432,7 @@ impl Bound<'_> {
         Polling {
             basis: self.facts.basis(pin),
             target: Arc::new(target),
+            poll_interval: progress.poll_interval,
             progress,
             last: None,
             finished_at: None,

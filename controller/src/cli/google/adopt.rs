@@ -52,7 +52,7 @@ pub struct Args {
     /// gcloud's description of a service, or any file that --job-file takes
     #[arg(long, value_name = "FILE", conflicts_with = "job_file")]
     evidence: Option<PathBuf>,
-    /// A service.yaml, or tofu show -json of a plan that creates or replaces the service
+    /// The service's service.yaml, description or OpenTofu plan
     #[arg(long, value_name = "FILE", conflicts_with_all = ["evidence", "job_file"])]
     service_file: Option<PathBuf>,
     #[command(flatten)]

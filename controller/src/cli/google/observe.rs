@@ -212,7 +212,7 @@ async fn read(args: &Args, order: &Order, limit: &mut Limit, out: &Output) -> Ob
             return;
         }
         loop {
-            let TimedReading { reading, sent_at } = reader.execution(target, limits).await;
+            let TimedReading { reading, sent_at, .. } = reader.execution(target, limits).await;
             let step = progress.step(reading, sent_at);
             verdict = step.verdict;
             let (Next::PollAt(due), false) = (step.next, reader.is_locked_out()) else { return };

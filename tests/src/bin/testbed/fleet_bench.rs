@@ -177,8 +177,18 @@ pub fn job_form(report: &mut Report) {
     report.row("1,000 job intents to all Ready", measured, "1.5×", ours <= 1.5 * bare);
 }
 
+/// A synthetic receipt of the usual size.
+fn receipt(index: usize) -> Value {
+    let spec = json!({
+        "receipt": "x".repeat(2500), "observation": "earlier", "execution": "earlier", "sourceRevision": REVISION,
+        "state": "Succeeded", "diagnosticCode": "ASDEPLOY183",
+    });
+    manifest("ExecutionReceipt", &format!("earlier-{index}"), spec)
+}
+
 pub fn ten_thousand(report: &mut Report) {
     let world = world();
+    create(&world, (0..100_000).map(receipt));
     let jobs = populate(&world, 0..10, "10m");
     let (first, took, bodies) = to_all_ready(&world, 10_000);
     let peak = first.memory("VmHWM");
@@ -228,8 +238,8 @@ fn delays(world: &World, verdicts: &[Value]) -> Vec<f64> {
 }
 
 /// Many executions that all end at once, 500 to a project. These have no target.
-pub fn observations(_: &mut Report) {
-    for (projects, flags) in [(1, ""), (4, ""), (1, UNLIMITED), (4, UNLIMITED)] {
+pub fn observations(report: &mut Report) {
+    for projects in [1, 4] {
         let world = world();
         let jobs: Vec<_> =
             (0..projects).flat_map(|index| populate_project(&world, index, 500, "10m")).collect();
@@ -241,21 +251,18 @@ pub fn observations(_: &mut Report) {
         };
         await_each(&start(&world, &world.plane.admin.url, UNLIMITED), r#""state":"Running""#);
         world.google.state().latency = Duration::from_millis(100);
-        let controller = start(&world, &world.plane.admin.url, flags);
+        let controller = start(&world, &world.plane.admin.url, "");
         pause(10.0);
         executions.iter().for_each(|execution| world.google.finish(execution, Outcome::Succeeded));
         await_each(&controller, r#""message":"verdict""#);
         let delays = delays(&world, &controller.records("verdict"));
-        let (median, worst, budget) = (
-            delays[delays.len() / 2],
-            delays[delays.len() - 1],
-            if flags.is_empty() { "the default" } else { "no" },
-        );
-        let peak = controller.memory("VmHWM");
-        println!(
-            "({} observations with {budget} budget: {median:.1} s at the median, {worst:.1} s at worst, {peak:.0} MiB)",
-            jobs.len()
-        );
+        let (median, worst, peak) =
+            (delays[delays.len() / 2], delays[delays.len() - 1], controller.memory("VmHWM"));
+        let measured = format!("{median:.1} s at the median, {worst:.1} s at worst, {peak:.0} MiB");
+        match projects {
+            1 => report.row("The verdicts of 500 observations", measured, "two polls, 10 s", worst <= 10.0),
+            _ => println!("({} observations: {measured})", jobs.len()),
+        }
     }
 }
 
@@ -274,9 +281,9 @@ fn verdict_delay(report: &mut Report, world: &World, jobs: &[String]) -> f64 {
     while !running.is_empty() {
         let fresh = world.google.state().calls[seen..].to_vec();
         seen += fresh.len();
-        for ended in
-            running.extract_if(.., |name| fresh.iter().any(|call| call.path.ends_with(name.as_str())))
-        {
+        for ended in running.extract_if(.., |name| {
+            fresh.iter().any(|call| call.path.ends_with(name.as_str()) || call.path.contains("/jobs/-/"))
+        }) {
             world.google.finish(&ended, Outcome::Succeeded);
         }
         pause(0.005);
