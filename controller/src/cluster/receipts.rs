@@ -80,7 +80,10 @@ impl Cluster {
         namespace: Option<&str>,
         selector: &str,
     ) -> Result<Vec<(String, String)>, ApiError> {
-        let (mut params, mut all) = (ListParams::default().labels(selector).limit(PAGE_SIZE), Vec::new());
+        // With a limit, the API server may read every receipt from etcd, where its cache would find the few.
+        let limit = selector.is_empty().then_some(PAGE_SIZE);
+        let (mut params, mut all) =
+            (ListParams { limit, ..ListParams::default().labels(selector) }, Vec::new());
         loop {
             let page = found(self.call(self.receipts(namespace).list(&params)).await)
                 .map_err(ApiError::needing("list", RECEIPT_PLURAL))?;
