@@ -2,9 +2,12 @@
 
 #![no_main]
 
-
-use runwitness_core::{base::names::{ProjectId, Region}, google::compare::{Subject, job_differences}, job::doubtful::doubtful_values, source::{asked::Asked, job_file::KeptJob}};
-
+use runwitness_core::{
+    base::names::{ProjectId, Region},
+    google::compare::{Subject, job_differences},
+    job::doubtful::doubtful_values,
+    source::{asked::Asked, job_file::KeptJob},
+};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let given = Asked {

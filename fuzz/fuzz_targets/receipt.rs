@@ -2,12 +2,8 @@
 
 #![no_main]
 
-
-
 use runwitness_core::proof::receipt::Receipt;
 use runwitness_crds::ExecutionState;
-
-
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(receipt) = Receipt::read(bytes) else { return };

@@ -2,19 +2,20 @@
 
 #![no_main]
 
-
-
-
 use std::sync::LazyLock;
 
-use runwitness_core::{base::names::{Digest, ExecutionName}, google::{recording::Recording, reply, request::Request}, job::parity::{Mode, self}, offline::manifest::Manifests, source::{expectation::{Expectation, Reviewed, ReviewedKind}, wanted_job::WantedJob}, witness::execution::{Reading, Target}};
+use runwitness_core::{
+    base::names::{Digest, ExecutionName},
+    google::{recording::Recording, reply, request::Request},
+    job::parity::{self, Mode},
+    offline::manifest::Manifests,
+    source::{
+        expectation::{Expectation, Reviewed, ReviewedKind},
+        wanted_job::WantedJob,
+    },
+    witness::execution::{Reading, Target},
+};
 use runwitness_crds::{EvidencePolicy, ExecutionState};
-
-
-
-
-
-
 
 const EXECUTION: &str =
     "projects/demo-project/locations/us-central1/jobs/schema-preparation-staging/executions/e";

@@ -33,6 +33,7 @@ mod monitoring;
 mod observations;
 mod observe_command;
 mod opentofu_files;
+mod outside;
 mod parity;
 mod pipelines;
 mod previews;

@@ -5,7 +5,7 @@ use std::{net::IpAddr, str::FromStr, sync::OnceLock, time::Duration};
 use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use reqwest::{
     Client, RequestBuilder, Url,
-    header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER},
+    header::{ACCEPT, CONTENT_TYPE, HeaderValue, RETRY_AFTER},
     redirect,
 };
 use runwitness_core::{
@@ -63,6 +63,8 @@ impl Response {
     }
 }
 
+pub const QUOTA_PROJECT: &str = "x-goog-user-project";
+
 pub struct Http {
     timeout: Duration,
     tls: OnceLock<Option<Client>>,
@@ -81,9 +83,14 @@ impl Http {
         path: &str,
         accept: &str,
         token: &str,
+        quota_project: Option<&HeaderValue>,
     ) -> Result<Response, ReadError> {
-        exchange(self.client(to)?.get(format!("{}{path}", to.base)).header(ACCEPT, accept).bearer_auth(token))
-            .await
+        let mut request =
+            self.client(to)?.get(format!("{}{path}", to.base)).header(ACCEPT, accept).bearer_auth(token);
+        if let Some(project) = quota_project {
+            request = request.header(QUOTA_PROJECT, project);
+        }
+        exchange(request).await
     }
 
     /// The one request that is not a GET. It asks for a token, and touches no resource.

@@ -120,18 +120,18 @@ impl Client {
         let is_cloud_run = matches!(request.host, Host::CloudRun(_));
         let scope = if is_cloud_run { &self.settings.cloud_run_scope } else { CLOUD_PLATFORM_SCOPE };
         let token = self.tokens.get(identity, scope).await?;
-        match self.send(request, &token, lane).await {
+        match self.send(request, identity, &token, lane).await {
             Err(ReadError::NoToken) => {
                 self.tokens.refuse(identity, scope, &token).await;
                 let token = self.tokens.get(identity, scope).await?;
                 lane.take_turn(purpose).await;
-                self.send(request, &token, lane).await
+                self.send(request, identity, &token, lane).await
             }
             reply => reply,
         }
     }
 
-    async fn send(&self, request: &Request, token: &str, lane: &Lane) -> Reply {
+    async fn send(&self, request: &Request, identity: &Identity, token: &str, lane: &Lane) -> Reply {
         let (host, endpoint, accept) = match &request.host {
             Host::CloudRun(host) => (host, &self.settings.cloud_run_endpoint, "application/json"),
             Host::Api(host) => (host, &self.settings.api_endpoint, "application/json"),
@@ -139,7 +139,9 @@ impl Client {
         };
         let started = Instant::now();
         let endpoint = endpoint.clone().unwrap_or_else(|| Endpoint::google(host));
-        let response = self.http.get(&endpoint, &request.path, accept, token).await;
+        let quota_project =
+            self.tokens.quota_project(identity).filter(|_| !matches!(request.host, Host::Registry(_)));
+        let response = self.http.get(&endpoint, &request.path, accept, token, quota_project).await;
         self.meter.request(request.resource, response.as_ref().ok().map(|got| got.status), started.elapsed());
         let response = response?;
         if let Some(pause) = response.retry_after {

@@ -1,9 +1,17 @@
 //! Access tokens: fetched once for all who wait, kept while fresh, and replaced after a refusal.
 
-use std::{collections::HashMap, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
-use google_cloud_auth::credentials::{AccessTokenCredentials, Builder};
+use google_cloud_auth::credentials::{
+    AccessTokenCredentials, Builder, CacheableResource, CredentialsProvider,
+};
 use jiff::Timestamp;
+use reqwest::header::HeaderValue;
 use runwitness_core::{
     base::units,
     google::{
@@ -18,7 +26,10 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use crate::{Endpoint, Settings, gcloud, http::Http};
+use crate::{
+    Endpoint, Settings, gcloud,
+    http::{Http, QUOTA_PROJECT},
+};
 
 pub const CLOUD_PLATFORM_SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
 /// However many reads fail, a token's source is troubled no more often than this.
@@ -52,6 +63,8 @@ pub struct Tokens {
     token_service: Endpoint,
     http: Arc<Http>,
     slots: parking_lot::Mutex<HashMap<Holder, Arc<Mutex<Slot>>>>,
+    /// The project that the default credentials bill their reads to, if they name one.
+    quota_project: OnceLock<Option<HeaderValue>>,
 }
 
 impl Tokens {
@@ -63,7 +76,13 @@ impl Tokens {
                 .unwrap_or_else(|| Endpoint::google("iamcredentials.googleapis.com")),
             http,
             slots: parking_lot::Mutex::default(),
+            quota_project: OnceLock::new(),
         }
+    }
+
+    /// An account that is impersonated has a project of its own.
+    pub fn quota_project(&self, identity: &Identity) -> Option<&HeaderValue> {
+        self.quota_project.get()?.as_ref().filter(|_| *identity == Identity::Own)
     }
 
     fn slot(&self, identity: &Identity, scope: &str) -> Arc<Mutex<Slot>> {
@@ -115,6 +134,12 @@ impl Tokens {
                 let Ok(Ok(fetched)) = timeout(self.timeout, library.access_token()).await else {
                     return Err(ReadError::NoToken);
                 };
+                if self.quota_project.get().is_none()
+                    && let Ok(Ok(CacheableResource::New { data, .. })) =
+                        timeout(self.timeout, library.headers(Default::default())).await
+                {
+                    self.quota_project.get_or_init(|| data.get(QUOTA_PROJECT).cloned());
+                }
                 slot.library = Some(library);
                 // The library keeps and refreshes the token itself.
                 Ok(Issued { text: fetched.token, keep_for: Duration::ZERO })

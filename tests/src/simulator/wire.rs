@@ -26,6 +26,7 @@ pub struct Call {
     pub query: String,
     pub token: String,
     pub agent: String,
+    pub quota_project: String,
     pub status: u16,
     pub at: Option<Instant>,
 }
@@ -105,6 +106,7 @@ pub async fn answer(state: Arc<Mutex<State>>, request: Request) -> Response {
         query: head.uri.query().unwrap_or_default().into(),
         token: header("authorization").trim_start_matches("Bearer ").into(),
         agent: header("user-agent"),
+        quota_project: header("x-goog-user-project"),
         status: 0,
         at: Some(Instant::now()),
     };
