@@ -82,12 +82,14 @@ impl State {
         let is_selected = |item: &Value| {
             wanted.iter().all(|(label, value)| item["metadata"]["labels"][label.trim()] == value.trim())
         };
-        let all: Vec<_> = self.listed(collection).into_iter().map(translate).filter(is_selected).collect();
+        // Translating every member for each page would make gcloud seem slower than it is.
+        let mut all = self.listed(collection);
+        all.retain(|member| wanted.is_empty() || is_selected(&translate(member)));
         let start = call.parameter("continue").parse().unwrap_or(0);
         let end = all.len().min(start + call.parameter("limit").parse().unwrap_or(all.len()));
         let mut page = json!({"metadata": {}});
         if start < end {
-            page["items"] = json!(all[start..end]);
+            page["items"] = all[start..end].iter().map(|member| translate(member)).collect();
         }
         if end < all.len() {
             page["metadata"]["continue"] = end.to_string().into();

@@ -102,10 +102,15 @@ fn to_all_ready(world: &World, count: usize) -> (Controller, f64, [Value; 2]) {
     (controller, took, [map.without("/metadata/resourceVersion").without("/metadata/managedFields"), status])
 }
 
-fn beside_bare_client(report: &mut Report, projects: usize, ours: f64, [map, status]: [Value; 2]) {
+fn beside_bare_client(report: &mut Report, projects: usize, ours: f64, most: f64, [map, status]: [Value; 2]) {
     let bare = bare_client(|world| populate(world, 0..projects, "10m"), &map, &status);
     let measured = format!("{ours:.1} s beside {bare:.1} s: {:.2}×", ours / bare);
-    report.row(&format!("{projects},000 intents to all Ready"), measured, "2×", ours <= 2.0 * bare);
+    report.row(
+        &format!("{projects},000 intents to all Ready"),
+        measured,
+        &format!("{most}×"),
+        ours <= most * bare,
+    );
 }
 
 /// Restarts the controller behind the proxy, and counts its writes over so many checks of every intent.
@@ -145,7 +150,7 @@ pub fn thousand(report: &mut Report) {
     drop(first);
     quiet_restart(report, &world, 1000, 2);
     drop(world);
-    beside_bare_client(report, 1, took, bodies);
+    beside_bare_client(report, 1, took, 2.0, bodies);
 }
 
 pub fn job_form(report: &mut Report) {
@@ -204,7 +209,7 @@ pub fn ten_thousand(report: &mut Report) {
         [world.get("mji/project-0-0").unwrap(), bodies[0].clone()].map(|object| object.to_string().len());
     println!("(an intent is {} bytes of JSON, and its bundle {})", sizes[0], sizes[1]);
     drop(world);
-    beside_bare_client(report, 10, took, bodies);
+    beside_bare_client(report, 10, took, 1.3, bodies);
 }
 
 /// Starts an execution of each Job, and an observation of it.

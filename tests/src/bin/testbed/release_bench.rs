@@ -11,21 +11,17 @@ const REPLY_TIME: Duration = Duration::from_millis(100);
 
 /// The seconds that a command takes, and its peak memory in MiB.
 fn measured(desk: &Desk, line: &str) -> (f64, f64) {
-    let (mut peak, mut code) = (0.0_f64, None);
+    // The testbed builds the binary when it first makes a command, so that is done before the clock starts.
+    let mut command = desk.command(line);
+    let (mut peak, mut running) = (0.0_f64, None);
     let took = seconds(|| {
-        let mut running = desk.spawn(&mut desk.command(line));
-        while code.is_none() {
-            let status =
-                std::fs::read_to_string(format!("/proc/{}/status", running.id())).unwrap_or_default();
-            let kibibytes = status
-                .lines()
-                .find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse::<f64>().ok());
-            peak = peak.max(kibibytes.unwrap_or(0.0) / 1024.0);
+        let running = running.insert(desk.spawn(&mut command));
+        while let now @ 0.1.. = running.memory("VmHWM") {
+            peak = peak.max(now);
             pause(0.005);
-            code = running.ended();
         }
     });
-    assert_eq!(code, Some(0), "{line}");
+    assert_eq!(running.unwrap().wait(), 0, "{line}");
     (took, peak)
 }
 
