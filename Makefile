@@ -15,7 +15,7 @@ test: build tools
 	CODES_SEEN=$(TARGET)/codes-seen cargo test --locked --workspace --no-fail-fast -- --test-threads=4
 	$(TARGET)/debug/testbed codes $(TARGET)/codes-seen
 
-# The tests that read material which is not ours to publish. REFERENCE_DIR names its folder.
+# The tests that read material which is not ours to publish, from REFERENCE_DIR, and the one that needs promtool.
 test-reference: build tools
 	cargo test --locked --workspace --no-fail-fast --test suite -- --test-threads=4 --ignored
 

@@ -120,6 +120,7 @@ fn an_overlap_and_a_deleted_run_are_raised_and_a_denied_list_is_unknown() {
 }
 
 #[test]
+#[ignore = "needs promtool, which conda-forge lacks"]
 fn the_alerts_fire_for_an_unreviewed_run_and_for_an_apply_that_never_comes() {
     let desk = Desk::default();
     let labels = r#"kind="MigrationJobIntent",resource_namespace="orders",name="migrate""#;
