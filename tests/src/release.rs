@@ -163,7 +163,9 @@ fn add_keys(value: &Value, path: &str, keys: &mut BTreeSet<String>) {
 /// Runs each command with `--json`, and gives its exit code and output by its command line.
 fn record(desk: &Desk, lines: &[String]) -> Value {
     let run = |line: &String| {
-        let ran = desk.run(&format!("runwitness {line} --json"));
+        // The one upgrade step of `CHANGELOG.md` that these lines need.
+        let upgrade = if line.starts_with("adopt ") { "--form auto" } else { "" };
+        let ran = desk.run(&format!("runwitness {line} {upgrade} --json"));
         (line.clone(), json!({"exit": ran.code, "json": ran.json()}))
     };
     lines.iter().map(run).collect()

@@ -115,7 +115,7 @@ fn the_guides_import_changes_only_labels_and_can_be_rolled_back() {
     )).ok();
     desk.write(
         "manifests.yaml",
-        desk.run(&format!("runwitness adopt {JOB} --source-revision {REVISION}")).ok().stdout,
+        desk.run(&format!("runwitness adopt {JOB} --source-revision {REVISION} --form profile")).ok().stdout,
     );
     desk.run("runwitness render -f manifests.yaml --out bundle").ok();
     let verify =

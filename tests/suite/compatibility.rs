@@ -97,7 +97,10 @@ fn stored_objects_keep_their_verdicts_bundles_and_revisions_and_no_name_is_gone(
                 // It is a hash of the service's UID, among other things.
                 released = released.without("/subjectDigest");
             }
-            assert_keeps(&released, &world.check(&name_of(object)), &name_of(object));
+            let mut current = world.check(&name_of(object));
+            // No recorded release has this condition.
+            current["conditions"].as_array_mut().unwrap().retain(|it| it["type"] != "RunsReviewed");
+            assert_keeps(&released, &current, &name_of(object));
         }
         assert!(world.google.reads("/executions/").is_empty());
         let bundle_writes = world.proxy.writes().into_iter().filter(|write| write.stored["data"].is_object());

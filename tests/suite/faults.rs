@@ -17,11 +17,13 @@ fn result(world: &World) -> Value {
     let stable = |object| {
         let leaves = leaves(&world.status(object)).into_iter();
         let varies = |pointer: &str| {
-            ["Time", "At", "deadline", "uid", "/receipts/0"].iter().any(|end| pointer.ends_with(end))
+            // How far the runs are accounted for depends on when the last check fell.
+            pointer.starts_with("/runs/")
+                || ["Time", "At", "deadline", "uid", "/receipts/0"].iter().any(|end| pointer.ends_with(end))
         };
         leaves.filter(|(pointer, _)| !varies(pointer)).collect::<Value>()
     };
-    json!([stable(INTENT), stable(OBSERVATION), world.config_maps(), world.config_maps().len()])
+    json!([stable(INTENT), stable(OBSERVATION), world.config_maps(), world.list("ExecutionReceipt").len()])
 }
 
 /// Two releases, the second of which must prune a stale ConfigMap. `wait` stands for waiting on a status.

@@ -35,6 +35,8 @@ fn unchanged_checks_polls_and_a_restart_write_nothing() {
     let controller = world.controller("");
     world.reaches(INTENT, "Matched");
     let execution = running(&world);
+    // The first check after a run has started takes note of it.
+    world.check(INTENT);
     let announced = |reason| world.proxy.writes().iter().any(|write| write.stored["reason"] == reason);
     until("the Events", || ["Valid", "Matched", "Running"].into_iter().all(announced));
     let writes = world.proxy.writes().len();

@@ -18,7 +18,9 @@ fn the_exit_code_and_the_json_follow_the_state() {
     let expected = json!({
         "schemaVersion": "1.0", "logicalJobId": "migrate", "executionResourceName": execution, "state": "Succeeded",
         "configurationMatched": true, "observedAt": time, "diagnosticCode": "ASDEPLOY183",
+        "mismatchedFields": [], "failure": null, "logUrl": result["logUrl"],
     });
+    assert!(text(&result["logUrl"]).contains(execution.rsplit('/').next().unwrap()));
     assert_eq!(result.to_string(), expected.to_string());
 
     desk.run(&observe(&execution.replace(PROJECT, PROJECT_NUMBER), "")).ok();
@@ -108,7 +110,7 @@ fn only_the_linux_amd64_child_of_the_declared_index_is_accepted() {
     let (desk, declared, index, [amd64, arm64]) = multi_platform(REPOSITORY);
     let path = format!("/v2/demo-project/apps/orders/manifests/{}", digest(&index));
     let judge = |shown: &str, flags| desk.run(&observe(&shown_as(&desk, &declared, shown), flags));
-    judge(&amd64, "").exits(2, "Grant read access to the registry");
+    judge(&amd64, "").exits(2, "Grant artifactregistry.repositories.downloadArtifacts");
     desk.google.can(&path, &index);
     judge(&amd64, "").ok();
     for (shown, flags) in [

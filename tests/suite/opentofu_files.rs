@@ -95,7 +95,7 @@ fn a_plan_and_a_state_with_modules_for_each_a_sensitive_and_an_unknown_value() {
 
     desk.run("runwitness verify --job-file plan.json").exits(2, "4 Jobs");
     run("verify", "plan.json", "late")
-        .exits(2, "does not know a value of the Job yet (template.template.service_account)");
+        .exits(2, "does not know a value yet (template.template.service_account)");
     run("verify", "replacing.json", "late").ok();
     let adopt = format!("adopt --source-revision {REVISION} --not-secret INNOCENT");
     for job in ["one", r#"google_cloud_run_v2_job.plain["two"]"#, "a-b"] {
