@@ -254,7 +254,8 @@ fn a_service_of_another_repository_needs_no_equal_digest() {
 
 #[test]
 fn verify_receipt_must_be_told_where_and_which_release() {
-    let lacking: [(&str, fn(&mut Asked)); 4] = [
+    type Omission = fn(&mut Asked);
+    let lacking: [(&str, Omission); 4] = [
         ("--project", |asked| asked.project = None),
         ("--region", |asked| asked.region = None),
         ("--job", |asked| asked.job = None),
