@@ -242,7 +242,7 @@ fn delays(world: &World, verdicts: &[Value]) -> Vec<f64> {
     delays
 }
 
-/// Many executions that all end at once, 500 to a project. These have no target.
+/// Many executions that all end at once, 500 to a project.
 pub fn observations(report: &mut Report) {
     for projects in [1, 4] {
         let world = world();

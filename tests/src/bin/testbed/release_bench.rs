@@ -13,15 +13,15 @@ const REPLY_TIME: Duration = Duration::from_millis(100);
 fn measured(desk: &Desk, line: &str) -> (f64, f64) {
     // The testbed builds the binary when it first makes a command, so that is done before the clock starts.
     let mut command = desk.command(line);
-    let (mut peak, mut running) = (0.0_f64, None);
+    let mut peak = 0.0_f64;
     let took = seconds(|| {
-        let running = running.insert(desk.spawn(&mut command));
-        while let now @ 0.1.. = running.memory("VmHWM") {
-            peak = peak.max(now);
+        let mut running = desk.spawn(&mut command);
+        while running.ended().is_none() {
+            peak = peak.max(running.memory("VmHWM"));
             pause(0.005);
         }
+        assert_eq!(running.wait(), 0, "{line}");
     });
-    assert_eq!(running.unwrap().wait(), 0, "{line}");
     (took, peak)
 }
 
