@@ -101,7 +101,7 @@ pub fn public_names(world: &World, controller: &Controller) -> Value {
 /// `COMMAND --flag` and `COMMAND RUNWITNESS_VARIABLE`, from each command's help.
 fn flags(desk: &Desk) -> BTreeSet<String> {
     let help = desk.run("runwitness --help").ok().stdout;
-    let listed = help.lines().skip_while(|line| *line != "Commands:").take_while(|line| !line.is_empty());
+    let listed = help.lines().filter(|line| !line.trim_start().starts_with('-'));
     let commands = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
     let mut flags = BTreeSet::new();
     for command in commands.filter(|command| !["", "help"].contains(command)) {

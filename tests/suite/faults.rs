@@ -23,7 +23,11 @@ fn result(world: &World) -> Value {
         };
         leaves.filter(|(pointer, _)| !varies(pointer)).collect::<Value>()
     };
-    json!([stable(INTENT), stable(OBSERVATION), world.config_maps(), world.list("ExecutionReceipt").len()])
+    // A kill between a receipt and its status leaves a second receipt of the same verdict.
+    let verdict = |receipt: &Value| format!("{} {}", receipt["spec"]["execution"], receipt["spec"]["state"]);
+    let recorded: std::collections::BTreeSet<_> =
+        world.list("ExecutionReceipt").iter().map(verdict).collect();
+    json!([stable(INTENT), stable(OBSERVATION), world.config_maps(), recorded])
 }
 
 /// Two releases, the second of which must prune a stale ConfigMap. `wait` stands for waiting on a status.
