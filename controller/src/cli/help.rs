@@ -1,6 +1,6 @@
 //! Arranges the help: commands by task, and for each a short page with an example. `--help` has every flag.
 
-use clap::Command;
+use clap::{Arg, Command};
 
 /// A command, an example of it, the flags of its short page, and its exit codes if they are not just 0 and 2.
 type Page = (&'static str, &'static str, &'static str, &'static str);
@@ -71,10 +71,16 @@ fn with_page(command: Command, (name, example, flags, exits): &Page) -> Command 
     command
         .mut_args(|arg| {
             let is_left_out = arg.get_long().is_some_and(|long| !is_short(long));
-            arg.hide_short_help(is_left_out).hide_env(true)
+            with_variable_in_long_help(arg.hide_short_help(is_left_out))
         })
-        .after_help(ending.clone())
-        .after_long_help(format!(
-            "{ending}\nEach flag but --evidence has a variable, such as RUNWITNESS_SOURCE_REVISION."
-        ))
+        .after_help(ending)
+}
+
+/// clap would name a flag's variable on the short page too, which has no room for it.
+fn with_variable_in_long_help(arg: Arg) -> Arg {
+    let (Some(help), Some(variable)) = (arg.get_long_help().or(arg.get_help()), arg.get_env()) else {
+        return arg;
+    };
+    let long_help = format!("{help}\n\n[env: {}]", variable.display());
+    arg.hide_env(true).long_help(long_help)
 }
