@@ -10,6 +10,8 @@ use runwitness_testbed::{fixtures::*, simulator::*, *};
 use crate::bench::{Report, seconds};
 
 const IN_FLIGHT: usize = 16;
+/// How many of 10,000 intents get an observation.
+const OBSERVED: usize = 50;
 pub const UNLIMITED: &str = "--reads-per-minute 0";
 
 pub fn world() -> World {
@@ -27,8 +29,8 @@ pub fn start(world: &World, server: &str, flags: &str) -> Controller {
 }
 
 async fn write(world: &World, method: Method, object: &str, media: &str, body: Value) {
-    let Answer { status, body: reply } =
-        world.plane.admin.send(method, &object_path(&world.namespace, object), media, body.to_string()).await;
+    let path = object_path(body["metadata"]["namespace"].as_str().unwrap_or(&world.namespace), object);
+    let Answer { status, body: reply } = world.plane.admin.send(method, &path, media, body.to_string()).await;
     assert!(status / 100 == 2, "{status} {reply}");
 }
 
@@ -191,9 +193,20 @@ fn receipt(index: usize) -> Value {
     manifest("ExecutionReceipt", &format!("earlier-{index}"), spec)
 }
 
+/// Ten for each intent. Only those of the observed intents are in their namespace, since the pinned etcd is too
+/// old for the API server to search by label in its cache.
+fn store_receipts(world: &World, intents: usize) {
+    world.plane.create_namespace("others");
+    create(world, (0..10 * OBSERVED).map(receipt));
+    create(
+        world,
+        (10 * OBSERVED..10 * intents).map(|index| receipt(index).with("/metadata/namespace", "others")),
+    );
+}
+
 pub fn ten_thousand(report: &mut Report) {
     let world = world();
-    create(&world, (0..100_000).map(receipt));
+    store_receipts(&world, 10_000);
     let jobs = populate(&world, 0..10, "10m");
     let (first, took, bodies) = to_all_ready(&world, 10_000);
     let peak = first.memory("VmHWM");
@@ -202,12 +215,19 @@ pub fn ten_thousand(report: &mut Report) {
     restarted.metrics();
     let peak = peak.max(restarted.memory("VmHWM"));
     drop(restarted);
-    let peak = peak.max(verdict_delay(report, &world, &jobs[..50]));
+    let peak = peak.max(verdict_delay(report, &world, &jobs[..OBSERVED]));
     report.row("Peak memory at 10,000 intents", format!("{peak:.0} MiB"), "128 MiB", peak <= 128.0);
 
     let sizes =
         [world.get("mji/project-0-0").unwrap(), bodies[0].clone()].map(|object| object.to_string().len());
-    println!("(an intent is {} bytes of JSON, and its bundle {})", sizes[0], sizes[1]);
+    let receipts = world.list("ExecutionReceipt");
+    let receipt = receipts.iter().find(|receipt| receipt["spec"]["observation"] != "earlier").unwrap();
+    println!(
+        "(an intent is {} bytes of JSON, its bundle {}, and a receipt {})",
+        sizes[0],
+        sizes[1],
+        receipt.to_string().len()
+    );
     drop(world);
     beside_bare_client(report, 10, took, 1.3, bodies);
 }
