@@ -135,7 +135,8 @@ pub(crate) fn setting_names() -> Rule {
 pub(crate) fn has_no_secret_shaped_name(env: &str) -> String {
     format!(
         "(!has({env}) || {env}.all(k, !k.lowerAscii().findAll('[a-z0-9]+').join('').matches('{SECRET_SHAPED}') \
-         || has(self.notSecret) && k in self.notSecret || k.endsWith('_FILE') && {env}[k].startsWith('/')))"
+         || has(self.notSecret) && k in self.notSecret || {env}[k] == '' \
+         || k.endsWith('_FILE') && {env}[k].startsWith('/')))"
     )
 }
 

@@ -92,6 +92,25 @@ fn not_secret_vouches_for_a_name_on_every_kind() {
     world.run("runwitness verify --bundle-dir bundle").exits(1, "Missing");
 }
 
+#[test]
+fn an_empty_variable_and_the_path_of_a_file_need_no_vouching() {
+    let world = World::default();
+    for (name, value, exits) in
+        [("TOKEN", "", [0, 0]), ("TOKEN_FILE", "/run/token", [0, 0]), ("TOKEN_FILE", "x", [1, 2])]
+    {
+        for object in [
+            in_container(job_intent(), "/env/-", json!({"name": name, "value": value})),
+            intent().with(&format!("/spec/env/{name}"), value),
+            service().with(&format!("/spec/service/env/{name}"), value),
+            preview("pr-1").with(&format!("/spec/env/{name}"), value),
+        ] {
+            world.write_manifests("object.yaml", &[object]);
+            let commands = ["kubectl create --dry-run=server", "runwitness validate"];
+            assert_eq!(commands.map(|command| world.run(&format!("{command} -f object.yaml")).code), exits);
+        }
+    }
+}
+
 fn assert_texts_arrived(desk: &Desk) {
     let (declared, live) = (&every_field_intent()["spec"]["job"], desk.google.resource(JOB));
     for pointer in [

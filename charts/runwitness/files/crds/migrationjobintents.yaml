@@ -1057,7 +1057,7 @@ spec:
                 - message: "RW114: projectNumber goes with job, or else in the profile"
                   rule: has(self.job) || !has(self.projectNumber)
                 - message: "ASDEPLOY115: a name in env looks like a secret; refer to Secret Manager, or list it in notSecret"
-                  rule: (!has(self.env) || self.env.all(k, !k.lowerAscii().findAll('[a-z0-9]+').join('').matches('secret|password|passwd|token|credential|connectionstring|databaseurl|apikey|privatekey|accesskey') || has(self.notSecret) && k in self.notSecret || k.endsWith('_FILE') && self.env[k].startsWith('/')))
+                  rule: (!has(self.env) || self.env.all(k, !k.lowerAscii().findAll('[a-z0-9]+').join('').matches('secret|password|passwd|token|credential|connectionstring|databaseurl|apikey|privatekey|accesskey') || has(self.notSecret) && k in self.notSecret || self.env[k] == '' || k.endsWith('_FILE') && self.env[k].startsWith('/')))
                 - message: "ASDEPLOY111: database.connectionSecret must equal connectionSecret.id"
                   rule: "!has(self.database) || !has(self.connectionSecret) || self.database.?connectionSecret.orValue(self.connectionSecret.id) == self.connectionSecret.id"
                 - message: "ASDEPLOY169: more than 1000 variables, counting the secrets"

@@ -682,9 +682,9 @@ spec:
                 - message: "RW202: APP-STAGE must be at most 49 characters"
                   rule: has(self.name) || size(self.app) + size(self.stage) < 49
                 - message: "ASDEPLOY115: a name in env looks like a secret; refer to Secret Manager, or list it in notSecret"
-                  rule: (!has(self.service.env) || self.service.env.all(k, !k.lowerAscii().findAll('[a-z0-9]+').join('').matches('secret|password|passwd|token|credential|connectionstring|databaseurl|apikey|privatekey|accesskey') || has(self.notSecret) && k in self.notSecret || k.endsWith('_FILE') && self.service.env[k].startsWith('/')))
+                  rule: (!has(self.service.env) || self.service.env.all(k, !k.lowerAscii().findAll('[a-z0-9]+').join('').matches('secret|password|passwd|token|credential|connectionstring|databaseurl|apikey|privatekey|accesskey') || has(self.notSecret) && k in self.notSecret || self.service.env[k] == '' || k.endsWith('_FILE') && self.service.env[k].startsWith('/')))
                 - message: "ASDEPLOY115: a name in env looks like a secret; refer to Secret Manager, or list it in notSecret"
-                  rule: "!has(self.service.sidecars) || self.service.sidecars.all(s, (!has(self.service.sidecars[s].env) || self.service.sidecars[s].env.all(k, !k.lowerAscii().findAll('[a-z0-9]+').join('').matches('secret|password|passwd|token|credential|connectionstring|databaseurl|apikey|privatekey|accesskey') || has(self.notSecret) && k in self.notSecret || k.endsWith('_FILE') && self.service.sidecars[s].env[k].startsWith('/'))))"
+                  rule: "!has(self.service.sidecars) || self.service.sidecars.all(s, (!has(self.service.sidecars[s].env) || self.service.sidecars[s].env.all(k, !k.lowerAscii().findAll('[a-z0-9]+').join('').matches('secret|password|passwd|token|credential|connectionstring|databaseurl|apikey|privatekey|accesskey') || has(self.notSecret) && k in self.notSecret || self.service.sidecars[s].env[k] == '' || k.endsWith('_FILE') && self.service.sidecars[s].env[k].startsWith('/'))))"
             status:
               description: The plan, and what serves.
               properties:

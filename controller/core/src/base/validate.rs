@@ -40,7 +40,8 @@ pub fn is_setting(name: &str, value: &str) -> bool {
 
 /// Whether a plain variable is refused unless someone vouches for it. The path of a secret's file is no secret.
 pub fn needs_vouching(name: &str, value: &str) -> bool {
-    is_secret_shaped(name) && !(name.ends_with("_FILE") && value.starts_with('/'))
+    let is_path_of_a_file = name.ends_with("_FILE") && value.starts_with('/');
+    is_secret_shaped(name) && !value.is_empty() && !is_path_of_a_file
 }
 
 pub fn check_not_secret_shaped(

@@ -190,7 +190,7 @@ fn check_variables(env: &[EnvVar], parent: &str, not_secret: &[String], found: &
                 InvalidJob,
                 &format!("{path}: it names no secret"),
             );
-        } else if !value.is_empty() {
+        } else {
             validate::check_not_secret_shaped(name, value, &path, not_secret, found);
         }
     }

@@ -62,10 +62,8 @@ pub(crate) fn unvouched(
     not_secret: &[String],
 ) -> Vec<Problem> {
     for (position, container) in containers.iter().enumerate() {
-        for EnvVar { name, .. } in container
-            .env
-            .iter()
-            .filter(|it| needs_vouching(&it.name, &it.value) && !shows_that_it_holds_nothing(it))
+        for EnvVar { name, .. } in
+            container.env.iter().filter(|it| needs_vouching(&it.name, &it.value) && !is_plain_url(it))
         {
             let path = child_path(&format!("{}.env", container_path(position, container)), name);
             if doubted.iter().all(|value| value.path != path) {
@@ -76,10 +74,9 @@ pub(crate) fn unvouched(
     not_vouched_for(doubted, not_secret).into_iter().map(|value| DoubtfulValue.at(value.path)).collect()
 }
 
-/// An empty variable, or a URL with no password and nothing random in it. Admission goes by the name alone, so
-/// it must be told of these.
-fn shows_that_it_holds_nothing(EnvVar { name, value, .. }: &EnvVar) -> bool {
-    value.is_empty() || (value.contains("://") && of_value(name, value) == Suspicion::None)
+/// A URL with no password and nothing random in it. Admission cannot afford to search a value, so it must be told.
+fn is_plain_url(EnvVar { name, value, .. }: &EnvVar) -> bool {
+    value.contains("://") && of_value(name, value) == Suspicion::None
 }
 
 /// What the user vouched for, as far as the manifest has it: a plain variable, or a path.
@@ -89,8 +86,7 @@ pub(crate) fn names_to_vouch_for(containers: &[Container], not_secret: &[String]
         .flat_map(|container| &container.env)
         .filter(|variable| variable.value_source.is_none());
     let is_listed = |it: &&EnvVar| {
-        not_secret.contains(&it.name)
-            || (needs_vouching(&it.name, &it.value) && shows_that_it_holds_nothing(it))
+        not_secret.contains(&it.name) || (needs_vouching(&it.name, &it.value) && is_plain_url(it))
     };
     let paths = not_secret.iter().filter(|name| name.contains('.'));
     plain.filter(is_listed).map(|variable| &variable.name).chain(paths).cloned().collect()
