@@ -1,6 +1,7 @@
 //! The claim `configuration`, with a kept file.
 
 use super::*;
+use crate::service_plans::{converge, serving_desk};
 use runwitness_samples::knative;
 
 pub fn service_file(image: &str) -> Value {
@@ -113,4 +114,51 @@ fn manifests_give_the_job_its_image_and_its_configuration() {
     assert_eq!(outcomes(&ran), "ran=Proven configuration=Refuted");
     desk.google.edit(&execution, "/creator", "someone@example.com");
     desk.run("runwitness prove -f all.yaml").exits(1, "RW133");
+}
+
+#[test]
+fn a_service_intent_is_held_against_the_service_and_the_revision_that_serves() {
+    let (desk, revision) = serving_desk();
+    let prove_with = |manifest: &Value, flags: &str| {
+        desk.write_manifests("all.yaml", std::slice::from_ref(manifest));
+        desk.run(&format!("runwitness prove -f all.yaml --json {flags}"))
+    };
+    assert!(outcomes(&prove_with(&service(), "").ok()).starts_with("serving=Proven configuration=Proven"));
+    // A revision that has the configuration is kept, whichever commit it was made for.
+    prove_with(&service().with("/spec/sourceRevision", NEXT_REVISION), "").ok();
+    for (pointer, value, field) in [
+        ("/spec/service/env/MODE", json!("LEAKMARK-other"), "env.MODE"),
+        ("/spec/service/ingress", json!("internal"), "ingress"),
+    ] {
+        let ran = prove_with(&service().with(pointer, value), "").exits(1, "RW155");
+        assert_eq!(ran.json()["claims"][1]["fields"], json!([field]));
+    }
+    let next = desk.google.push(&format!("{REPOSITORY}:v2"), "next");
+    let other_build = service().with("/spec/service/image", next);
+    assert!(outcomes(&prove_with(&other_build, "").exits(1, "")).starts_with("serving=Refuted"));
+    prove_with(&other_build, &format!("--image {IMAGE}")).exits(1, "reviewed in image");
+    prove_with(&service(), "--project orders-prod").exits(2, "--project");
+    prove_with(&service(), &format!("--source-revision {NEXT_REVISION}")).exits(2, "--source-revision");
+    let requiring = service().with("/spec/requires/-", json!({"observationRef": {"name": "migrate"}}));
+    prove_with(&requiring, "").exits(2, "requires a migration");
+
+    desk.google.edit(&revision, "/containers/0/newField", "LEAKMARK");
+    prove_with(&service(), "").exits(2, "containers.newField");
+    desk.google.edit(SERVICE, "/sshEnabled", true);
+    prove_with(&service(), "").exits(1, "sshEnabled");
+}
+
+#[test]
+fn manifests_alone_prove_a_whole_release_and_a_flag_narrows_it_aloud() {
+    let desk = Desk::default();
+    desk.google.can(ACCOUNT, "{}");
+    migrate(&desk, IMAGE, Outcome::Succeeded);
+    converge(&desk, &service());
+    desk.write_manifests("all.yaml", &[profile(), intent(), observation(), service()]);
+    assert_eq!(
+        outcomes(&desk.run("runwitness prove -f all.yaml --json").ok()),
+        "ran=Proven configuration=Proven serving=Proven configuration=Proven order=Proven"
+    );
+    let ran = desk.run("runwitness prove -f all.yaml --job migrate --json");
+    assert_eq!(outcomes(&ran.exits(0, "orders-staging is not checked")), "ran=Proven configuration=Proven");
 }

@@ -61,7 +61,7 @@ pub fn receipt_policy(
         demands.push(demand);
         jobs.push(job);
     }
-    let services = ExpectedService::resolve_all(kept, &place, asked)?;
+    let services = ExpectedService::resolve_all(kept.into_iter().map(Into::into).collect(), &place, asked)?;
     if (services.is_empty() && asked.rules.percent.is_some())
         || (jobs.is_empty() && !asked.job_images.is_empty())
     {

@@ -2,17 +2,21 @@
 
 use runwitness_crds::EvidencePolicy;
 
-use super::reviewed::{Following, Jobs, Resolved, ReviewedJobs};
+use super::{
+    manifest::Manifests,
+    reviewed::{Following, Jobs, Resolved, ReviewedJobs},
+};
 use crate::{
     Diagnostic::InvalidOption,
-    Problems,
+    Problem, Problems,
     base::names::ResourceName,
-    google::evidence::survey::IgnoredFields,
+    google::{evidence::survey::IgnoredFields, service::ServiceId},
     source::{
         asked::Asked,
         expectation::Expectation,
         job_file::KeptJob,
         release::{ExpectedMigration, ExpectedRelease, ExpectedService, given_or_declared, images_for},
+        reviewed_service::ReviewedService,
         service_file::KeptService,
         wanted_job::WantedJob,
     },
@@ -44,9 +48,20 @@ impl ReleaseFiles {
         let mut asked = asked.clone();
         asked.rules.ignored_fields = ignored.paths();
         let job_images = asked.of_the_job().images;
-        let (reviewed, following, mut notes) = match &self.job {
-            Some(source) => resolve_job(source, asked.of_the_job(), ignored)?,
-            None => (None, Following::default(), Vec::new()),
+        let manifests = match &self.job {
+            Some(ReviewedJobs::Manifests(manifests)) => Some(&**manifests),
+            Some(ReviewedJobs::Bundle(_) | ReviewedJobs::File(_)) | None => None,
+        };
+        let mut notes = Vec::new();
+        let mut services = Vec::new();
+        if let Some(manifests) = manifests {
+            services = intended_services(manifests, &asked, &mut notes)?;
+        }
+        let has_only_services =
+            !services.is_empty() && manifests.is_some_and(|it| it.intents.iter().next().is_none());
+        let (reviewed, following) = match self.job.as_ref().filter(|_| !has_only_services) {
+            Some(source) => resolve_job(source, asked.of_the_job(), ignored, &mut notes)?,
+            None => (None, Following::default()),
         };
 
         // A file that names no place is about the one that the Job's file names.
@@ -54,18 +69,19 @@ impl ReleaseFiles {
             asked.default_project = Some(expected.job.place.project.clone());
             asked.default_region = Some(expected.job.place.region.clone());
         }
-        let mut kept = Vec::new();
         for bytes in &self.services {
-            kept.extend(KeptService::read_all(bytes, &asked, ignored)?);
+            for kept in KeptService::read_all(bytes, &asked, ignored)? {
+                notes.extend(kept.notes.iter().cloned());
+                services.push(kept.into());
+            }
         }
-        notes.extend(kept.iter().flat_map(|service| service.notes.iter().cloned()));
         let of_files = reviewed
             .iter()
             .map(|expected| &expected.job.place)
-            .chain(kept.iter().map(|it| &it.id.place))
+            .chain(services.iter().map(|it| &it.id().place))
             .next();
         let place = of_files.cloned().map_or_else(|| asked.locate("", ""), Ok)?;
-        let services = ExpectedService::resolve_all(kept, &place, &asked)?;
+        let services = ExpectedService::resolve_all(services, &place, &asked)?;
 
         let job = match (&reviewed, &asked.job) {
             (Some(expected), _) => Some(expected.job.clone()),
@@ -99,26 +115,56 @@ impl ReleaseFiles {
     }
 }
 
+/// The intents of the services that are asked for. With neither a Job nor a service named, that is all of them.
+fn intended_services(
+    manifests: &Manifests,
+    asked: &Asked,
+    notes: &mut Vec<String>,
+) -> Result<Vec<ReviewedService>, Problem> {
+    let (is_all_asked_for, mut services) = (asked.job.is_none() && asked.services.is_empty(), Vec::new());
+    for intent in manifests.services.iter().map(|located| &located.value) {
+        let ServiceId { place, name } = &intent.id;
+        if !is_all_asked_for && !asked.services.contains(name) {
+            notes.push(format!("the service {name} is not checked, since --service does not name it"));
+            continue;
+        }
+        asked.agreed("project", &asked.project, Some(place.project.clone()))?;
+        asked.agreed("region", &asked.region, Some(place.region.clone()))?;
+        asked.agreed("source-revision", &asked.source_revision, Some(intent.source_revision.clone()))?;
+        notes.push(format!("the IAM policy and the foundations of {name} are left to runwitness plan"));
+        if !intent.requires.is_empty() {
+            if asked.job.is_none() && manifests.intents.iter().next().is_none() {
+                return Err(InvalidOption
+                    .at(format!("-f: {name} requires a migration, so add its manifests or --job")));
+            }
+            notes
+                .push(format!("{name} is held to this one Job. runwitness plan checks all that it requires"));
+        }
+        services.push(intent.as_reviewed()?);
+    }
+    Ok(services)
+}
+
 fn resolve_job(
     source: &ReviewedJobs,
     mut asked: Asked,
     ignored: &IgnoredFields,
-) -> Result<(Option<Expectation>, Following, Vec<String>), Problems> {
+    notes: &mut Vec<String>,
+) -> Result<(Option<Expectation>, Following), Problems> {
     let given = std::mem::take(&mut asked.images);
     // Manifests pin their images. A given one may be a tag, so it is compared with them once it has a digest.
     if let ReviewedJobs::File(bytes) = source {
         asked.images =
             images_for(&KeptJob::read(bytes, &asked, ignored)?.job().template.template.containers, &given);
     }
-    let Resolved { mut expectations, following, mut notes } = source.resolve(&asked, Jobs::One, ignored)?;
-    if matches!(source, ReviewedJobs::Manifests(manifests) if manifests.services.iter().next().is_some()) {
-        notes.push("-f gives only the Job's configuration. runwitness plan compares a ServiceIntent".into());
-    }
+    let Resolved { mut expectations, following, notes: of_job } =
+        source.resolve(&asked, Jobs::One, ignored)?;
+    notes.extend(of_job);
     let expected = expectations.pop();
     if expected.as_ref().is_some_and(|expected| expected.rules.evidence == EvidencePolicy::Strict) {
         return Err(InvalidOption
             .at("-f: the observation asks for Strict evidence, which only observe-execution reads")
             .into());
     }
-    Ok((expected, following, notes))
+    Ok((expected, following))
 }

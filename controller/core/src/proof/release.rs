@@ -41,7 +41,7 @@ impl<'a> Judged<'a> {
         for (expected, ServiceFindings { traffic, order }) in release.services.iter().zip(&findings.services)
         {
             let service = expected.id.full_name();
-            let reviewed = expected.kept.as_ref().map(|kept| kept.reviewed.clone());
+            let reviewed = expected.reviewed.as_ref().map(|source| source.reviewed().clone());
             claims.push((
                 Claim {
                     percent: Some(traffic.percent),
@@ -151,9 +151,9 @@ impl Demand {
         demand.one_of_images.retain(|image| Image::parse(image).is_some());
         demand.percent = Some(rules.least_percent());
         demand.accepts_overrides = !rules.overridden_fields.is_empty();
-        if let Some(kept) = &service.kept {
+        if let Some(source) = &service.reviewed {
             demand.further_claims.push(ClaimKind::Configuration);
-            demand.reviewed.push(kept.reviewed.digest.clone());
+            demand.reviewed.push(source.reviewed().digest.clone());
         }
         if let Some(job) = job.filter(|_| !rules.any_order) {
             demand.further_claims.push(ClaimKind::Order);

@@ -31,7 +31,7 @@ pub struct Reviewed {
 #[serde(rename_all = "kebab-case")]
 pub enum ReviewedKind {
     Bundle,
-    /// Manifests. The digest is that of the bundle which they render.
+    /// Manifests. The digest is that of the bundle which a Job's render, or of all that a service's declare.
     Intent,
     File,
     Description,

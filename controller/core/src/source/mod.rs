@@ -7,6 +7,7 @@ pub mod job_file;
 pub mod kept_file;
 pub mod overrides;
 pub mod release;
+pub mod reviewed_service;
 pub mod rules;
 pub mod scope;
 pub mod service_file;

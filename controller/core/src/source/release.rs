@@ -7,8 +7,8 @@ use super::{
     expectation::Expectation,
     images::{GivenImage, ResolvedTag, pin_all, replace_images},
     overrides::Overrides,
+    reviewed_service::ReviewedService,
     rules::Rules,
-    service_file::KeptService,
 };
 use crate::{
     Diagnostic::InvalidOption,
@@ -52,33 +52,42 @@ pub struct ExpectedService {
     pub id: ServiceId,
     /// A revision must have one of these, and no other build of any.
     pub images: Vec<GivenImage>,
-    pub kept: Option<KeptService>,
+    pub reviewed: Option<ReviewedService>,
 }
 
 impl ExpectedService {
-    /// The services that are asked for, each with its file if it has one. With none asked for, those of the files.
-    pub fn resolve_all(kept: Vec<KeptService>, place: &Place, asked: &Asked) -> Result<Vec<Self>, Problem> {
+    /// The services that are asked for, each with what was reviewed of it. With none asked for, those that were reviewed.
+    pub fn resolve_all(
+        reviewed: Vec<ReviewedService>,
+        place: &Place,
+        asked: &Asked,
+    ) -> Result<Vec<Self>, Problem> {
         let mut services: Vec<Self> = Vec::new();
-        for mut kept in kept {
-            if (&kept.id.place.project, &kept.id.place.region) != (&place.project, &place.region) {
-                return Err(asked.refuse("service-file", "the files are about different projects or regions"));
+        for mut reviewed in reviewed {
+            let mut id = reviewed.id().clone();
+            if (&id.place.project, &id.place.region) != (&place.project, &place.region) {
+                return Err(InvalidOption.at("the files are about different projects or regions"));
             }
-            if services.iter().any(|other| other.id.name == kept.id.name) {
-                return Err(
-                    asked.refuse("service-file", &format!("the service {} is there twice", kept.id.name))
-                );
+            if services.iter().any(|other| other.id.name == id.name) {
+                return Err(InvalidOption.at(format!("the files have the service {} twice", id.name)));
             }
-            let containers = &mut kept.template.containers;
-            let own = images_for(containers, &asked.images);
-            replace_images(containers, &own).map_err(|why| asked.refuse("image", why))?;
-            let images = given_or_declared(&asked.images, containers, kept.has_sensitive_values)?;
-            kept.id.place.number = kept.id.place.number.or_else(|| place.number.clone());
-            services.push(Self { id: kept.id.clone(), images, kept: Some(kept) });
+            id.place.number = id.place.number.or_else(|| place.number.clone());
+            let images = match &mut reviewed {
+                ReviewedService::File(kept) => {
+                    let containers = &mut kept.template.containers;
+                    let own = images_for(containers, &asked.images);
+                    replace_images(containers, &own).map_err(|why| asked.refuse("image", why))?;
+                    given_or_declared(&asked.images, containers, kept.has_sensitive_values)?
+                }
+                ReviewedService::Intent(intended) if asked.images.is_empty() => vec![intended.image.clone()],
+                ReviewedService::Intent(_) => asked.images.clone(),
+            };
+            services.push(Self { id, images, reviewed: Some(reviewed) });
         }
         for name in &asked.services {
             if services.iter().all(|service| service.id.name != *name) {
                 let id = ServiceId { place: place.clone(), name: name.clone() };
-                services.push(Self { id, images: asked.images.clone(), kept: None });
+                services.push(Self { id, images: asked.images.clone(), reviewed: None });
             }
         }
         Ok(services)
@@ -163,8 +172,12 @@ impl ExpectedRelease {
     }
 
     fn check_without_job(&self, asked: &Asked) -> Result<(), Problem> {
-        let files = self.services.iter().flat_map(|service| &service.kept);
-        let containers: Vec<_> = files.flat_map(|kept| &kept.template.containers).collect();
+        let mut containers = Vec::new();
+        for service in &self.services {
+            if let Some(ReviewedService::File(kept)) = &service.reviewed {
+                containers.extend(&kept.template.containers);
+            }
+        }
         for (flags, is_given) in [
             ("--job-image", !asked.job_images.is_empty()),
             ("--not-before", self.rules.not_before.is_some()),
@@ -209,7 +222,8 @@ impl ExpectedRelease {
                     .into());
             }
         }
-        for kept in services.iter_mut().flat_map(|service| &mut service.kept) {
+        for service in services {
+            let Some(ReviewedService::File(kept)) = &mut service.reviewed else { continue };
             let tags = pin_all(&mut kept.template.containers, place, recording)?;
             resolved.extend(tags.into_iter().filter(|_| !kept.has_sensitive_values));
         }

@@ -2,7 +2,8 @@
 
 use runwitness_core::{
     deploy::{plan::Plan, preview::Preview, rollout::Premises, service::ServiceIntent},
-    google::{reply::ReadError, request::Request},
+    google::{recording::concluded, reply::ReadError, request::Request},
+    source::reviewed_service::ReviewedService,
 };
 
 use crate::prelude::*;
@@ -145,4 +146,35 @@ fn no_seeded_damage_to_a_reply_panics_or_matches_another_image() {
             assert!(!format!("{:?} {:?}", plan.problem, plan.url).contains("LEAKMARK"), "{damaged}");
         }
     }
+}
+
+/// Where `prove` finds a revision to differ from an intent that gives the secret `db` this version.
+fn secret_differs(declared: Option<&str>, [secret, version]: [&str; 2], expected: &[&str]) {
+    let used =
+        declared.map_or(json!({"secret": "db"}), |version| json!({"secret": "db", "version": version}));
+    let intent = validated(&service().with("/spec/service/secrets/DB", used));
+    let ReviewedService::Intent(intended) = intent.as_reviewed().unwrap() else { panic!("it is an intent") };
+    let variable =
+        json!({"name": "DB", "valueSource": {"secretKeyRef": {"secret": secret, "version": version}}});
+    let revision = serde_json::from_value(fixture("revision").with("/containers/0/env/-", variable)).unwrap();
+    let settings = serde_json::from_value(fixture("service")).unwrap();
+    let paths = decide(
+        |recording| {
+            concluded(intended.declaration.differing_paths(
+                &settings,
+                &[&revision],
+                &Default::default(),
+                recording,
+            ))
+        },
+        |_| Err(ReadError::NotFound),
+    );
+    assert_eq!(paths.unwrap(), expected);
+}
+
+cases! { secret_differs:
+    a_secret_with_no_version_may_have_any: None, ["db", "7"], &[];
+    a_secret_with_no_version_must_be_the_same_secret: None, ["other", "7"], &["secrets.DB"];
+    a_secret_with_a_version_has_it: Some("7"), ["db", "7"], &[];
+    a_secret_with_a_version_may_have_no_other: Some("6"), ["db", "7"], &["secrets.DB"];
 }

@@ -10,6 +10,7 @@ pub(super) mod intent;
 pub(super) mod marks;
 pub(super) mod protections;
 pub(super) mod record;
+mod reviewed;
 pub(super) mod settings;
 pub(super) mod spelling;
 pub(crate) mod template;

@@ -2,19 +2,23 @@
 
 use std::time::Duration;
 
+use runwitness_crds::template::RevisionTemplate;
+
 use super::finding::{Finding, Standing};
 use crate::{
     Diagnostic::*,
+    Problem,
     base::names::ResourceName,
     google::{
         compare::revision_differences,
         evidence::survey::{IgnoredFields, Reach},
-        recording::{Halt, NotRead, Recording},
+        recording::{Halt, NotRead, Recording, concluded},
         request::Request,
         service::{Progress, Revision, Service},
     },
     source::{
         release::{ExpectedRelease, ExpectedService},
+        reviewed_service::ReviewedService,
         service_file::KeptService,
     },
     witness::{
@@ -52,7 +56,7 @@ impl ServiceWitness<'_> {
     pub fn hindered(&self, serving: Finding) -> Serving {
         let configuration = serving
             .hold_back("No revision with the image was compared")
-            .filter(|_| self.expected.kept.is_some());
+            .filter(|_| self.expected.reviewed.is_some());
         let configuration =
             configuration.unwrap_or_else(|| Finding::new(Standing::NotAsked, "No file was given"));
         Serving { serving, configuration, percent: 0 }
@@ -118,8 +122,8 @@ impl ServiceWitness<'_> {
             }
         }
         serving.images.dedup();
-        let configuration = match &self.expected.kept {
-            Some(kept) => self.configuration(kept, service, &ours, recording)?,
+        let configuration = match &self.expected.reviewed {
+            Some(reviewed) => self.configuration(reviewed, service, &ours, recording)?,
             None => Finding::new(Standing::NotAsked, "No file was given"),
         };
         Ok(Serving { serving, configuration, percent })
@@ -176,36 +180,31 @@ impl ServiceWitness<'_> {
 
     fn configuration(
         &self,
-        kept: &KeptService,
+        reviewed: &ReviewedService,
         service: &Service,
         ours: &[&Routed],
         recording: &Recording,
     ) -> Result<Finding, NotRead> {
-        let id = &kept.id;
-        let comparison = Comparison {
-            place: &id.place,
-            against: Against::Execution,
-            number_request: Some(Request::service_v1(&id.place, &id.name)),
+        let revisions: Vec<_> = ours.iter().map(|routed| &routed.revision.template).collect();
+        let (paths, doubt) = match reviewed {
+            ReviewedService::File(kept) => self.against_file(kept, service, &revisions, recording)?,
+            ReviewedService::Intent(intended) => {
+                let compared = intended.declaration.differing_paths(
+                    &service.settings,
+                    &revisions,
+                    self.ignored,
+                    recording,
+                );
+                match concluded(compared)? {
+                    Ok(paths) => (paths, None),
+                    Err(doubt) => (Vec::new(), Some(doubt)),
+                }
+            }
         };
-        let of_service = kept.settings.differences(&service.settings, &id.place);
-        let mut paths: Vec<_> = of_service.iter().map(|difference| difference.path.to_string()).collect();
         // The service's template is the next revision's, and may not be what serves.
         let mut unknown = service.survey.unclassified(self.ignored, Reach::Everywhere);
         unknown.retain(|path| !path.starts_with("template"));
-        let mut doubt = None;
         for Routed { revision, .. } in ours {
-            let (mut wanted, live) = (kept.template.clone(), &revision.template);
-            self.release.overrides.fill_in(&mut wanted.containers, &live.containers);
-            let Settled { certain, doubts } =
-                comparison.settle(|place| revision_differences(&wanted, live, place), recording)?;
-            // What only one side has is named once, and not by each of its fields.
-            let outermost = certain.iter().filter(|it| {
-                !certain.iter().any(|outer| outer.path != it.path && it.path.is_within(&outer.path))
-            });
-            paths.extend(outermost.map(|difference| format!("template.{}", difference.path)));
-            doubt = doubt.or(doubts
-                .first()
-                .map(|(diagnostic, difference)| diagnostic.at(format!("template.{}", difference.path))));
             unknown.extend(revision.survey.unclassified(self.ignored, Reach::Everywhere));
         }
         if !paths.is_empty() {
@@ -220,6 +219,40 @@ impl ServiceWitness<'_> {
             || Finding::new(Standing::Holds, "The service and its serving revisions have what was reviewed"),
             Finding::of_problem,
         ))
+    }
+
+    /// The paths that surely differ, and the first doubt.
+    fn against_file(
+        &self,
+        kept: &KeptService,
+        service: &Service,
+        revisions: &[&RevisionTemplate],
+        recording: &Recording,
+    ) -> Result<(Vec<String>, Option<Problem>), NotRead> {
+        let id = &self.expected.id;
+        let comparison = Comparison {
+            place: &id.place,
+            against: Against::Execution,
+            number_request: Some(Request::service_v1(&id.place, &id.name)),
+        };
+        let of_service = kept.settings.differences(&service.settings, &id.place);
+        let mut paths: Vec<_> = of_service.iter().map(|difference| difference.path.to_string()).collect();
+        let mut doubt = None;
+        for live in revisions {
+            let mut wanted = kept.template.clone();
+            self.release.overrides.fill_in(&mut wanted.containers, &live.containers);
+            let Settled { certain, doubts } =
+                comparison.settle(|place| revision_differences(&wanted, live, place), recording)?;
+            // What only one side has is named once, and not by each of its fields.
+            let outermost = certain.iter().filter(|it| {
+                !certain.iter().any(|outer| outer.path != it.path && it.path.is_within(&outer.path))
+            });
+            paths.extend(outermost.map(|difference| format!("template.{}", difference.path)));
+            doubt = doubt.or(doubts
+                .first()
+                .map(|(diagnostic, difference)| diagnostic.at(format!("template.{}", difference.path))));
+        }
+        Ok((paths, doubt))
     }
 }
 
