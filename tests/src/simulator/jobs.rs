@@ -135,8 +135,11 @@ impl State {
             container["image"] = self.as_pulled(text(&container["image"])).into();
         }
         let mut random = fastrand::Rng::with_seed(self.serial);
-        let suffix: String = std::iter::repeat_with(|| random.lowercase()).take(5).collect();
-        let name = format!("{job}/executions/{}-{suffix}", short(job));
+        let mut names = std::iter::repeat_with(|| {
+            let suffix: String = std::iter::repeat_with(|| random.lowercase()).take(5).collect();
+            format!("{job}/executions/{}-{suffix}", short(job))
+        });
+        let name = names.find(|name| !self.resources.contains_key(name))?;
         self.stamp(&name, &mut execution);
         // As in the recording of one that was just created. It still shows the Job's tag.
         let just_created =
