@@ -20,7 +20,7 @@ fn measured(desk: &Desk, line: &str) -> (f64, f64) {
             peak = peak.max(running.memory("VmHWM"));
             pause(0.005);
         }
-        assert_eq!(running.wait(), 0, "{line}");
+        assert_eq!(running.wait(), 0, "{:?}", running.log().lines().rev().take(5).collect::<Vec<_>>());
     });
     (took, peak)
 }
@@ -107,7 +107,6 @@ pub fn audit(report: &mut Report) {
     let theirs = seconds(|| {
         lists.iter().for_each(|list| drop(desk.run(&format!("gcloud run {list} --format json")).ok()))
     });
-    let mut of_one = 0.0;
     for (work, flags) in
         [("audit of 200 Jobs and 200 services", ""), ("The same, with all 10,000 executions", &every_job)]
     {
@@ -119,14 +118,15 @@ pub fn audit(report: &mut Report) {
             desk.google.reads("").len()
         );
         report.row(work, figures, "20×, 64 MiB", theirs / took >= 20.0 && memory <= 64.0);
-        of_one = took;
     }
+    // The read budget would hide how the work itself grows.
+    let (of_one, _) = measured(&desk, &format!("runwitness audit {every_job} --reads-per-minute 0"));
     let larger = Desk::default();
     let every_job = region(&larger, 2000);
     let (took, memory) = measured(&larger, &format!("runwitness audit {every_job} --reads-per-minute 0"));
     report.row(
         "The same, ten times as large",
-        format!("{:.1} times as long, {memory:.0} MiB", took / of_one),
+        format!("{took:.1} s beside {of_one:.1} s: {:.1} times as long, {memory:.0} MiB", took / of_one),
         "12 times",
         took <= 12.0 * of_one,
     );
