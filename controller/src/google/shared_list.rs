@@ -40,8 +40,11 @@ struct Region {
 
 #[derive(Default)]
 struct List {
-    /// Until then it is not read again.
+    /// Until then it is not read from the start again.
     kept_until: Option<Instant>,
+    /// Where it goes on. `None` once a page has failed.
+    cursor: Option<Cursor>,
+    pages: usize,
     sent_at: Timestamp,
     items: HashMap<String, Vec<u8>>,
 }
@@ -54,40 +57,46 @@ impl SharedLists {
         region.wanted.lock().insert(request.path.clone(), Instant::now());
         let mut list = region.list.lock().await;
         if list.kept_until.is_none_or(|until| until <= Instant::now()) {
-            *list = region.read(reader, place).await;
+            region.wanted.lock().retain(|_, asked_at| asked_at.elapsed() < WANTED_FOR);
+            let cursor = Some(Cursor::all_executions(place));
+            *list = List { cursor, sent_at: Timestamp::now(), ..List::default() };
+        }
+        if !list.items.contains_key(&request.path) {
+            region.read_on(&mut list, reader).await;
         }
         Some(Answer { reply: Ok(list.items.get(&request.path)?.clone()), sent_at: list.sent_at })
     }
 }
 
 impl Region {
-    async fn read(&self, reader: &Reader, place: &Place) -> List {
-        let wanted = {
-            let mut wanted = self.wanted.lock();
-            wanted.retain(|_, asked_at| asked_at.elapsed() < WANTED_FOR);
-            wanted.len()
-        };
-        let (mut cursor, mut list) =
-            (Cursor::all_executions(place), List { sent_at: Timestamp::now(), ..List::default() });
-        let mut found = 0;
-        for _ in 0..wanted / EXECUTIONS_FOR_A_PAGE {
-            let Some(request) = cursor.request().filter(|_| found < self.wanted.lock().len()) else { break };
+    /// It is asked anew for each page, since after a restart more observations ask all the time. Were they sent to
+    /// GETs, the next list would wait behind those for its share of the budget.
+    fn is_worth_a_page(&self, list: &List) -> bool {
+        let wanted = self.wanted.lock();
+        list.pages < wanted.len() / EXECUTIONS_FOR_A_PAGE
+            && wanted.keys().any(|path| !list.items.contains_key(path))
+    }
+
+    async fn read_on(&self, list: &mut List, reader: &Reader) {
+        while self.is_worth_a_page(list)
+            && let Some(cursor) = &mut list.cursor
+            && let Some(request) = cursor.request()
+        {
             let page = match cursor.advance(&reader.get(&request).await) {
                 Ok(page) => page,
                 Err(problem) => {
                     let pause =
                         if problem.consequence() == Consequence::Retry { FRESH_FOR } else { REFUSED_FOR };
-                    return List { kept_until: Some(Instant::now() + pause), ..List::default() };
+                    *list = List { kept_until: Some(Instant::now() + pause), ..List::default() };
+                    return;
                 }
             };
             // The others are kept too, since their observations may only not have asked yet.
             for item in page {
-                let path = format!("/v2/{}", text_of(&item["name"]));
-                found += usize::from(self.wanted.lock().contains_key(&path));
-                list.items.insert(path, item.to_string().into_bytes());
+                list.items.insert(format!("/v2/{}", text_of(&item["name"])), item.to_string().into_bytes());
             }
+            list.pages += 1;
             list.kept_until = Some(Instant::now() + FRESH_FOR);
         }
-        list
     }
 }
