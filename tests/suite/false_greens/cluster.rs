@@ -66,6 +66,18 @@ fn an_old_success_cannot_be_bound_after_a_failure() {
 }
 
 #[test]
+fn a_failure_still_counts_once_its_observation_is_pruned() {
+    let world = world_with_default_rules();
+    let _controller = world.controller("");
+    let old = world.google.executed(JOB, Outcome::Succeeded);
+    world.bind(OBSERVATION, &world.google.executed(JOB, Outcome::Failed));
+    world.reaches(OBSERVATION, "Failed");
+    world.delete(OBSERVATION);
+    world.apply(&[observation().without("/spec/rules").with("/spec/executionResourceName", old)]);
+    assert_eq!(finished(&world, OBSERVATION)["diagnosticCode"], "RW132");
+}
+
+#[test]
 fn two_observations_at_different_revisions_never_both_take_one_running_execution() {
     let world = deployed_world();
     let _controller = world.controller("");

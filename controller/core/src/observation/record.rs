@@ -16,6 +16,7 @@ use crate::{
 };
 
 const EXECUTION_LABEL: &str = "runwitness.dev/execution";
+const JOB_LABEL: &str = "runwitness.dev/job";
 const OBSERVATION_LABEL: &str = "runwitness.dev/observation";
 const REVISION_LABEL: &str = "runwitness.dev/revision";
 /// The month of the verdict, for an operator who prunes.
@@ -38,6 +39,10 @@ fn execution_label(execution: &str) -> String {
     label_value(execution.splitn(3, '/').last().unwrap_or_default())
 }
 
+fn job_label(execution: &str) -> String {
+    execution_label(execution.split_once("/executions/").map_or(execution, |(job, _)| job))
+}
+
 pub fn of_execution(execution: &str) -> String {
     format!("{EXECUTION_LABEL}={}", execution_label(execution))
 }
@@ -46,8 +51,9 @@ pub fn of_observation(name: &str) -> String {
     format!("{OBSERVATION_LABEL}={}", label_value(name))
 }
 
-pub fn of_revision(revision: &str) -> String {
-    format!("{REVISION_LABEL}={}", label_value(revision))
+/// Only those of this execution's Job, since one commit may release hundreds.
+pub fn of_revision(execution: &str, revision: &str) -> String {
+    format!("{JOB_LABEL}={},{REVISION_LABEL}={}", job_label(execution), label_value(revision))
 }
 
 pub fn name_of(observation: &str, digest: &Digest) -> String {
@@ -83,6 +89,7 @@ impl Record {
         let month = units::timestamp(&predicate.finished_at).map(|time| time.strftime("%Y-%m").to_string());
         let labels = [
             (EXECUTION_LABEL, execution_label(self.statement.execution())),
+            (JOB_LABEL, job_label(self.statement.execution())),
             (OBSERVATION_LABEL, label_value(self.observation().as_deref().unwrap_or_default())),
             (REVISION_LABEL, label_value(predicate.source_revision.as_deref().unwrap_or_default())),
             (MONTH_LABEL, month.unwrap_or_default()),
