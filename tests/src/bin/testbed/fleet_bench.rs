@@ -104,15 +104,9 @@ fn to_all_ready(world: &World, count: usize) -> (Controller, f64, [Value; 2]) {
     (controller, took, [map.without("/metadata/resourceVersion").without("/metadata/managedFields"), status])
 }
 
-fn beside_bare_client(report: &mut Report, projects: usize, ours: f64, most: f64, [map, status]: [Value; 2]) {
-    let bare = bare_client(|world| populate(world, 0..projects, "10m"), &map, &status);
+fn beside_bare_client(report: &mut Report, intents: &str, [ours, bare]: [f64; 2], most: f64) {
     let measured = format!("{ours:.1} s beside {bare:.1} s: {:.2}×", ours / bare);
-    report.row(
-        &format!("{projects},000 intents to all Ready"),
-        measured,
-        &format!("{most}×"),
-        ours <= most * bare,
-    );
+    report.row(&format!("{intents} to all Ready"), measured, &format!("{most}×"), ours <= most * bare);
 }
 
 /// Restarts the controller behind the proxy, and counts its writes over so many checks of every intent.
@@ -147,12 +141,13 @@ pub fn hundreds(_: &mut Report) {
 pub fn thousand(report: &mut Report) {
     let world = world();
     populate(&world, 0..1, "20s");
-    let (first, took, bodies) = to_all_ready(&world, 1000);
+    let (first, took, [map, status]) = to_all_ready(&world, 1000);
     println!("(the peak at 1,000 intents is {:.0} MiB)", first.memory("VmHWM"));
     drop(first);
     quiet_restart(report, &world, 1000, 2);
     drop(world);
-    beside_bare_client(report, 1, took, 2.0, bodies);
+    let bare = bare_client(|world| populate(world, 0..1, "10m"), &map, &status);
+    beside_bare_client(report, "1,000 intents", [took, bare], 2.0);
 }
 
 pub fn job_form(report: &mut Report) {
@@ -180,8 +175,7 @@ pub fn job_form(report: &mut Report) {
     report.row("Peak memory at 1,000 job intents", format!("{peak:.1} MiB"), "32 MiB", peak <= 32.0);
     drop((controller, world));
     let bare = bare_client(populate, &map, &status);
-    let measured = format!("{ours:.1} s beside {bare:.1} s: {:.2}×", ours / bare);
-    report.row("1,000 job intents to all Ready", measured, "1.5×", ours <= 1.5 * bare);
+    beside_bare_client(report, "1,000 job intents", [ours, bare], 1.5);
 }
 
 /// A synthetic receipt of the usual size.
@@ -205,10 +199,13 @@ fn store_receipts(world: &World, intents: usize) {
 }
 
 pub fn ten_thousand(report: &mut Report) {
+    let fill = |world: &World| {
+        store_receipts(world, 10_000);
+        populate(world, 0..10, "10m")
+    };
     let world = world();
-    store_receipts(&world, 10_000);
-    let jobs = populate(&world, 0..10, "10m");
-    let (first, took, bodies) = to_all_ready(&world, 10_000);
+    let jobs = fill(&world);
+    let (first, took, [map, status]) = to_all_ready(&world, 10_000);
     let peak = first.memory("VmHWM");
     drop(first);
     let restarted = quiet_restart(report, &world, 10_000, 1);
@@ -218,8 +215,7 @@ pub fn ten_thousand(report: &mut Report) {
     let peak = peak.max(verdict_delay(report, &world, &jobs[..OBSERVED]));
     report.row("Peak memory at 10,000 intents", format!("{peak:.0} MiB"), "128 MiB", peak <= 128.0);
 
-    let sizes =
-        [world.get("mji/project-0-0").unwrap(), bodies[0].clone()].map(|object| object.to_string().len());
+    let sizes = [world.get("mji/project-0-0").unwrap(), map.clone()].map(|object| object.to_string().len());
     let receipts = world.list("ExecutionReceipt");
     let receipt = receipts.iter().find(|receipt| receipt["spec"]["observation"] != "earlier").unwrap();
     println!(
@@ -229,7 +225,7 @@ pub fn ten_thousand(report: &mut Report) {
         receipt.to_string().len()
     );
     drop(world);
-    beside_bare_client(report, 10, took, 1.3, bodies);
+    beside_bare_client(report, "10,000 intents", [took, bare_client(fill, &map, &status)], 1.3);
 }
 
 /// Starts an execution of each Job, and an observation of it.
