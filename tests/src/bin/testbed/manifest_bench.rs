@@ -101,8 +101,11 @@ pub fn validate(report: &mut Report) {
             .map(|index| format!("---\n{}\n", object.clone().with("/metadata/name", format!("job-{index}"))))
             .collect()
     };
+    // Only an intent of over 16 KiB is rendered to check its size, so both sizes are above that.
     let variables = |count: usize| {
-        (0..count).map(|index| json!({"name": format!("V{index}"), "value": "a"})).collect::<Value>()
+        (0..count)
+            .map(|index| json!({"name": format!("V{index}"), "value": "a".repeat(64)}))
+            .collect::<Value>()
     };
     let dimensions: [(&str, &dyn Fn(usize) -> String); 5] = [
         ("intents", &|scale| intents(2000 * scale)),
