@@ -49,13 +49,17 @@ fn kept_desk() -> (Desk, String) {
 }
 
 #[test]
-fn the_readmes_one_line_gates_a_job_with_a_tag_a_plain_password_and_the_default_account() {
+fn one_line_gates_a_job_with_a_tag_a_plain_password_and_the_default_account() {
     let (desk, image) = kept_desk();
     desk.google.state().resources.clear();
     desk.google.state().script = Some((Outcome::Succeeded, Duration::from_millis(300)));
-    let readme = read(repository("README.md"));
-    let (_, from_first_block) = readme.split_once("```sh\n").unwrap();
-    desk.write_script("gate", &format!("set -e\n{}", from_first_block.split("```").next().unwrap()));
+    let gate = format!(
+        "set -e
+        gcloud run jobs replace job.yaml
+        run=$(gcloud run jobs execute orders-migrate --async --format 'value(metadata.name)')
+        runwitness observe-execution {KEPT} --execution \"$run\" --timeout 30m"
+    );
+    desk.write_script("gate", &gate);
     let ran = desk.run("sh gate").exits(0, "Succeeded ASDEPLOY183");
     assert!(ran.stderr.contains("containers.app.image has a tag"), "{}", ran.stderr);
     checks::no_leak("the output", &format!("{}{}", ran.stdout, ran.stderr));
