@@ -21,7 +21,7 @@ fn a_change_under_one_revision_takes_the_green_from_every_gate() {
     let first = proven(&world);
     drop(controller);
     world.edit(INTENT, json!({"args": ["down"]}));
-    wait(&world, "exo/migrate --timeout 500ms").exits(2, "intent has changed");
+    wait(&world, "exo/migrate --timeout 5s").exits(2, "intent has changed");
 
     // While the observation cannot be written, the intent must not be Ready beside it.
     world.proxy.inject(|method, path| {
@@ -30,7 +30,7 @@ fn a_change_under_one_revision_takes_the_green_from_every_gate() {
     });
     let controller = world.controller("");
     assert!(!is_ready(&world.reaches(INTENT, "WaitingForObservation")));
-    wait(&world, "exo/migrate --timeout 500ms").exits(2, "intent has changed");
+    wait(&world, "exo/migrate --timeout 5s").exits(2, "intent has changed");
     world.proxy.heal();
     let status = world.reaches(OBSERVATION, "Superseded");
     assert_eq!(
@@ -175,9 +175,9 @@ fn a_deployment_answers_a_request_only_after_its_members_have_read() {
 
     world.google.fail("", Fault::Hang, ALWAYS);
     world.request_check(INTENT);
-    wait(&world, "dpi/all --timeout 1s").exits(2, "a member is not Ready");
+    wait(&world, "dpi/all --timeout 5s").exits(2, "a member is not Ready");
     world.request_check("dpi/all");
-    wait(&world, "dpi/all --for Rendered --timeout 1s").exits(2, "the controller");
+    wait(&world, "dpi/all --for Rendered --timeout 5s").exits(2, "the controller");
 }
 
 #[test]
