@@ -289,10 +289,13 @@ fn a_thousand_intents_half_of_them_missing_stay_within_the_budget_across_restart
 fn a_match_outlasts_failed_reads_for_three_intervals_and_a_missing_token_is_named() {
     let world = deployed_world();
     world.edit(INTENT, json!({"interval": "10s"}));
-    let _controller = world.controller("");
+    let _controller = world.controller("--read-timeout 1h");
     world.reaches(INTENT, "Matched");
     running(&world);
-    world.google.fail("", Fault::Status(401), ALWAYS);
+    world.google.fail("/executions/", Fault::Status(401), ALWAYS);
+    // The last read never ends, or its failure could replace CheckOverdue before anyone saw it.
+    world.google.fail("", Fault::Status(401), 2);
+    world.google.fail("", Fault::Hang, ALWAYS);
     assert!(!is_stalled(&world.reaches(OBSERVATION, "TokenUnavailable")));
     assert!(!is_ready(&world.reaches(INTENT, "CheckOverdue")));
 }
