@@ -14,6 +14,7 @@ use crate::{BundleStatus, CommonStatus, LocalRef, Scalar, kind::impl_spec, rules
 #[kube(status = "MigrationJobIntentStatus", validation = name_is_logical_id())]
 #[x_kube(validation = has_one_form(), validation = profile_form_is_whole(), validation = number_goes_with_job())]
 #[x_kube(validation = no_secret_shaped(has_no_secret_shaped_name("self.env")))]
+#[x_kube(validation = no_secret_shaped(has_harmless_database_url("self.env")))]
 #[x_kube(validation = database_names_the_secret(), validation = variable_count())]
 #[x_kube(validation = settings_avoid_secrets(), validation = secret_variables_differ())]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]

@@ -20,7 +20,7 @@ pub(crate) fn add_to(spec: &mut Value) {
     for words in SECRET_WORDS {
         let is_fine = format!(
             "!has(e.value) || !e.name.matches('{words}') || has(self.notSecret) && e.name in self.notSecret || e.value == '' \
-             || e.name.endsWith('_FILE') && e.value.startsWith('/')"
+             || e.name.endsWith('_FILE') && e.value.startsWith('/') || e.name == '{DATABASE_URL}'"
         );
         add_rule(
             spec,
@@ -29,6 +29,9 @@ pub(crate) fn add_to(spec: &mut Value) {
             )),
         );
     }
+
+    let is_fine = has_harmless_database_url_in_list("c.env");
+    add_rule(spec, no_secret_shaped(format!("!has(self.job) || {containers_path}.all(c, {is_fine})")));
 
     let job = &mut spec["properties"]["job"];
     job["required"] = json!(["name", "template"]);
@@ -57,6 +60,16 @@ pub(crate) fn add_to(spec: &mut Value) {
     container["env"]["maxItems"] = MAX_VARIABLES.into();
     container["env"]["items"]["required"] = json!(["name"]);
     container["env"]["items"]["properties"]["name"]["maxLength"] = MAX_VARIABLE_NAME.into();
+    container["env"]["items"]["properties"]["value"]["maxLength"] = VALUE_BOUND.into();
+}
+
+/// The variable is found by its position, so that one search is priced, and not one for each variable.
+fn has_harmless_database_url_in_list(env: &str) -> String {
+    let marks = format!("{env}.map(e, e.name == '{DATABASE_URL}' && has(e.value))");
+    let is_harmless = is_harmless_database_url(&format!("{env}[i].value"));
+    format!(
+        "!has({env}) || [{marks}.indexOf(true)].all(i, i < 0 || i == {marks}.lastIndexOf(true) && {is_harmless})"
+    )
 }
 
 fn add_text_rule(schema: &mut Value, rule: Rule) {

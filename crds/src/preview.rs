@@ -15,6 +15,7 @@ use crate::{CommonStatus, PlanStatus, SecretRef, kind::impl_spec, rules::*};
 #[x_kube(validation = rule("RW202", "!has(self.tag) || size(self.service) + size(self.tag) <= 46", "service and tag must be at most 46 characters together"))]
 #[x_kube(validation = rule("ASDEPLOY102", "has(self.image) || self.ensure == 'Absent'", "image is required unless ensure is Absent"))]
 #[x_kube(validation = no_secret_shaped(has_no_secret_shaped_name("self.env")))]
+#[x_kube(validation = no_secret_shaped(has_harmless_database_url("self.env")))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct PreviewRevisionSpec {
     /// The Google Cloud project id.

@@ -16,6 +16,10 @@ pub const RESERVED_VARIABLE: &str = "^(CLOUD_RUN_|K_|X_GOOGLE_|PORT$|GOOGLE_APPL
 /// Matched against a name that was lowercased and stripped to ASCII letters and digits.
 pub const SECRET_SHAPED: &str =
     "secret|password|passwd|token|credential|connectionstring|databaseurl|apikey|privatekey|accesskey";
+/// The one secret-shaped name that may hold a URL with no password. CEL cannot afford to search every value.
+pub const DATABASE_URL: &str = "DATABASE_URL";
+/// `user:password@`, or a word that an option with a credential would be named by.
+pub const CREDENTIAL_IN_URL: &str = "(?i)//[^/]*:.*@|pass|pwd|secret|token|key";
 pub const DURATION: &str = r"^([0-9]*\.?[0-9]+(ns|us|ms|s|m|h))+$";
 pub const CPU: &str = r"^([0-9]{1,5}m|[0-9]{1,2}(\.[0-9]{1,3})?)$";
 pub const MEMORY: &str = r"^[0-9]{1,9}(\.[0-9]{1,3})?(Ki|Mi|Gi|k|M|G)$";
@@ -60,6 +64,8 @@ pub const MAX_ARGUMENTS: usize = 1000;
 pub const MAX_VARIABLES: usize = 1000;
 pub const MAX_VARIABLE_NAME: usize = 256;
 pub const MAX_VALUE_BYTES: usize = 32_768;
+/// For the schema of a value that is searched in each container, since CEL prices a search by this bound.
+pub(crate) const VALUE_BOUND: usize = 2 * MAX_VALUE_BYTES;
 
 pub(crate) fn rule(code: &str, condition: impl Into<String>, message: &str) -> Rule {
     Rule::new(condition).message(format!("{code}: {message}").as_str())
@@ -136,7 +142,20 @@ pub(crate) fn has_no_secret_shaped_name(env: &str) -> String {
     format!(
         "(!has({env}) || {env}.all(k, !k.lowerAscii().findAll('[a-z0-9]+').join('').matches('{SECRET_SHAPED}') \
          || has(self.notSecret) && k in self.notSecret || {env}[k] == '' \
-         || k.endsWith('_FILE') && {env}[k].startsWith('/')))"
+         || k.endsWith('_FILE') && {env}[k].startsWith('/') || k == '{DATABASE_URL}'))"
+    )
+}
+
+/// The same for the one name that `has_no_secret_shaped_name` leaves out.
+pub(crate) fn has_harmless_database_url(env: &str) -> String {
+    let is_harmless = is_harmless_database_url(&format!("{env}['{DATABASE_URL}']"));
+    format!("(!has({env}) || !('{DATABASE_URL}' in {env}) || {is_harmless})")
+}
+
+pub(crate) fn is_harmless_database_url(value: &str) -> String {
+    format!(
+        "(has(self.notSecret) && '{DATABASE_URL}' in self.notSecret || {value} == '' \
+         || {value}.contains('://') && !{value}.matches('{CREDENTIAL_IN_URL}'))"
     )
 }
 

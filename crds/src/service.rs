@@ -14,7 +14,9 @@ use crate::{CommonStatus, LocalRef, PlanStatus, Workload, default_interval, kind
 #[kube(status = "ServiceIntentStatus")]
 #[x_kube(validation = rule("RW202", "has(self.name) || size(self.app) + size(self.stage) < 49", "APP-STAGE must be at most 49 characters"))]
 #[x_kube(validation = no_secret_shaped(has_no_secret_shaped_name("self.service.env")))]
-#[x_kube(validation = no_secret_shaped_in_sidecars())]
+#[x_kube(validation = no_secret_shaped(has_harmless_database_url("self.service.env")))]
+#[x_kube(validation = in_each_sidecar(has_no_secret_shaped_name))]
+#[x_kube(validation = in_each_sidecar(has_harmless_database_url))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct ServiceIntentSpec {
     /// The application: a DNS label of at most 40 characters, without "--".
@@ -240,7 +242,7 @@ fn name_part(longest: usize) -> Rule {
     rule("RW202", condition, &format!("must be a DNS label of at most {longest} characters, without '--'"))
 }
 
-fn no_secret_shaped_in_sidecars() -> Rule {
-    let each = has_no_secret_shaped_name("self.service.sidecars[s].env");
+fn in_each_sidecar(condition_on_env: fn(&str) -> String) -> Rule {
+    let each = condition_on_env("self.service.sidecars[s].env");
     no_secret_shaped(format!("!has(self.service.sidecars) || self.service.sidecars.all(s, {each})"))
 }

@@ -324,6 +324,7 @@ pub struct Sidecar {
     /// Settings that are not secret.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(extend("maxProperties" = 256))]
+    #[schemars(extend("additionalProperties" = {"type": "string", "maxLength": VALUE_BOUND}))]
     pub env: BTreeMap<String, String>,
     /// Secret Manager references, by variable.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]

@@ -282,7 +282,10 @@ fn adopt_prints_no_credential_and_vouches_for_nothing_by_itself() {
     }
     adopt(&variable("USE_TOKEN", "true"), "").exits(2, "--not-secret");
     adopt(&variable("USE_TOKEN", "true"), "--not-secret USE_TOKEN").exits(0, "notSecret");
-    assert!(!adopt(&variable("DB_PASSWORD", ""), "").ok().stdout.contains("notSecret"));
+    adopt(&variable("TOKEN_URL", "https://login.example"), "").exits(2, "--not-secret");
+    for harmless in [variable("DB_PASSWORD", ""), variable("DATABASE_URL", "postgres://app@db/app")] {
+        assert!(!adopt(&harmless, "").ok().stdout.contains("notSecret"));
+    }
     let plain =
         ["migrate", "--steps=20260101120000", "orders-abc123xyz-uc.a.run.app", "/app/db/V2__add_users.sql"];
     assert!(!adopt(&json!({"args": plain}), "").ok().stdout.contains("notSecret"));

@@ -93,15 +93,27 @@ fn not_secret_vouches_for_a_name_on_every_kind() {
 }
 
 #[test]
-fn an_empty_variable_and_the_path_of_a_file_need_no_vouching() {
+fn an_empty_variable_the_path_of_a_file_and_a_url_with_no_password_need_no_vouching() {
     let world = World::default();
-    for (name, value, exits) in
-        [("TOKEN", "", [0, 0]), ("TOKEN_FILE", "/run/token", [0, 0]), ("TOKEN_FILE", "x", [1, 2])]
-    {
+    for (name, value, exits) in [
+        ("TOKEN", "", [0, 0]),
+        ("TOKEN_FILE", "/run/token", [0, 0]),
+        ("TOKEN_FILE", "x", [1, 2]),
+        ("DATABASE_URL", "postgres://app@/app?host=/cloudsql/demo-project:us-central1:db", [0, 0]),
+        ("DATABASE_URL", "postgres://app:pw@db/app", [1, 2]),
+        ("DATABASE_URL", "jdbc:mysql://db/app?Password=pw", [1, 2]),
+        ("DATABASE_URL", "app/pw@db", [1, 2]),
+    ] {
+        // The samples take that name for a secret.
+        let (job_form, profile_form) = (
+            in_container(job_intent(), "/env", json!([{"name": "SCHEMA", "value": "orders"}])),
+            intent().with("/spec/connectionSecret/environmentVariable", "CONNECTION"),
+        );
         for object in [
-            in_container(job_intent(), "/env/-", json!({"name": name, "value": value})),
-            intent().with(&format!("/spec/env/{name}"), value),
-            service().with(&format!("/spec/service/env/{name}"), value),
+            in_container(job_form, "/env/-", json!({"name": name, "value": value})),
+            profile_form.with(&format!("/spec/env/{name}"), value),
+            service().without("/spec/service/secrets").with(&format!("/spec/service/env/{name}"), value),
+            service().with("/spec/service/sidecars/proxy", json!({"image": IMAGE, "env": {name: value}})),
             preview("pr-1").with(&format!("/spec/env/{name}"), value),
         ] {
             world.write_manifests("object.yaml", &[object]);

@@ -70,6 +70,7 @@ fn each_without_a_credential_is_adopted_admitted_and_matched() {
                 continue;
             }
             world.write("adopted.yaml", ran.ok().stdout);
+            assert!(!world.read("adopted.yaml").contains("notSecret"));
             world.run("kubectl apply -f adopted.yaml").ok();
             assert_eq!(world.check(INTENT)["state"], "Matched");
             adopted += 1;

@@ -402,6 +402,7 @@ spec:
                                         value:
                                           description: A value that is not secret.
                                           type: string
+                                          maxLength: 65536
                                         valueSource:
                                           description: A reference to a secret, in place of a value.
                                           properties:
@@ -1057,7 +1058,9 @@ spec:
                 - message: "RW114: projectNumber goes with job, or else in the profile"
                   rule: has(self.job) || !has(self.projectNumber)
                 - message: "ASDEPLOY115: a name in env looks like a secret; refer to Secret Manager, or list it in notSecret"
-                  rule: (!has(self.env) || self.env.all(k, !k.lowerAscii().findAll('[a-z0-9]+').join('').matches('secret|password|passwd|token|credential|connectionstring|databaseurl|apikey|privatekey|accesskey') || has(self.notSecret) && k in self.notSecret || self.env[k] == '' || k.endsWith('_FILE') && self.env[k].startsWith('/')))
+                  rule: (!has(self.env) || self.env.all(k, !k.lowerAscii().findAll('[a-z0-9]+').join('').matches('secret|password|passwd|token|credential|connectionstring|databaseurl|apikey|privatekey|accesskey') || has(self.notSecret) && k in self.notSecret || self.env[k] == '' || k.endsWith('_FILE') && self.env[k].startsWith('/') || k == 'DATABASE_URL'))
+                - message: "ASDEPLOY115: a name in env looks like a secret; refer to Secret Manager, or list it in notSecret"
+                  rule: (!has(self.env) || !('DATABASE_URL' in self.env) || (has(self.notSecret) && 'DATABASE_URL' in self.notSecret || self.env['DATABASE_URL'] == '' || self.env['DATABASE_URL'].contains('://') && !self.env['DATABASE_URL'].matches('(?i)//[^/]*:.*@|pass|pwd|secret|token|key')))
                 - message: "ASDEPLOY111: database.connectionSecret must equal connectionSecret.id"
                   rule: "!has(self.database) || !has(self.connectionSecret) || self.database.?connectionSecret.orValue(self.connectionSecret.id) == self.connectionSecret.id"
                 - message: "ASDEPLOY169: more than 1000 variables, counting the secrets"
@@ -1066,13 +1069,15 @@ spec:
                   rule: "!has(self.env) || !has(self.connectionSecret) || !(self.connectionSecret.environmentVariable in self.env) && (!has(self.additionalSecrets) || self.additionalSecrets.all(s, !(s.environmentVariable in self.env)))"
                 - message: "ASDEPLOY129: two secrets share a variable"
                   rule: "!has(self.additionalSecrets) || !has(self.connectionSecret) || self.additionalSecrets.all(s, s.environmentVariable != self.connectionSecret.environmentVariable)"
-                - rule: "!has(self.job) || self.job.template.template.containers.all(c, !has(c.env) || c.env.all(e, !has(e.value) || !e.name.matches('(?i)secret|passw(or)?d|token') || has(self.notSecret) && e.name in self.notSecret || e.value == '' || e.name.endsWith('_FILE') && e.value.startsWith('/')))"
+                - rule: "!has(self.job) || self.job.template.template.containers.all(c, !has(c.env) || c.env.all(e, !has(e.value) || !e.name.matches('(?i)secret|passw(or)?d|token') || has(self.notSecret) && e.name in self.notSecret || e.value == '' || e.name.endsWith('_FILE') && e.value.startsWith('/') || e.name == 'DATABASE_URL'))"
                   message: "ASDEPLOY115: a name in env looks like a secret; refer to Secret Manager, or list it in notSecret"
-                - rule: "!has(self.job) || self.job.template.template.containers.all(c, !has(c.env) || c.env.all(e, !has(e.value) || !e.name.matches('(?i)credential|database_?url') || has(self.notSecret) && e.name in self.notSecret || e.value == '' || e.name.endsWith('_FILE') && e.value.startsWith('/')))"
+                - rule: "!has(self.job) || self.job.template.template.containers.all(c, !has(c.env) || c.env.all(e, !has(e.value) || !e.name.matches('(?i)credential|database_?url') || has(self.notSecret) && e.name in self.notSecret || e.value == '' || e.name.endsWith('_FILE') && e.value.startsWith('/') || e.name == 'DATABASE_URL'))"
                   message: "ASDEPLOY115: a name in env looks like a secret; refer to Secret Manager, or list it in notSecret"
-                - rule: "!has(self.job) || self.job.template.template.containers.all(c, !has(c.env) || c.env.all(e, !has(e.value) || !e.name.matches('(?i)connection_?string') || has(self.notSecret) && e.name in self.notSecret || e.value == '' || e.name.endsWith('_FILE') && e.value.startsWith('/')))"
+                - rule: "!has(self.job) || self.job.template.template.containers.all(c, !has(c.env) || c.env.all(e, !has(e.value) || !e.name.matches('(?i)connection_?string') || has(self.notSecret) && e.name in self.notSecret || e.value == '' || e.name.endsWith('_FILE') && e.value.startsWith('/') || e.name == 'DATABASE_URL'))"
                   message: "ASDEPLOY115: a name in env looks like a secret; refer to Secret Manager, or list it in notSecret"
-                - rule: "!has(self.job) || self.job.template.template.containers.all(c, !has(c.env) || c.env.all(e, !has(e.value) || !e.name.matches('(?i)(api|private|access)_?key') || has(self.notSecret) && e.name in self.notSecret || e.value == '' || e.name.endsWith('_FILE') && e.value.startsWith('/')))"
+                - rule: "!has(self.job) || self.job.template.template.containers.all(c, !has(c.env) || c.env.all(e, !has(e.value) || !e.name.matches('(?i)(api|private|access)_?key') || has(self.notSecret) && e.name in self.notSecret || e.value == '' || e.name.endsWith('_FILE') && e.value.startsWith('/') || e.name == 'DATABASE_URL'))"
+                  message: "ASDEPLOY115: a name in env looks like a secret; refer to Secret Manager, or list it in notSecret"
+                - rule: "!has(self.job) || self.job.template.template.containers.all(c, !has(c.env) || [c.env.map(e, e.name == 'DATABASE_URL' && has(e.value)).indexOf(true)].all(i, i < 0 || i == c.env.map(e, e.name == 'DATABASE_URL' && has(e.value)).lastIndexOf(true) && (has(self.notSecret) && 'DATABASE_URL' in self.notSecret || c.env[i].value == '' || c.env[i].value.contains('://') && !c.env[i].value.matches('(?i)//[^/]*:.*@|pass|pwd|secret|token|key'))))"
                   message: "ASDEPLOY115: a name in env looks like a secret; refer to Secret Manager, or list it in notSecret"
             status:
               description: The bundle, and how the deployed Job compares with it.

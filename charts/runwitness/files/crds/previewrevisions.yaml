@@ -126,7 +126,9 @@ spec:
                 - message: "ASDEPLOY102: image is required unless ensure is Absent"
                   rule: has(self.image) || self.ensure == 'Absent'
                 - message: "ASDEPLOY115: a name in env looks like a secret; refer to Secret Manager, or list it in notSecret"
-                  rule: (!has(self.env) || self.env.all(k, !k.lowerAscii().findAll('[a-z0-9]+').join('').matches('secret|password|passwd|token|credential|connectionstring|databaseurl|apikey|privatekey|accesskey') || has(self.notSecret) && k in self.notSecret || self.env[k] == '' || k.endsWith('_FILE') && self.env[k].startsWith('/')))
+                  rule: (!has(self.env) || self.env.all(k, !k.lowerAscii().findAll('[a-z0-9]+').join('').matches('secret|password|passwd|token|credential|connectionstring|databaseurl|apikey|privatekey|accesskey') || has(self.notSecret) && k in self.notSecret || self.env[k] == '' || k.endsWith('_FILE') && self.env[k].startsWith('/') || k == 'DATABASE_URL'))
+                - message: "ASDEPLOY115: a name in env looks like a secret; refer to Secret Manager, or list it in notSecret"
+                  rule: (!has(self.env) || !('DATABASE_URL' in self.env) || (has(self.notSecret) && 'DATABASE_URL' in self.notSecret || self.env['DATABASE_URL'] == '' || self.env['DATABASE_URL'].contains('://') && !self.env['DATABASE_URL'].matches('(?i)//[^/]*:.*@|pass|pwd|secret|token|key')))
             status:
               description: The plan, and the preview's URL.
               properties:

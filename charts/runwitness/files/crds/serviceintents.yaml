@@ -477,6 +477,7 @@ spec:
                             x-kubernetes-int-or-string: true
                           env:
                             additionalProperties:
+                              maxLength: 65536
                               type: string
                             description: Settings that are not secret.
                             maxProperties: 256
@@ -682,9 +683,13 @@ spec:
                 - message: "RW202: APP-STAGE must be at most 49 characters"
                   rule: has(self.name) || size(self.app) + size(self.stage) < 49
                 - message: "ASDEPLOY115: a name in env looks like a secret; refer to Secret Manager, or list it in notSecret"
-                  rule: (!has(self.service.env) || self.service.env.all(k, !k.lowerAscii().findAll('[a-z0-9]+').join('').matches('secret|password|passwd|token|credential|connectionstring|databaseurl|apikey|privatekey|accesskey') || has(self.notSecret) && k in self.notSecret || self.service.env[k] == '' || k.endsWith('_FILE') && self.service.env[k].startsWith('/')))
+                  rule: (!has(self.service.env) || self.service.env.all(k, !k.lowerAscii().findAll('[a-z0-9]+').join('').matches('secret|password|passwd|token|credential|connectionstring|databaseurl|apikey|privatekey|accesskey') || has(self.notSecret) && k in self.notSecret || self.service.env[k] == '' || k.endsWith('_FILE') && self.service.env[k].startsWith('/') || k == 'DATABASE_URL'))
                 - message: "ASDEPLOY115: a name in env looks like a secret; refer to Secret Manager, or list it in notSecret"
-                  rule: "!has(self.service.sidecars) || self.service.sidecars.all(s, (!has(self.service.sidecars[s].env) || self.service.sidecars[s].env.all(k, !k.lowerAscii().findAll('[a-z0-9]+').join('').matches('secret|password|passwd|token|credential|connectionstring|databaseurl|apikey|privatekey|accesskey') || has(self.notSecret) && k in self.notSecret || self.service.sidecars[s].env[k] == '' || k.endsWith('_FILE') && self.service.sidecars[s].env[k].startsWith('/'))))"
+                  rule: (!has(self.service.env) || !('DATABASE_URL' in self.service.env) || (has(self.notSecret) && 'DATABASE_URL' in self.notSecret || self.service.env['DATABASE_URL'] == '' || self.service.env['DATABASE_URL'].contains('://') && !self.service.env['DATABASE_URL'].matches('(?i)//[^/]*:.*@|pass|pwd|secret|token|key')))
+                - message: "ASDEPLOY115: a name in env looks like a secret; refer to Secret Manager, or list it in notSecret"
+                  rule: "!has(self.service.sidecars) || self.service.sidecars.all(s, (!has(self.service.sidecars[s].env) || self.service.sidecars[s].env.all(k, !k.lowerAscii().findAll('[a-z0-9]+').join('').matches('secret|password|passwd|token|credential|connectionstring|databaseurl|apikey|privatekey|accesskey') || has(self.notSecret) && k in self.notSecret || self.service.sidecars[s].env[k] == '' || k.endsWith('_FILE') && self.service.sidecars[s].env[k].startsWith('/') || k == 'DATABASE_URL')))"
+                - message: "ASDEPLOY115: a name in env looks like a secret; refer to Secret Manager, or list it in notSecret"
+                  rule: "!has(self.service.sidecars) || self.service.sidecars.all(s, (!has(self.service.sidecars[s].env) || !('DATABASE_URL' in self.service.sidecars[s].env) || (has(self.notSecret) && 'DATABASE_URL' in self.notSecret || self.service.sidecars[s].env['DATABASE_URL'] == '' || self.service.sidecars[s].env['DATABASE_URL'].contains('://') && !self.service.sidecars[s].env['DATABASE_URL'].matches('(?i)//[^/]*:.*@|pass|pwd|secret|token|key'))))"
             status:
               description: The plan, and what serves.
               properties:

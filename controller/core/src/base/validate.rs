@@ -9,7 +9,7 @@ use crate::{
     base::{
         diagnostic::{Findings, child_path},
         names::{
-            Environment, Place, ProjectId, Region, SourceRevision, Variable, is_reserved_variable,
+            Environment, Place, ProjectId, Region, SourceRevision, Variable, is_match, is_reserved_variable,
             is_secret_shaped,
         },
         units,
@@ -38,10 +38,13 @@ pub fn is_setting(name: &str, value: &str) -> bool {
     is_name && !name.contains(['=', '\0']) && is_value(value)
 }
 
-/// Whether a plain variable is refused unless someone vouches for it. The path of a secret's file is no secret.
+/// Whether a plain variable is refused unless someone vouches for it. The path of a secret's file is no secret,
+/// and nor is a database's URL with no password.
 pub fn needs_vouching(name: &str, value: &str) -> bool {
     let is_path_of_a_file = name.ends_with("_FILE") && value.starts_with('/');
-    is_secret_shaped(name) && !value.is_empty() && !is_path_of_a_file
+    let is_plain_database_url =
+        name == rules::DATABASE_URL && value.contains("://") && !is_match!(rules::CREDENTIAL_IN_URL, value);
+    is_secret_shaped(name) && !value.is_empty() && !is_path_of_a_file && !is_plain_database_url
 }
 
 pub fn check_not_secret_shaped(

@@ -15,12 +15,7 @@ use super::doubtful::{Doubtful, not_vouched_for};
 use crate::{
     Diagnostic::{DoubtfulValue, SensitiveValue},
     Problem,
-    base::{
-        credentials::{Suspicion, of_value},
-        diagnostic::child_path,
-        names::*,
-        validate::needs_vouching,
-    },
+    base::{diagnostic::child_path, names::*, validate::needs_vouching},
     google::compare::container_path,
     job::doubtful::doubtful_values,
 };
@@ -62,9 +57,7 @@ pub(crate) fn unvouched(
     not_secret: &[String],
 ) -> Vec<Problem> {
     for (position, container) in containers.iter().enumerate() {
-        for EnvVar { name, .. } in
-            container.env.iter().filter(|it| needs_vouching(&it.name, &it.value) && !is_plain_url(it))
-        {
+        for EnvVar { name, .. } in container.env.iter().filter(|it| needs_vouching(&it.name, &it.value)) {
             let path = child_path(&format!("{}.env", container_path(position, container)), name);
             if doubted.iter().all(|value| value.path != path) {
                 doubted.push(Doubtful { path, name: name.clone(), is_sure: false });
@@ -74,22 +67,19 @@ pub(crate) fn unvouched(
     not_vouched_for(doubted, not_secret).into_iter().map(|value| DoubtfulValue.at(value.path)).collect()
 }
 
-/// A URL with no password and nothing random in it. Admission cannot afford to search a value, so it must be told.
-fn is_plain_url(EnvVar { name, value, .. }: &EnvVar) -> bool {
-    value.contains("://") && of_value(name, value) == Suspicion::None
-}
-
 /// What the user vouched for, as far as the manifest has it: a plain variable, or a path.
 pub(crate) fn names_to_vouch_for(containers: &[Container], not_secret: &[String]) -> BTreeSet<String> {
     let plain = containers
         .iter()
         .flat_map(|container| &container.env)
         .filter(|variable| variable.value_source.is_none());
-    let is_listed = |it: &&EnvVar| {
-        not_secret.contains(&it.name) || (needs_vouching(&it.name, &it.value) && is_plain_url(it))
-    };
     let paths = not_secret.iter().filter(|name| name.contains('.'));
-    plain.filter(is_listed).map(|variable| &variable.name).chain(paths).cloned().collect()
+    plain
+        .map(|variable| &variable.name)
+        .filter(|name| not_secret.contains(name))
+        .chain(paths)
+        .cloned()
+        .collect()
 }
 
 pub(crate) fn manifest(kind: Kind, name: &str, spec: Value) -> Value {
