@@ -18,7 +18,7 @@ pub fn path() -> &'static Path {
     BINARY.get_or_init(build)
 }
 
-/// Uses a released binary in place of the checkout's. Only the recording of a release does this.
+/// Uses a released binary in place of the checkout's. That is to record a release, or to time one.
 pub fn use_released(path: &Path) {
     BINARY.set(path.canonicalize().unwrap()).expect("no binary was used yet");
 }

@@ -20,6 +20,10 @@ fn main() -> ExitCode {
         ["demo", "--keep"] => demo::run(true),
         ["bench"] => bench::run(None),
         ["bench", name] => bench::run(Some(name)),
+        ["bench", name, released] => {
+            binary::use_released(released.as_ref());
+            bench::run(Some(name))
+        }
         ["codes", seen] => every_reason_was_produced(seen),
         ["freeze", released, folder] => {
             binary::use_released(released.as_ref());
@@ -27,7 +31,9 @@ fn main() -> ExitCode {
             true
         }
         _ => {
-            eprintln!("usage: testbed demo [--keep] | bench [NAME] | codes FILE | freeze BINARY FOLDER");
+            eprintln!(
+                "usage: testbed demo [--keep] | bench [NAME [BINARY]] | codes FILE | freeze BINARY FOLDER"
+            );
             false
         }
     };
