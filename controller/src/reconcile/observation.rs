@@ -227,7 +227,7 @@ async fn receipts_about(
     execution: &str,
     revision: &str,
 ) -> Result<Vec<Statement>, ApiError> {
-    let selectors = [record::of_execution(execution), record::of_revision(execution, revision)];
+    let selectors = [record::of_execution(execution), record::of_job_at_revision(execution, revision)];
     let lists =
         try_join_all(selectors.iter().map(|selector| cluster.list_receipts(Some(namespace), selector)))
             .await?;

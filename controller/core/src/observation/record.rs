@@ -52,7 +52,7 @@ pub fn of_observation(name: &str) -> String {
 }
 
 /// Only those of this execution's Job, since one commit may release hundreds.
-pub fn of_revision(execution: &str, revision: &str) -> String {
+pub fn of_job_at_revision(execution: &str, revision: &str) -> String {
     format!("{JOB_LABEL}={},{REVISION_LABEL}={}", job_label(execution), label_value(revision))
 }
 
