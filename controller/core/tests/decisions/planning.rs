@@ -148,15 +148,14 @@ fn no_seeded_damage_to_a_reply_panics_or_matches_another_image() {
     }
 }
 
-/// Where `prove` finds a revision to differ from an intent that gives the secret `db` this version.
-fn secret_differs(declared: Option<&str>, [secret, version]: [&str; 2], expected: &[&str]) {
-    let used =
-        declared.map_or(json!({"secret": "db"}), |version| json!({"secret": "db", "version": version}));
-    let intent = validated(&service().with("/spec/service/secrets/DB", used));
-    let ReviewedService::Intent(intended) = intent.as_reviewed().unwrap() else { panic!("it is an intent") };
-    let variable =
-        json!({"name": "DB", "valueSource": {"secretKeyRef": {"secret": secret, "version": version}}});
-    let revision = serde_json::from_value(fixture("revision").with("/containers/0/env/-", variable)).unwrap();
+/// Where `prove` finds a revision with these further variables to differ from an intent.
+fn paths_that_differ(intent: &Value, variables: &[Value]) -> Vec<String> {
+    let ReviewedService::Intent(intended) = validated(intent).as_reviewed().unwrap() else {
+        panic!("it is an intent")
+    };
+    let mut revision = fixture("revision");
+    variables.iter().for_each(|variable| revision.set("/containers/0/env/-", variable.clone()));
+    let revision = serde_json::from_value(revision).unwrap();
     let settings = serde_json::from_value(fixture("service")).unwrap();
     let paths = decide(
         |recording| {
@@ -169,7 +168,14 @@ fn secret_differs(declared: Option<&str>, [secret, version]: [&str; 2], expected
         },
         |_| Err(ReadError::NotFound),
     );
-    assert_eq!(paths.unwrap(), expected);
+    paths.unwrap()
+}
+
+fn secret_differs(declared: Option<&str>, [secret, version]: [&str; 2], expected: &[&str]) {
+    let used =
+        declared.map_or(json!({"secret": "db"}), |version| json!({"secret": "db", "version": version}));
+    let intent = service().with("/spec/service/secrets/DB", used);
+    assert_eq!(paths_that_differ(&intent, &[secret_variable("DB", secret, version)]), expected);
 }
 
 cases! { secret_differs:
@@ -177,4 +183,17 @@ cases! { secret_differs:
     a_secret_with_no_version_must_be_the_same_secret: None, ["other", "7"], &["secrets.DB"];
     a_secret_with_a_version_has_it: Some("7"), ["db", "7"], &[];
     a_secret_with_a_version_may_have_no_other: Some("6"), ["db", "7"], &["secrets.DB"];
+}
+
+#[test]
+fn a_secret_may_have_a_version_in_one_variable_and_any_in_another() {
+    let declared = service()
+        .with("/spec/service/secrets/DB", json!({"secret": "db"}))
+        .with("/spec/service/secrets/DB_BEFORE", json!({"secret": "db", "version": "6"}));
+    let with_versions = |[any, fixed]: [&str; 2]| {
+        let variables = [secret_variable("DB", "db", any), secret_variable("DB_BEFORE", "db", fixed)];
+        paths_that_differ(&declared, &variables)
+    };
+    assert_eq!(with_versions(["7", "6"]), [""; 0]);
+    assert!(with_versions(["7", "7"]).contains(&"secrets.DB_BEFORE".to_owned()));
 }

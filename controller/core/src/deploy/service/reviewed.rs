@@ -50,7 +50,10 @@ impl ServiceIntent {
         };
         let (of_revision, mut versions) = (secret_variables(live), Versions::new());
         for (name, declared) in secret_variables(&template::build(self, &Versions::new())) {
-            if let Some((_, used)) = of_revision.iter().find(|(other, _)| *other == name) {
+            // A variable that has its declared version says nothing about another of the same secret.
+            if let Some((_, used)) = of_revision.iter().find(|(other, _)| *other == name)
+                && used.version != declared.version
+            {
                 versions.insert(declared.secret, used.version.0.clone());
             }
         }
