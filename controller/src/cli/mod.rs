@@ -89,14 +89,19 @@ enum Command {
 }
 
 fn command() -> clap::Command {
-    help::arranged(
-        Cli::command().mut_args(with_variable).mut_subcommands(|command| command.mut_args(with_variable)),
-    )
+    help::arranged(command_without_help())
+}
+
+fn command_without_help() -> clap::Command {
+    Cli::command().mut_args(with_variable).mut_subcommands(|command| command.mut_args(with_variable))
 }
 
 pub fn main() -> ExitCode {
-    let mut command = command();
-    let matches = command.try_get_matches_from_mut(std::env::args_os()).unwrap_or_else(|error| {
+    // Arranging the help takes a good part of a quick command's time, so only a line that needs it pays for it.
+    let mut parser = command_without_help();
+    let parsed =
+        parser.try_get_matches_from_mut(std::env::args_os()).or_else(|_| command().try_get_matches());
+    let matches = parsed.unwrap_or_else(|error| {
         if !error.use_stderr() {
             error.exit();
         }
@@ -109,7 +114,7 @@ pub fn main() -> ExitCode {
         error.render().to_string().lines().for_each(|line| out.note(line));
         std::process::exit(error.exit_code())
     });
-    variables::note(&command, &matches);
+    variables::note(&parser, &matches);
     // Both last as long as the process, and work that runs aside may outlive the command.
     let cli: &'static Cli =
         Box::leak(Box::new(Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())));
