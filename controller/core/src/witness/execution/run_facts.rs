@@ -13,12 +13,12 @@ use crate::{
     },
 };
 
+const LONGEST_EMAIL: usize = 254;
+
 pub fn of(execution: &Execution, has_failed: bool) -> RunFacts {
     let time = |text: Option<&str>| text.and_then(units::timestamp).map(units::status_time);
-    let is_email = is_match!(
-        r"^[A-Za-z0-9._+-]{1,64}@[A-Za-z0-9-]{1,63}(\.[A-Za-z0-9-]{1,63}){1,8}$",
-        &execution.creator
-    );
+    let is_email = execution.creator.len() <= LONGEST_EMAIL
+        && is_match!(r"^[A-Za-z0-9._+-]+@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)+$", &execution.creator);
     let run = &execution.run;
     let cause = match run.completed {
         Some(completed) if completed.reason == CompletedReason::NonZeroExit => FailureCause::NonZeroExit,
