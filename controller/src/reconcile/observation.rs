@@ -77,7 +77,12 @@ impl Reconcile for ExecutionObservationSpec {
         let (mut report, then, finish) = loop {
             match lifecycle::advance(&facts, &mut memory.polling) {
                 Action::FetchIntent => {
-                    facts.live_intent = live_intent(&context.cluster, &intent).await?.into()
+                    let live = context.cluster.object(&intent).await?;
+                    facts.live_intent =
+                        live.map(|it| LiveIntent { status: it.status(), is_current: None }).into()
+                }
+                Action::FetchIntentAndProfile => {
+                    facts.live_intent = intent_and_profile(&context.cluster, &intent).await?.into()
                 }
                 Action::FetchBundle(name) => {
                     facts.bundle = context.cluster.files(&intent.namespace, &name).await?.into()
@@ -214,11 +219,11 @@ fn is_pinned_bundle_cached(pass: &Pass<'_>, intent: &Key, stored: &Status) -> bo
     pass.context.cache.bundles.has(&Namespaced::beside(intent, &name))
 }
 
-async fn live_intent(cluster: &Cluster, key: &Key) -> Result<Option<LiveIntent>, ApiError> {
+async fn intent_and_profile(cluster: &Cluster, key: &Key) -> Result<Option<LiveIntent>, ApiError> {
     let Some(intent) = cluster.object(key).await? else { return Ok(None) };
     let status: MigrationJobIntentStatus = intent.status();
     let is_current = cluster.has_current_status(&intent, &status.common, &status.bundles.inputs).await?;
-    Ok(Some(LiveIntent { status, is_current }))
+    Ok(Some(LiveIntent { status, is_current: Some(is_current) }))
 }
 
 async fn receipts_about(

@@ -67,8 +67,8 @@ pub struct Facts<'a> {
 /// The intent's status, from the API server.
 pub struct LiveIntent {
     pub status: MigrationJobIntentStatus,
-    /// Whether it describes the intent and its profile as they are now.
-    pub is_current: bool,
+    /// Whether it describes the intent and its profile as they are now, once that was asked.
+    pub is_current: Option<bool>,
 }
 
 /// Something that costs a request, and so is fetched only when an action asks for it.
@@ -87,6 +87,8 @@ impl<T> From<Option<T>> for Fetched<T> {
 pub enum Action {
     /// Fill in `live_intent`, and ask again.
     FetchIntent,
+    /// The same, with its `is_current`. That costs a request more, and only a choice of bundle needs it.
+    FetchIntentAndProfile,
     /// Fill in `bundle` from the ConfigMap of this name, and ask again.
     FetchBundle(String),
     /// Fill in `receipts` with those of this execution, and ask again.
@@ -273,8 +275,9 @@ impl Bound<'_> {
         let may_be_offered =
             self.facts.cached_intent.as_ref().is_some_and(|intent| self.offer(intent).is_some());
         let offered = match &self.facts.live_intent {
-            Fetched::NotAsked if may_be_offered => return Action::FetchIntent,
-            Fetched::Found(LiveIntent { status, is_current: true }) => self.offer(status),
+            Fetched::NotAsked if may_be_offered => return Action::FetchIntentAndProfile,
+            Fetched::Found(LiveIntent { is_current: None, .. }) => return Action::FetchIntentAndProfile,
+            Fetched::Found(LiveIntent { status, is_current: Some(true) }) => self.offer(status),
             Fetched::Found(_) | Fetched::NotAsked | Fetched::Absent => None,
         };
         let Some(bundle) = offered else { return wait(status, WaitingForBundle, Then::Rest) };

@@ -129,7 +129,11 @@ impl Model {
         let (mut status, report, then) = loop {
             match advance(&facts, &mut self.polling) {
                 Action::FetchIntent => {
-                    let is_current = self.rendered == Some(self.declared);
+                    facts.live_intent =
+                        Fetched::Found(LiveIntent { status: self.intent.clone(), is_current: None });
+                }
+                Action::FetchIntentAndProfile => {
+                    let is_current = Some(self.rendered == Some(self.declared));
                     facts.live_intent =
                         Fetched::Found(LiveIntent { status: self.intent.clone(), is_current });
                 }
