@@ -34,6 +34,10 @@ pub fn hermetic(program: &str, home: &Path) -> Command {
     let mut command = Command::new(find(program));
     command.env_clear().env("PATH", env::join_paths(search_path()).unwrap());
     command.env("HOME", home).env("TMPDIR", home).current_dir(home).stdin(Stdio::null());
+    // Most of the tools are in Go, and are quicker if they collect garbage less often. Benchmarks run them as users do.
+    if cfg!(debug_assertions) {
+        command.env("GOGC", "400");
+    }
     command
 }
 
