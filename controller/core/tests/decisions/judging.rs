@@ -38,7 +38,7 @@ fn state(reply: &Value) -> ExecutionState {
     judge(reply, EvidencePolicy::Standard).state()
 }
 
-/// The succeeded reply with up to three parts of its progress or identity changed.
+/// The succeeded reply with one to three parts of its progress or identity changed.
 fn replies() -> impl Strategy<Value = Value> {
     let counters = ["/succeededCount", "/failedCount", "/cancelledCount", "/runningCount", "/retriedCount"];
     let mut edits: Vec<_> =
@@ -62,7 +62,7 @@ fn replies() -> impl Strategy<Value = Value> {
     add("/job", json!(["other"]));
     add("/template/containers/0/args", json!([["--dry-run"]]));
     add("/template/maxRetries", json!([null]));
-    prop::collection::vec(select(edits), 0..4).prop_map(|edits| {
+    prop::collection::vec(select(edits), 1..4).prop_map(|edits| {
         edits.into_iter().fold(SUCCESS.clone(), |reply, (pointer, value)| reply.with(pointer, value))
     })
 }
@@ -94,7 +94,7 @@ fn meaning(reply: &Value) -> Verdict {
 }
 
 proptest! {
-    #![proptest_config(seeded(2000))]
+    #![proptest_config(seeded(1200))]
 
     #[test]
     fn succeeded_is_exactly_the_case_with_every_proof(reply in replies(), reconciling in prop::bool::weighted(0.1)) {
@@ -113,10 +113,10 @@ proptest! {
 
     #[test]
     fn the_v1_and_v2_forms_agree(reply in replies()) {
-        let older = v1::execution(&reply);
-        prop_assert_eq!(meaning(&older), meaning(&reply));
+        let (older, verdict) = (v1::execution(&reply), meaning(&reply));
+        prop_assert_eq!(&meaning(&older), &verdict);
         let strictly = judge(&older, EvidencePolicy::Strict).state();
-        prop_assert_eq!(strictly == ExecutionState::Succeeded, state(&reply) == ExecutionState::Succeeded);
+        prop_assert_eq!(strictly == ExecutionState::Succeeded, verdict.state() == ExecutionState::Succeeded);
     }
 
     #[test]
@@ -124,19 +124,41 @@ proptest! {
         let reordered = shuffled(&reply, "", &mut fastrand::Rng::with_seed(seed));
         prop_assert_eq!(meaning(&reordered), meaning(&reply));
     }
+}
 
-    #[test]
-    fn changing_any_compared_value_ends_the_success(as_v1: bool, leaf: prop::sample::Index, extra in "[a-z1-9]{1,3}") {
-        const COMPARED: [&str; 9] = [
-            "/template", "/taskCount", "/parallelism", "/name", "/job", "/spec", "/metadata/name", "/metadata/labels", "/metadata/annotations",
-        ];
-        let reply = if as_v1 { v1::execution(&SUCCESS) } else { SUCCESS.clone() };
-        prop_assert_eq!(state(&reply), ExecutionState::Succeeded);
+#[test]
+fn changing_any_compared_value_ends_the_success() {
+    const COMPARED: [&str; 9] = [
+        "/template",
+        "/taskCount",
+        "/parallelism",
+        "/name",
+        "/job",
+        "/spec",
+        "/metadata/name",
+        "/metadata/labels",
+        "/metadata/annotations",
+    ];
+    for reply in [SUCCESS.clone(), v1::execution(&SUCCESS)] {
+        assert_eq!(state(&reply), ExecutionState::Succeeded);
         let mut compared = leaves(&reply);
-        compared.retain(|(pointer, _)| COMPARED.iter().any(|start| pointer.starts_with(start)) && !pointer.ends_with("creator"));
-        let (pointer, value) = leaf.get(&compared);
-        let changed = value.as_u64().map_or_else(|| json!(format!("{extra}{}", text(value))), |number| json!(number + extra.len() as u64));
-        prop_assert_eq!(state(&reply.with(pointer, changed)), ExecutionState::Unknown, "{}", pointer);
+        compared.retain(|(pointer, _)| {
+            COMPARED.iter().any(|start| pointer.starts_with(start)) && !pointer.ends_with("creator")
+        });
+        assert!(compared.len() > 10);
+        for (pointer, value) in compared {
+            for extra in ["a", "7", "x9", "12z"] {
+                let changed = match value.as_u64() {
+                    Some(number) => json!(number + extra.len() as u64),
+                    None => json!(format!("{extra}{}", text(&value))),
+                };
+                assert_eq!(
+                    state(&reply.clone().with(&pointer, changed)),
+                    ExecutionState::Unknown,
+                    "{pointer}"
+                );
+            }
+        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! Plans of a service and of a preview, from synthetic replies.
 
+use std::collections::BTreeSet;
+
 use runwitness_core::{
     deploy::{plan::Plan, preview::Preview, rollout::Premises, service::ServiceIntent},
     google::{recording::concluded, reply::ReadError, request::Request},
@@ -122,28 +124,45 @@ cases! { live_setting_comes_to:
     another_owners_service_is_refused: "labels", json!({"managed-by": "other"}), "RW215", Value::Null;
 }
 
+/// Every place in a document: its leaves, and all that holds one.
+fn places_in(document: &Value) -> BTreeSet<String> {
+    let mut places = BTreeSet::new();
+    for (leaf, _) in leaves(document) {
+        places.extend(leaf.match_indices('/').skip(1).map(|(end, _)| leaf[..end].to_owned()));
+        places.insert(leaf);
+    }
+    places
+}
+
 #[test]
-fn no_seeded_damage_to_a_reply_panics_or_matches_another_image() {
-    let junk = json!([null, -1, true, "LEAKMARK !", [], [1], {}, [[]]]);
-    let mut random = fastrand::Rng::with_seed(7);
-    let (serving, intent) = (Live::serving(), validated(&service()));
+fn no_damage_to_a_reply_panics_or_matches_another_image() {
+    let intent = validated(&service());
     let preview =
         Preview::validate("pr-1", &spec_of(&preview("pr-1").with("/spec/copyLiveTemplate", true))).unwrap();
-    for _ in 0..2000 {
-        let mut live = serving.clone();
-        live.service.set("/template/annotations/runway.dev~1preview", "pr-2");
-        // No damage to either reply may hide that another image serves.
-        live.revision.set("/containers/0/image", image("other"));
-        let reply = if random.bool() { &mut live.service } else { &mut live.revision };
-        let (leaf, _) = random.choice(leaves(reply)).unwrap();
-        let keys: Vec<_> = leaf.split('/').collect();
-        let damaged = keys[..random.usize(2..=keys.len())].join("/");
-        reply.set(&damaged, random.choice(items(&junk)).cloned());
-
+    let mut whole = Live::serving();
+    whole.service.set("/template/annotations/runway.dev~1preview", "pr-2");
+    // No damage to either reply may hide that another image serves.
+    whole.revision.set("/containers/0/image", image("other"));
+    let check = |live: Live, damaged: &str| {
         let plans = [live.plan(&intent), live.plan_preview(&preview)];
         assert!(plans[0].problem.is_some(), "{damaged}");
         for plan in plans {
             assert!(!format!("{:?} {:?}", plan.problem, plan.url).contains("LEAKMARK"), "{damaged}");
+        }
+    };
+
+    for junk in items(&json!([null, -1, true, "LEAKMARK !", [], [1], {}, [[]]])) {
+        for place in places_in(&whole.service) {
+            check(
+                Live { service: whole.service.clone().with(&place, junk.clone()), ..whole.clone() },
+                &place,
+            );
+        }
+        for place in places_in(&whole.revision) {
+            check(
+                Live { revision: whole.revision.clone().with(&place, junk.clone()), ..whole.clone() },
+                &place,
+            );
         }
     }
 }
