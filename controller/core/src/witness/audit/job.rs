@@ -43,9 +43,10 @@ pub struct JobReport {
     pub missing: usize,
     #[serde(skip)]
     pub is_named: bool,
-    /// The repository of its main image, and each build of it that a run has migrated. `None` unless every run was seen.
+    /// Each build of `repository` that a run has migrated. `None` unless every run was seen.
     #[serde(skip)]
-    pub migrated: Option<(String, BTreeSet<String>)>,
+    pub migrated: Option<BTreeSet<String>>,
+    /// That of its main image.
     #[serde(skip)]
     pub repository: Option<String>,
     #[serde(skip)]
@@ -123,11 +124,9 @@ impl<'a> JobAudit<'a> {
                 Image::parse(image).is_none() && repository_of(image).as_ref() == Some(repository)
             })
         };
-        report.migrated = report
-            .repository
-            .clone()
-            .filter(|repository| is_whole && are_known(repository))
-            .zip(Some(builds));
+        if is_whole && report.repository.as_ref().is_some_and(are_known) {
+            report.migrated = Some(builds);
+        }
         Ok(report)
     }
 

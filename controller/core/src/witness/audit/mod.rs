@@ -73,11 +73,20 @@ impl Audit {
     ) -> Self {
         jobs.sort_by(|a, b| a.name.cmp(&b.name));
         services.sort_by(|a, b| a.name.cmp(&b.name));
+        let mut jobs_by_repository: BTreeMap<&String, Vec<&JobReport>> = BTreeMap::new();
+        for job in &jobs {
+            if let Some(repository) = &job.repository {
+                jobs_by_repository.entry(repository).or_default().push(job);
+            }
+        }
         if scope.services.is_empty() && !scope.is_whole_region() {
             // Only Jobs were named, so a service is of interest if it may serve one of their images.
             services.retain(|service| {
                 service.unread.is_some()
-                    || jobs.iter().any(|job| service.images_of(job.repository.as_ref()).next().is_some())
+                    || service
+                        .images_by_repository()
+                        .keys()
+                        .any(|repository| jobs_by_repository.contains_key(repository))
             });
         }
 
@@ -87,11 +96,12 @@ impl Audit {
         for service in &services {
             let resource = format!("services/{}", service.name);
             findings.extend(service.fault.iter().map(|fault| AuditFinding::new(&resource, fault)));
-            findings.extend(
-                jobs.iter()
-                    .filter_map(|job| unmigrated(service, job))
-                    .map(|problem| AuditFinding::new(&resource, &problem)),
-            );
+            for (repository, mut images) in service.images_by_repository() {
+                images.retain(|image| Image::parse(image).is_some());
+                let migrating = jobs_by_repository.get(&repository).into_iter().flatten();
+                let problems = migrating.filter_map(|job| unmigrated(&images, job));
+                findings.extend(problems.map(|problem| AuditFinding::new(&resource, &problem)));
+            }
             unread.extend(service.unread.iter().map(|problem| AuditFinding::new(&resource, problem)));
             service
                 .unclassified
@@ -117,17 +127,21 @@ impl Audit {
 }
 
 impl ServiceReport {
-    fn images_of(&self, repository: Option<&String>) -> impl Iterator<Item = &String> {
-        let images = self.serving.iter().flat_map(|share| &share.images);
-        images.filter(move |image| repository.is_some() && repository_of(image).as_ref() == repository)
+    fn images_by_repository(&self) -> BTreeMap<String, Vec<&String>> {
+        let mut images: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for image in self.serving.iter().flat_map(|share| &share.images) {
+            if let Some(repository) = repository_of(image) {
+                images.entry(repository).or_default().push(image);
+            }
+        }
+        images
     }
 }
 
-fn unmigrated(service: &ServiceReport, job: &JobReport) -> Option<Problem> {
-    let (repository, builds) = job.migrated.as_ref()?;
-    let image = service
-        .images_of(Some(repository))
-        .find(|image| Image::parse(image).is_some() && !builds.contains(*image))?;
+/// `served` are pinned images of the Job's repository.
+fn unmigrated(served: &[&String], job: &JobReport) -> Option<Problem> {
+    let builds = job.migrated.as_ref()?;
+    let image = served.iter().find(|image| !builds.contains(**image))?;
     Some(ServesUnmigrated.at(format!("{image}, by the Job {}", job.name)))
 }
 
