@@ -151,8 +151,9 @@ fn the_alerts_fire_for_an_unreviewed_run_and_for_an_apply_that_never_comes() {
 
 #[test]
 fn one_list_serves_many_observations_and_gets_serve_without_it() {
-    for is_denied in [false, true] {
-        let (world, fleet) = (World::default(), Fleet::new(PROJECT, 30));
+    for (is_denied, count) in [(false, 60), (true, 30)] {
+        let (world, fleet) = (World::default(), Fleet::new(PROJECT, count));
+        world.google.state().page_limit = Some(30);
         world.google.state().denied.extend(is_denied.then_some("run.executions.list"));
         world.apply(&fleet.manifests());
         let mut executions = Vec::new();
