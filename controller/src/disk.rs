@@ -21,7 +21,6 @@ use runwitness_core::{
     job::{
         format::{self, BUNDLE_FOLDER},
         profile_form::profile::Profile,
-        release::Release,
     },
     proof::receipt::Receipt,
 };
@@ -151,8 +150,8 @@ fn marker(folder: &Path, names: &[String]) -> Option<String> {
     Some(String::from_utf8_lossy(&bytes).into_owned())
 }
 
-/// Loads a bundle of jobs, and cross-checks it.
-pub fn load_bundle(path: &Path, trusted_root: Option<&Path>) -> Result<Release, Problem> {
+/// The files of a bundle of jobs. Nothing here has checked what they hold.
+pub fn read_bundle(path: &Path, trusted_root: Option<&Path>) -> Result<Files, Problem> {
     let folder = physical(path, trusted_root).ok_or(SymlinkInPath)?;
     let names = entries(&folder, |why| WrongFileSet.at(why))?;
     if marker(&folder, &names).is_some_and(|target| target.trim() != format::TARGET) {
@@ -168,7 +167,7 @@ pub fn load_bundle(path: &Path, trusted_root: Option<&Path>) -> Result<Release, 
             String::from_utf8(bytes).map_err(|_| BundleInconsistent.at(format!("{name}: not UTF-8 text")))?;
         files.insert(name, text);
     }
-    format::cross_check(&files)
+    Ok(files)
 }
 
 /// Writes `files` beside the folder, then swaps the two.

@@ -227,7 +227,7 @@ impl<'a> Source<'a> {
     pub fn load(self, root: &TrustedRoot, out: &Output) -> Result<ReviewedJobs, Failure> {
         Ok(match self {
             Self::JobFile(path) => ReviewedJobs::File(read_job_file(path)?),
-            Self::Bundle(folder) => ReviewedJobs::Bundle(disk::load_bundle(folder, root.get())?),
+            Self::Bundle(folder) => ReviewedJobs::of_bundle(&disk::read_bundle(folder, root.get())?)?,
             Self::Manifests(paths) => ReviewedJobs::Manifests(Box::new(manifests::load(paths, None, out)?)),
         })
     }

@@ -50,7 +50,7 @@ impl ReleaseFiles {
         let job_images = asked.of_the_job().images;
         let manifests = match &self.job {
             Some(ReviewedJobs::Manifests(manifests)) => Some(&**manifests),
-            Some(ReviewedJobs::Bundle(_) | ReviewedJobs::File(_)) | None => None,
+            Some(ReviewedJobs::Bundle(..) | ReviewedJobs::File(_)) | None => None,
         };
         let mut notes = Vec::new();
         let mut services = Vec::new();

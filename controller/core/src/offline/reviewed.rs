@@ -12,6 +12,7 @@ use crate::{
         names::{Digest, ExecutionName},
         suggest::nearest,
     },
+    bundle::Files,
     google::evidence::survey::IgnoredFields,
     job::{format, release::Release},
     observation::Observation,
@@ -26,7 +27,7 @@ use crate::{
 
 /// Where the reviewed Jobs come from.
 pub enum ReviewedJobs {
-    Bundle(Release),
+    Bundle(Release, Digest),
     Manifests(Box<Manifests>),
     /// The bytes of a job file.
     File(Vec<u8>),
@@ -75,6 +76,12 @@ pub enum Jobs {
 }
 
 impl ReviewedJobs {
+    pub fn of_bundle(files: &Files) -> Result<Self, Problem> {
+        let release = format::cross_check(files)?;
+        let digest = format::rendered_digest(&release, files);
+        Ok(Self::Bundle(release, digest))
+    }
+
     pub fn resolve(&self, asked: &Asked, count: Jobs, ignored: &IgnoredFields) -> Result<Resolved, Problems> {
         let mut resolved =
             Resolved { expectations: Vec::new(), following: Following::default(), notes: Vec::new() };
@@ -89,8 +96,8 @@ impl ReviewedJobs {
                 .push("RUNWITNESS_JOB is passed over, so every Job is checked. --job checks only one".into());
         }
         match self {
-            Self::Bundle(release) => {
-                let reviewed = Reviewed::new(ReviewedKind::Bundle, &format::render(release).digest);
+            Self::Bundle(release, digest) => {
+                let reviewed = Reviewed::new(ReviewedKind::Bundle, digest);
                 for job in chosen(release.jobs(), |job| job, &asked, count)? {
                     resolved.expectations.push(Expectation::of_declared(job, reviewed.clone(), &asked)?);
                 }

@@ -3,7 +3,7 @@
 use proptest::{prelude::*, sample::Index};
 use runwitness_core::{
     base::yaml as yaml_file,
-    job::format::{self, FILE_NAMES, cross_check},
+    job::format::{self, FILE_NAMES, PLAN_FILE, cross_check},
     offline::manifest::Manifests,
 };
 
@@ -24,6 +24,16 @@ fn the_golden_bundles_render_byte_for_byte_and_open_again() {
         assert_eq!(bundle.files, golden(name));
         assert_eq!(format::render(&format::open(&bundle.files, &bundle.digest).unwrap()), bundle);
         assert!(format::open(&bundle.files, &digest("another")).is_none());
+    }
+}
+
+#[test]
+fn a_bundle_has_the_digest_of_its_release_whoever_generated_it() {
+    let ours = golden("two-jobs");
+    let theirs = forged(ours.clone(), PLAN_FILE, |plan| plan.set("/generatorVersion", "other/1"));
+    for files in [ours, theirs] {
+        let release = cross_check(&files).unwrap();
+        assert_eq!(format::rendered_digest(&release, &files), format::render(&release).digest);
     }
 }
 

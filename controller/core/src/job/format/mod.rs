@@ -15,7 +15,7 @@ use crate::{
         json,
         names::{Digest, sha256_hex},
     },
-    bundle::{Bundle, Files, folder::FolderKind},
+    bundle::{Bundle, Files, GENERATOR_VERSION, folder::FolderKind},
     job::release::Release,
 };
 
@@ -48,6 +48,20 @@ pub fn cross_check(files: &Files) -> Result<Release, Problem> {
             declared::cross_check(files, &plan)
         }
         _ => Ok(Release::Bound(Box::new(cross_check::cross_check(files)?))),
+    }
+}
+
+/// The digest that `render` gives the release which the cross-check found in `files`.
+pub fn rendered_digest(release: &Release, files: &Files) -> Digest {
+    let is_ours = |plan: &&String| {
+        [GENERATOR_VERSION, declared::GENERATOR_VERSION]
+            .iter()
+            .any(|version| plan.contains(&format!(r#""generatorVersion": "{version}""#)))
+    };
+    match files.get(PLAN_FILE).filter(is_ours) {
+        Some(plan) => Digest::of(plan.as_bytes()),
+        // Another generator names itself in the plan, and so changes the hash.
+        None => render(release).digest,
     }
 }
 
