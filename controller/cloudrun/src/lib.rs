@@ -102,7 +102,10 @@ impl Client {
 
     /// For how long there has been no token that Google takes, if there never was one.
     pub fn without_token_for(&self) -> Option<Duration> {
-        self.first_refusal.get().filter(|_| !self.was_accepted.load(Ordering::Relaxed)).map(Instant::elapsed)
+        if self.was_accepted.load(Ordering::Relaxed) {
+            return None;
+        }
+        self.first_refusal.get().map(Instant::elapsed)
     }
 
     /// Checks that a token can be had, without reading anything.
@@ -139,8 +142,10 @@ impl Client {
         };
         let started = Instant::now();
         let endpoint = endpoint.clone().unwrap_or_else(|| Endpoint::google(host));
-        let quota_project =
-            self.tokens.quota_project(identity).filter(|_| !matches!(request.host, Host::Registry(_)));
+        let quota_project = match request.host {
+            Host::CloudRun(_) | Host::Api(_) => self.tokens.quota_project(identity),
+            Host::Registry(_) => None,
+        };
         let response = self.http.get(&endpoint, &request.path, accept, token, quota_project).await;
         self.meter.request(request.resource, response.as_ref().ok().map(|got| got.status), started.elapsed());
         let response = response?;

@@ -82,7 +82,10 @@ impl Tokens {
 
     /// An account that is impersonated has a project of its own.
     pub fn quota_project(&self, identity: &Identity) -> Option<&HeaderValue> {
-        self.quota_project.get()?.as_ref().filter(|_| *identity == Identity::Own)
+        if *identity != Identity::Own {
+            return None;
+        }
+        self.quota_project.get()?.as_ref()
     }
 
     fn slot(&self, identity: &Identity, scope: &str) -> Arc<Mutex<Slot>> {

@@ -57,6 +57,6 @@ pub fn receipt_of_refused_line() -> Option<PathBuf> {
         || words.iter().find_map(|word| word.to_str()?.strip_prefix("--receipt=").map(OsString::from));
     let is_gate =
         words.iter().any(|word| ["observe-execution", "prove", "wait"].iter().any(|gate| word == gate));
-    let from_variable = || std::env::var_os(Variables::variable_of("receipt")).filter(|_| is_gate);
+    let from_variable = || if is_gate { std::env::var_os(Variables::variable_of("receipt")) } else { None };
     apart.or_else(joined).or_else(from_variable).map(PathBuf::from)
 }

@@ -101,8 +101,9 @@ async fn look(release: Arc<ExpectedRelease>, last: Looked, reader: Reader) -> Lo
     let mut look = Look::new(&release, &reader.google.ignored);
     let findings = reader.inquire(&mut recording, |recording| look.advance(recording)).await;
     let obstacle = findings.obstacle_to_reading().cloned();
+    let is_settled = findings.awaited().is_none() && obstacle.is_none();
     Looked {
-        settled: tally.filter(|_| findings.awaited().is_none() && obstacle.is_none()),
+        settled: if is_settled { tally } else { None },
         execution: findings.migration.and_then(|found| found.chosen),
         obstacle,
     }

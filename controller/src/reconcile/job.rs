@@ -159,8 +159,11 @@ fn open_ledger(pass: &Pass<'_>, release: &Release, is_new: bool, status: &mut St
         .first_job_name()
         .map(|(place, name)| place.resource(&format!("jobs/{name}")))
         .unwrap_or_default();
-    runs::open_ledger(&mut status.runs, &job, created.filter(|_| is_new).unwrap_or(pass.now).min(pass.now))
-        .clone()
+    let since = match created {
+        Some(created) if is_new => created.min(pass.now),
+        _ => pass.now,
+    };
+    runs::open_ledger(&mut status.runs, &job, since).clone()
 }
 
 /// The names of the observations that the intent must not be Ready beside.

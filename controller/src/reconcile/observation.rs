@@ -123,7 +123,9 @@ impl Reconcile for ExecutionObservationSpec {
 
         let quest = Quest::of(&self, status, facts.cached_intent.as_ref());
         memory.discovery.pursue(pass, quest, Observation::validate(&self).ok()).await?;
-        if let Some(obstacle) = memory.discovery.obstacle().filter(|_| report.gate == Gate::Waiting) {
+        if report.gate == Gate::Waiting
+            && let Some(obstacle) = memory.discovery.obstacle()
+        {
             report = Report::new(Gate::Waiting, obstacle);
         }
         if let Then::WakeAt(due) = then {

@@ -68,7 +68,7 @@ pub fn service(v2: &Value) -> Value {
     let traffic = |targets: &Value, names_latest: bool| -> Value {
         let target = |v2: &Value| {
             let is_latest = text(&v2["type"]).ends_with("LATEST");
-            let name = v2["revision"].as_str().filter(|_| names_latest || !is_latest);
+            let name = if is_latest && !names_latest { None } else { v2["revision"].as_str() };
             json!({"revisionName": name, "latestRevision": is_latest, "percent": v2["percent"], "tag": v2["tag"], "url": v2["uri"]})
         };
         items(targets).iter().map(target).collect()

@@ -46,7 +46,10 @@ impl Quest {
             Stage::Superseded => true,
             Stage::Finished => status.state != Some(ExecutionState::Succeeded),
         };
-        let bundle = offered_bundle(spec, intent?).filter(|_| lacks_one && Observation::discovers(spec))?;
+        if !lacks_one || !Observation::discovers(spec) {
+            return None;
+        }
+        let bundle = offered_bundle(spec, intent?)?;
         Some(Self { subject: Observation::subject_digest(spec), bundle: bundle.clone() })
     }
 

@@ -25,8 +25,10 @@ pub fn offered_bundle<'a>(
     spec: &ExecutionObservationSpec,
     intent: &'a MigrationJobIntentStatus,
 ) -> Option<&'a BundleRef> {
+    if !intent.common.is_true(RENDERED) {
+        return None;
+    }
     retention::newest(&intent.bundles, &spec.source_revision, spec.bundle_digest.as_deref())
-        .filter(|_| intent.common.is_true(RENDERED))
 }
 
 /// The intent's newest bundle for the observed revision, if that is not the one that was observed.

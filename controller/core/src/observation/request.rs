@@ -114,7 +114,8 @@ impl Observation {
     ) -> Option<&'a str> {
         let is_found =
             Self::discovers(spec) && status.subject_digest.as_deref() == Some(&Self::subject_digest(spec));
-        Self::effective_execution(spec).or(status.execution_resource_name.as_deref().filter(|_| is_found))
+        let found = if is_found { status.execution_resource_name.as_deref() } else { None };
+        Self::effective_execution(spec).or(found)
     }
 
     /// Names what a verdict is about. Stored verdicts are keyed on it, so its form must never change.

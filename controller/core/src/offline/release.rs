@@ -59,9 +59,11 @@ impl ReleaseFiles {
         }
         let has_only_services =
             !services.is_empty() && manifests.is_some_and(|it| it.intents.iter().next().is_none());
-        let (reviewed, following) = match self.job.as_ref().filter(|_| !has_only_services) {
-            Some(source) => resolve_job(source, asked.of_the_job(), ignored, &mut notes)?,
-            None => (None, Following::default()),
+        let (reviewed, following) = match &self.job {
+            Some(source) if !has_only_services => {
+                resolve_job(source, asked.of_the_job(), ignored, &mut notes)?
+            }
+            _ => (None, Following::default()),
         };
 
         // A file that names no place is about the one that the Job's file names.

@@ -155,7 +155,9 @@ impl Demand {
             demand.further_claims.push(ClaimKind::Configuration);
             demand.reviewed.push(source.reviewed().digest.clone());
         }
-        if let Some(job) = job.filter(|_| !rules.any_order) {
+        if !rules.any_order
+            && let Some(job) = job
+        {
             demand.further_claims.push(ClaimKind::Order);
             demand.after =
                 Some(About::Resource { place: service.id.place.clone(), path: format!("jobs/{job}") });

@@ -45,10 +45,12 @@ impl Testimony {
         let mut ran = Claim::hindered(ClaimKind::Ran, &resource, problem);
         if ran.outcome == Outcome::Proven {
             ran.diagnostic_code = None;
-            // The containers matched, so they are in the same order.
-            let pairs = job.containers().iter().zip(&verdict.shown_images).filter(|_| !hides_images);
-            ran.images =
-                pairs.map(|(declared, shown)| ClaimedImage::shown_as(&declared.image, shown)).collect();
+            if !hides_images {
+                // The containers matched, so they are in the same order.
+                let pairs = job.containers().iter().zip(&verdict.shown_images);
+                ran.images =
+                    pairs.map(|(declared, shown)| ClaimedImage::shown_as(&declared.image, shown)).collect();
+            }
         }
         let mut configuration = Claim::hindered(ClaimKind::Configuration, &resource, problem);
         if verdict.configuration_matched {
@@ -76,7 +78,7 @@ impl Testimony {
     /// A status does not hold the images. `images` are those of the bundle that it names, if that was read.
     pub fn of_status(status: &ExecutionObservationStatus, images: &[String]) -> Self {
         let execution = status.execution_resource_name.as_deref().and_then(ExecutionName::parse);
-        let state = status.state.filter(|_| status.finished_at.is_some());
+        let state = if status.finished_at.is_some() { status.state } else { None };
         let reviewed =
             status.bundle_digest.clone().map(|digest| Reviewed { kind: ReviewedKind::Bundle, digest });
         let has_matched = status.configuration_matched == Some(true);

@@ -112,9 +112,12 @@ pub fn given_or_declared(
     }
     let declared: Option<_> =
         containers.iter().map(|container| GivenImage::parse(&container.image)).collect();
-    declared.filter(|_| !are_hidden).ok_or_else(|| {
-        InvalidOption.at("--image is needed, since the file has a placeholder or a sensitive value")
-    })
+    match declared {
+        Some(declared) if !are_hidden => Ok(declared),
+        _ => {
+            Err(InvalidOption.at("--image is needed, since the file has a placeholder or a sensitive value"))
+        }
+    }
 }
 
 impl ExpectedRelease {
@@ -209,7 +212,9 @@ impl ExpectedRelease {
         if let Some(ExpectedMigration { images, reviewed: Some(expected), .. }) = migration {
             let tags;
             (*expected, tags) = expected.pinned(recording)?;
-            resolved.extend(tags.into_iter().filter(|_| !expected.hides_images));
+            if !expected.hides_images {
+                resolved.extend(tags);
+            }
             let is_other = |given: &GivenImage, own: &Container| {
                 given.is_for(own) && in_one_spelling(&own.image) != in_one_spelling(&given.image)
             };
@@ -225,7 +230,9 @@ impl ExpectedRelease {
         for service in services {
             let Some(ReviewedService::File(kept)) = &mut service.reviewed else { continue };
             let tags = pin_all(&mut kept.template.containers, place, recording)?;
-            resolved.extend(tags.into_iter().filter(|_| !kept.has_sensitive_values));
+            if !kept.has_sensitive_values {
+                resolved.extend(tags);
+            }
         }
         resolved.retain(|tag| pinned.images.iter().all(|given| !given.image.ends_with(&tag.digest)));
         Ok((pinned, resolved))

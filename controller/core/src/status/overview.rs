@@ -39,7 +39,8 @@ impl Overview {
         let has_problem = |type_: &str| !ready || !status.common.is_true(type_);
         let explaining = if ready { status.headline() } else { status.common.condition(READY) };
         let unmet = explaining.filter(|condition| has_problem(&condition.type_));
-        let runs = status.common.condition(RUNS_REVIEWED).filter(|_| !status.common.is_true(RUNS_REVIEWED));
+        let runs =
+            if status.common.is_true(RUNS_REVIEWED) { None } else { status.common.condition(RUNS_REVIEWED) };
         let messages: Vec<_> =
             unmet.into_iter().chain(runs).map(|condition| condition.message.as_str()).collect();
         Self {

@@ -97,9 +97,10 @@ impl LiveJob {
     pub fn of(place: &Place, document: &Value) -> Result<Self, Problem> {
         let DeployedJob { name, configuration, leaves_parallelism, survey, .. } =
             DeployedJob::read(document).map_err(|Malformed(path)| JobReplyMalformed.at(path))?;
-        let is_here = place.is_project(&name.project) && name.region == *place.region;
-        let name =
-            ResourceName::parse(&name.job).filter(|_| is_here).ok_or_else(|| JobReplyMalformed.at("name"))?;
+        if !place.is_project(&name.project) || name.region != *place.region {
+            return Err(JobReplyMalformed.at("name"));
+        }
+        let name = ResourceName::parse(&name.job).ok_or_else(|| JobReplyMalformed.at("name"))?;
         let mut wanted = WantedJob::new(place.clone(), name, configuration.job);
         wanted.leaves_parallelism = leaves_parallelism;
         let newest = text_of(&document["latestCreatedExecution"]["name"]).rsplit('/').next();
@@ -148,9 +149,10 @@ impl ListedRun {
         let state = state_so_far(&execution);
         // One that was cancelled before it started has no completion time.
         let completed = items(&item["conditions"]).iter().find(|condition| condition["type"] == "Completed");
-        let of_condition = completed
-            .filter(|_| state != ExecutionState::Running)
-            .map(|it| text_of(&it["lastTransitionTime"]));
+        let of_condition = match state {
+            ExecutionState::Running => None,
+            _ => completed.map(|it| text_of(&it["lastTransitionTime"])),
+        };
         Ok(Self {
             name: name.ok_or_else(|| EvidenceMalformed.at("name"))?,
             state,

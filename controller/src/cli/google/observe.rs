@@ -252,7 +252,7 @@ fn report(args: &Args, target: Option<&Target>, verdict: &Verdict, exit: Exit, o
             (args.jobs.file.job.as_deref().and_then(LogicalId::parse), ExecutionName::parse(&args.execution))
         }
     };
-    let log_url = target.filter(|_| verdict.run.is_some()).map(Target::log_url);
+    let log_url = if verdict.run.is_some() { target.map(Target::log_url) } else { None };
     let (state, diagnostic) = (verdict.state(), verdict.problem.diagnostic);
     if exit != Exit::Yes {
         out.explain_verdict(&verdict.problem, log_url.as_deref());

@@ -133,7 +133,10 @@ async fn follow(order: &mut Order, limit: &mut Limit, out: &Output) -> Result<Fi
             Err(Cut::TimedOut) => return Ok(findings),
             Err(Cut::Interrupted) => return Err(Interrupted.into()),
         };
-        let Some((awaited, may_take)) = findings.awaited().filter(|_| !reader.is_locked_out()) else {
+        if reader.is_locked_out() {
+            return Ok(findings);
+        }
+        let Some((awaited, may_take)) = findings.awaited() else {
             return Ok(findings);
         };
         out.progress(&awaited.seen);
@@ -193,9 +196,8 @@ fn report(judged: &Judged<'_>, out: &Output) -> Outcome {
     });
     out.result(text, described)?;
     problems.iter().for_each(|problem| out.note(problem));
-    if let Some(url) =
-        log_url.filter(|_| findings.migration.iter().any(|found| found.ran.standing != Standing::Holds))
-    {
+    let is_unproven = findings.migration.as_ref().is_some_and(|found| found.ran.standing != Standing::Holds);
+    if is_unproven && let Some(url) = log_url {
         out.note(format_args!("Logs: {url}"));
     }
     Ok(match decision {

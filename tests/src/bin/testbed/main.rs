@@ -64,7 +64,10 @@ fn entry_of<'a>(message: &str, code: &Value, table: &'a [Value]) -> Option<&'a V
         let rest = message.strip_prefix(text(&entry["problem"]));
         rest.is_some_and(|rest| rest.starts_with('.') || rest.starts_with(" ("))
     };
-    entries.clone().find(opens_message).or_else(|| entries.next().filter(|_| is_detail(message)))
+    match entries.clone().find(opens_message) {
+        None if is_detail(message) => entries.next(),
+        found => found,
+    }
 }
 
 /// A detail opens with a path or a flag, and the table's sentences with a capital.

@@ -11,17 +11,23 @@ const FIELD: &str = "undeclaredGrants";
 impl Inspector<'_> {
     pub(super) fn undeclared_grants(&mut self, earlier: &BTreeSet<LastingGrant>) {
         let declared = LastingGrant::all_of(self.intent);
-        for grant in earlier.difference(&declared).filter(|_| !self.intent.discards(FIELD)) {
-            let (what, in_place, revoking) = self.look_for(grant);
-            // One that could not be read is remembered too.
-            if !matches!(in_place, Ok(false)) {
-                let description = format!("{what} is no longer declared, and is revoked");
-                self.step(Phase::Access, FIELD, description, in_place.map(|_| false))
-                    .fix_if_pending(format!("{revoking}  # To keep it, add {FIELD} to discard"));
-                self.found.grants.insert(grant.clone());
+        if !self.intent.discards(FIELD) {
+            for grant in earlier.difference(&declared) {
+                self.undeclared_grant(grant);
             }
         }
         self.found.grants.extend(declared);
+    }
+
+    fn undeclared_grant(&mut self, grant: &LastingGrant) {
+        let (what, in_place, revoking) = self.look_for(grant);
+        // One that could not be read is remembered too.
+        if !matches!(in_place, Ok(false)) {
+            let description = format!("{what} is no longer declared, and is revoked");
+            self.step(Phase::Access, FIELD, description, in_place.map(|_| false))
+                .fix_if_pending(format!("{revoking}  # To keep it, add {FIELD} to discard"));
+            self.found.grants.insert(grant.clone());
+        }
     }
 
     /// The grant in words, whether it is in place, and the command that revokes it.

@@ -113,8 +113,10 @@ impl Kind {
         };
         if is_v1 {
             Some(text_of(&document["metadata"]["name"]))
+        } else if is_v2 {
+            text_of(&document["name"]).rsplit('/').next()
         } else {
-            text_of(&document["name"]).rsplit('/').next().filter(|_| is_v2)
+            None
         }
     }
 }

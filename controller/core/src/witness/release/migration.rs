@@ -96,12 +96,9 @@ impl Search<'_> {
             .unwrap_or_else(|| run_facts::of(&run.execution, has_failed));
         let is_last_word =
             self.later.running.is_none() && (self.later.has_newest || self.job.newest_execution.is_none());
+        let chosen = self.migration.as_ref().map(|migration| migration.run.name.clone());
         Ok(MigrationFindings {
-            chosen: self
-                .migration
-                .as_ref()
-                .filter(|_| is_last_word)
-                .map(|migration| migration.run.name.clone()),
+            chosen: if is_last_word { chosen } else { None },
             ran: self.ran(deciding, &facts),
             configuration: self.configuration(self.migration.as_ref().unwrap_or(deciding)),
             execution: Some(SeenRun { name: run.name.clone(), uid: reading.uid().map(str::to_owned), facts }),

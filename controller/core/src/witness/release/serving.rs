@@ -54,11 +54,10 @@ struct Routed {
 impl ServiceWitness<'_> {
     /// The findings when no revision could be judged.
     pub fn hindered(&self, serving: Finding) -> Serving {
-        let configuration = serving
-            .hold_back("No revision with the image was compared")
-            .filter(|_| self.expected.reviewed.is_some());
-        let configuration =
-            configuration.unwrap_or_else(|| Finding::new(Standing::NotAsked, "No file was given"));
+        let configuration = match serving.hold_back("No revision with the image was compared") {
+            Some(held_back) if self.expected.reviewed.is_some() => held_back,
+            _ => Finding::new(Standing::NotAsked, "No file was given"),
+        };
         Serving { serving, configuration, percent: 0 }
     }
 

@@ -222,8 +222,9 @@ fn parent_of(container: &Container) -> String {
 fn describe_probe(probe: &Probe, is_main: bool, is_declared: bool) -> Value {
     let http_port = probe.http_get.as_ref().and_then(|action| action.port);
     let port = http_port.or(probe.tcp_socket.as_ref().and_then(|action| action.port));
+    let path = probe.http_get.as_ref().map(|action| text_or(&action.path, "/"));
     without_nulls(json!({
-        "path": probe.http_get.as_ref().filter(|_| is_declared).map(|action| text_or(&action.path, "/")),
+        "path": if is_declared { path } else { None },
         "port": if is_main { None } else { port },
         "initialDelaySeconds": number_or(probe.initial_delay_seconds, 0),
         "periodSeconds": number_or(probe.period_seconds, DEFAULT_PROBE_PERIOD),
