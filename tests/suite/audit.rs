@@ -119,6 +119,30 @@ fn what_cannot_be_read_hides_nothing_else_and_a_new_field_is_named_by_its_path()
 }
 
 #[test]
+fn many_named_jobs_come_from_one_list_and_the_report_is_the_same_without_it() {
+    let desk = Desk::default();
+    let names: Vec<_> = (0..30).map(|index| format!("app-{index}")).collect();
+    for name in &names {
+        desk.google.deploy(&format!("{PLACE}/jobs/{name}"), job());
+        desk.google.executed(&format!("{PLACE}/jobs/{name}"), Outcome::Succeeded);
+    }
+    desk.run("gcloud run jobs execute app-7 --args flush --async").ok();
+    let report_and_gets = || {
+        desk.google.state().calls.clear();
+        let ran = audit(&desk, &format!("--job absent,{} --json", names.join(","))).exits(2, "no such Job");
+        assert_eq!(reasons(&ran), ["RunOverridden"]);
+        let reads = desk.google.reads("/jobs/");
+        (ran.json(), reads.iter().filter(|read| !read.path.contains("/executions")).count())
+    };
+
+    // One is for the Job that is absent, and one shows that the accused Job has not changed meanwhile.
+    let (from_list, gets) = report_and_gets();
+    assert_eq!(gets, 2);
+    desk.google.state().denied.insert("run.jobs.list");
+    assert_eq!(report_and_gets(), (from_list, 32));
+}
+
+#[test]
 fn a_users_text_stays_text_in_a_spreadsheet() {
     let desk = released_desk();
     desk.google.edit(&desk.google.executed(JOB, Outcome::Succeeded), "/creator", "-2+3@example.com");

@@ -3,6 +3,7 @@
 use std::{
     cell::Cell,
     path::PathBuf,
+    pin::pin,
     time::{Duration, Instant},
 };
 
@@ -15,7 +16,7 @@ use runwitness_core::{
     google::{pages::Cursor, recording::Recording},
     offline::reviewed::Jobs,
     source::{asked::Asked, scope::AuditScope},
-    witness::audit::{Audit, AuditFinding, JobAudit, ServiceAudit},
+    witness::audit::{Audit, AuditFinding, JobAudit, NamedJobs, ServiceAudit},
 };
 use serde_json::{Value, json};
 
@@ -126,7 +127,7 @@ async fn read(scope: &AuditScope, reader: &Reader, out: &Output) -> Audit {
     let (jobs_unlisted, services_unlisted) = (Cell::new(None), Cell::new(None));
 
     let listed = items(reader, scope.is_whole_region().then(|| Cursor::jobs(place)), &jobs_unlisted);
-    let named = stream::iter(&scope.jobs).map(|job| JobAudit::of_named(job, scope, ignored));
+    let named = stream::iter(named_jobs(scope, reader).await.into_audits(ignored));
     let jobs =
         named.chain(listed.map(|item| JobAudit::of_listed(&item, scope, ignored))).map(async |mut audit| {
             reader.inquire(&mut Recording::default(), |recording| audit.advance(recording)).await
@@ -148,6 +149,16 @@ async fn read(scope: &AuditScope, reader: &Reader, out: &Output) -> Audit {
         .iter()
         .filter_map(|(list, problem)| Some(AuditFinding::new(&place.resource(list), problem.as_ref()?)));
     Audit::of(scope, jobs, services, unlisted.collect())
+}
+
+async fn named_jobs<'a>(scope: &'a AuditScope, reader: &Reader) -> NamedJobs<'a> {
+    // The list only saves reads, so a problem with it hides nothing.
+    let (mut named, unlisted) = (NamedJobs::of(scope), Cell::new(None));
+    let mut listed = pin!(items(reader, named.list(), &unlisted));
+    while let Some(item) = listed.next().await {
+        named.offer(&item);
+    }
+    named
 }
 
 /// The items of a list, if there is one. It ends early at a problem, which it leaves in `unlisted`.

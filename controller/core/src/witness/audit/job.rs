@@ -87,9 +87,14 @@ pub struct JobAudit<'a> {
 }
 
 impl<'a> JobAudit<'a> {
-    pub fn of_named(named: &'a NamedJob, scope: &'a AuditScope, ignored: &'a IgnoredFields) -> Self {
+    pub(super) fn of_named(
+        named: &'a NamedJob,
+        job: Option<LiveJob>,
+        scope: &'a AuditScope,
+        ignored: &'a IgnoredFields,
+    ) -> Self {
         let report = JobReport { name: named.name.to_string(), is_named: true, ..JobReport::default() };
-        Self { scope, ignored, named: Some(named), job: None, list: None, report, succeeded: BTreeSet::new() }
+        Self { scope, ignored, named: Some(named), job, list: None, report, succeeded: BTreeSet::new() }
     }
 
     /// `item` is one of the region's list.

@@ -1,11 +1,13 @@
 //! What stands out in a region. It never accuses without evidence: what may have an innocent cause is no finding.
 
 mod job;
+mod named;
 mod service;
 
 use std::collections::BTreeMap;
 
 pub use job::{JobAudit, JobReport, RunReport};
+pub use named::NamedJobs;
 use serde::Serialize;
 pub use service::{ServiceAudit, ServiceReport, Share};
 
