@@ -1,6 +1,7 @@
 //! The command line: a module for each command, in folders by what it needs.
 
 mod cluster;
+mod commands;
 mod files;
 mod gate;
 mod google;
@@ -15,92 +16,40 @@ mod variables;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{CommandFactory, Parser};
+use runwitness_core::Diagnostic::Internal;
 
 use self::{
-    cluster::{bind, doctor, export, history, run, status, wait},
-    files::{describe, diff, info, render, set, validate, verify_receipt},
-    google::{adopt, audit, observe, plan, prove, resolve, verify},
+    commands::{COMMANDS, Entry},
     output::{Exit, Failure, Outcome, Output},
-    process::{block_on, interruptible},
     variables::with_variable,
 };
 use crate::disk;
 
 /// Proves a release on Cloud Run. It never writes to the cloud.
 #[derive(Parser)]
-#[command(name = "runwitness", version)]
+#[command(name = "runwitness", version, subcommand_required = true, arg_required_else_help = true)]
 struct Cli {
-    #[command(subcommand)]
-    command: Command,
     /// Print one versioned JSON object
-    #[arg(long, global = true)]
+    #[arg(long, global = true, display_order = 100)]
     json: bool,
 }
 
-#[derive(Subcommand)]
-enum Command {
-    /// Show what a region serves and runs, and what stands out
-    Audit(audit::Args),
-    /// Prove that an image was migrated, serves, and came second
-    Prove(prove::Args),
-    /// Run the controller
-    Run(run::Args),
-    /// Check manifests offline, and report every problem
-    Validate(validate::Args),
-    /// Stamp a revision and images into manifests, in place
-    Set(set::Args),
-    /// Say what a change to manifests would do, offline
-    Diff(diff::Args),
-    /// Render one bundle of the jobs given, without a cluster
-    Render(render::Args),
-    /// Write an object's current bundle from the cluster to a folder
-    Export(export::Args),
-    /// Name the execution that an observation is to follow
-    Bind(bind::Args),
-    /// Compare the deployed Job with what was reviewed
-    Verify(verify::Args),
-    /// Follow one execution to a verdict, without a cluster
-    ObserveExecution(observe::Args),
-    /// Follow an object until it is Ready or Stalled
-    Wait(wait::Args),
-    /// List every migration, service and preview, and what is wrong with it
-    Status(status::Args),
-    /// List or write the receipts in a cluster or a folder
-    History(history::Args),
-    /// Check a signed receipt, to gate the next environment
-    VerifyReceipt(verify_receipt::Args),
-    /// Print the manifests that match an existing Job or service
-    Adopt(adopt::Args),
-    /// Print one stage of a runway.yaml as a ServiceIntent
-    Resolve(resolve::Args),
-    /// Plan each service and preview, without a cluster
-    Plan(plan::Args),
-    /// Draw and explain a stack, offline
-    Describe(describe::Args),
-    /// Check the CRDs, RBAC, credentials, read access and the controller
-    Doctor(doctor::Args),
-    /// Explain a diagnostic code
-    Explain(info::Explain),
-    /// Print the CustomResourceDefinitions
-    Crds(info::Crds),
-    /// Print a shell's completion script
-    Completions(info::Completions),
-}
-
+/// Every command, with its help.
 fn command() -> clap::Command {
-    help::arranged(command_without_help())
+    help::arranged(parser_of(COMMANDS))
 }
 
-fn command_without_help() -> clap::Command {
-    Cli::command().mut_args(with_variable).mut_subcommands(|command| command.mut_args(with_variable))
+fn parser_of<'a>(commands: impl IntoIterator<Item = &'a Entry>) -> clap::Command {
+    Cli::command().mut_args(with_variable).subcommands(commands.into_iter().map(Entry::parser))
 }
 
 pub fn main() -> ExitCode {
-    // Arranging the help takes a good part of a quick command's time, so only a line that needs it pays for it.
-    let mut parser = command_without_help();
-    let parsed =
-        parser.try_get_matches_from_mut(std::env::args_os()).or_else(|_| command().try_get_matches());
+    // Building every command and its help takes a good part of a quick command's time. So a line is first read
+    // with only the commands that it names. One that is wrong, or asks for help, is read again with them all.
+    let words: Vec<_> = std::env::args_os().collect();
+    let mut parser = parser_of(COMMANDS.iter().filter(|entry| words.iter().any(|word| word == entry.name)));
+    let parsed = parser.try_get_matches_from_mut(&words).or_else(|_| command().try_get_matches_from(&words));
     let matches = parsed.unwrap_or_else(|error| {
         if !error.use_stderr() {
             error.exit();
@@ -115,34 +64,12 @@ pub fn main() -> ExitCode {
         std::process::exit(error.exit_code())
     });
     variables::note(&parser, &matches);
-    // Both last as long as the process, and work that runs aside may outlive the command.
-    let cli: &'static Cli =
-        Box::leak(Box::new(Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())));
-    let out: &'static Output = Box::leak(Box::new(Output::new(cli.json)));
-    let outcome = match &cli.command {
-        Command::Audit(args) => block_on(interruptible(audit::run(args, out))),
-        Command::Prove(args) => block_on(prove::run(args, out)),
-        Command::Run(args) => block_on(run::run(args)),
-        Command::Validate(args) => validate::run(args, out),
-        Command::Set(args) => set::run(args, out),
-        Command::Diff(args) => diff::run(args, out),
-        Command::Status(args) => block_on(interruptible(status::run(args, out))),
-        Command::Render(args) => render::run(args, out),
-        Command::Export(args) => block_on(interruptible(export::run(args, out))),
-        Command::Bind(args) => block_on(interruptible(bind::run(args, out))),
-        Command::Verify(args) => block_on(interruptible(verify::run(args, out))),
-        Command::ObserveExecution(args) => block_on(observe::run(args, out)),
-        Command::Wait(args) => block_on(interruptible(wait::run(args, out))),
-        Command::History(args) => block_on(interruptible(history::run(args, out))),
-        Command::VerifyReceipt(args) => verify_receipt::run(args, out),
-        Command::Adopt(args) => block_on(interruptible(adopt::run(args, out))),
-        Command::Resolve(args) => block_on(interruptible(resolve::run(args, out))),
-        Command::Plan(args) => block_on(interruptible(plan::run(args, out))),
-        Command::Describe(args) => describe::run(args, out),
-        Command::Doctor(args) => block_on(interruptible(doctor::run(args, out))),
-        Command::Explain(args) => args.run(out),
-        Command::Crds(args) => args.run(out),
-        Command::Completions(args) => args.run(out),
+    // It lasts as long as the process, since work that runs aside may outlive the command.
+    let out: &'static Output = Box::leak(Box::new(Output::new(matches.get_flag("json"))));
+    let chosen = COMMANDS.iter().find(|entry| matches.subcommand_name() == Some(entry.name));
+    let outcome = match (chosen, matches.subcommand()) {
+        (Some(entry), Some((_, line))) => (entry.run)(line, out),
+        _ => Err(Internal.into()),
     };
     ExitCode::from(outcome.unwrap_or_else(|failure| out.fail(&failure)) as u8)
 }
