@@ -3,6 +3,7 @@
 use std::{fmt, ops::Deref, sync::LazyLock};
 
 use regex::bytes::{Regex, RegexBuilder};
+use regex_automata::{meta, util::syntax};
 use runwitness_crds::{Scalar, rules};
 use serde::Serialize;
 use sha2::{Digest as _, Sha256};
@@ -10,8 +11,8 @@ use sha2::{Digest as _, Sha256};
 /// Tests text against a constant pattern, which is compiled once.
 macro_rules! is_match {
     ($pattern:expr, $text:expr) => {{
-        static REGEX: std::sync::LazyLock<regex::bytes::Regex> =
-            std::sync::LazyLock::new(|| $crate::base::names::compile($pattern));
+        static REGEX: std::sync::LazyLock<regex_automata::meta::Regex> =
+            std::sync::LazyLock::new(|| $crate::base::names::compile_for_names($pattern));
         REGEX.is_match(str::as_bytes($text))
     }};
 }
@@ -20,6 +21,15 @@ pub(crate) use is_match;
 /// Classes such as `\w` are ASCII, so no other script's letters or digits pass for a name.
 pub(crate) fn compile(pattern: &'static str) -> Regex {
     RegexBuilder::new(pattern).unicode(false).build().expect("patterns are constants, and the tests use each")
+}
+
+/// The same syntax, with no automaton for long texts. Building those was a tenth of a quick command's time.
+pub(crate) fn compile_for_names(pattern: &'static str) -> meta::Regex {
+    meta::Builder::new()
+        .syntax(syntax::Config::new().unicode(false).utf8(false))
+        .configure(meta::Config::new().utf8_empty(false).hybrid(false).onepass(false))
+        .build(pattern)
+        .expect("patterns are constants, and the tests use each")
 }
 
 macro_rules! names {
