@@ -11,18 +11,38 @@ const DEFAULT_PAGE_SIZE: usize = 100;
 impl State {
     /// `collection` is a full name without its last segment. `-` in place of a parent stands for every parent.
     pub(super) fn listed(&self, collection: &str) -> Vec<&Value> {
-        let wanted: Vec<_> = collection.split('/').collect();
-        let is_member = |name: &str| {
-            let segments: Vec<_> = name.split('/').collect();
-            segments.len() == wanted.len() + 1
-                && wanted.iter().zip(&segments).all(|(wanted, found)| wanted == found || *wanted == "-")
+        let mut members: Vec<_> = match collection.split_once("/-/") {
+            Some((parents, kind)) => {
+                let nearby = self.resources.range(format!("{parents}/")..format!("{parents}0"));
+                let is_member = |name: &str| {
+                    let below: Vec<_> = name[parents.len() + 1..].split('/').collect();
+                    below.len() == 3 && below[1] == kind
+                };
+                nearby.filter(|(name, _)| is_member(name)).map(|(_, member)| member).collect()
+            }
+            None => self.children(collection),
         };
-        let shared_start = collection.split("/-/").next().unwrap_or(collection);
-        let nearby = self.resources.range(shared_start.to_owned()..format!("{shared_start}~"));
-        let mut members: Vec<_> =
-            nearby.filter(|(name, _)| is_member(name)).map(|(_, member)| member).collect();
         members.sort_by(|a, b| text(&b["createTime"]).cmp(text(&a["createTime"])));
         members
+    }
+
+    /// It steps over what lies below each child, so that a list of Jobs does not cost a look at every execution.
+    fn children(&self, collection: &str) -> Vec<&Value> {
+        let (start, mut children) = (format!("{collection}/"), Vec::new());
+        let mut from = start.clone();
+        while let Some((name, resource)) = self.resources.range(from..).next()
+            && let Some(below) = name.strip_prefix(&start)
+        {
+            from = match below.split_once('/') {
+                // "0" is the character after "/".
+                Some((child, _)) => format!("{start}{child}0"),
+                None => {
+                    children.push(resource);
+                    format!("{name}\0")
+                }
+            };
+        }
+        children
     }
 
     pub(super) fn page(&self, call: &Call, collection: &str) -> Value {
