@@ -95,14 +95,18 @@ impl Audit {
         let mut findings = Vec::new();
         // Each path, with the first resource that has it.
         let mut unclassified = BTreeMap::new();
+        // Many services may serve one build. It is held against the Jobs of its repository only once.
+        let mut problems_by_images: BTreeMap<Vec<&String>, Vec<Problem>> = BTreeMap::new();
         for service in &services {
             let resource = format!("services/{}", service.name);
             findings.extend(service.fault.iter().map(|fault| AuditFinding::new(&resource, fault)));
             for (repository, mut images) in service.images_by_repository() {
                 images.retain(|image| Image::parse(image).is_some());
                 let migrating = jobs_by_repository.get(&repository).into_iter().flatten();
-                let problems = migrating.filter_map(|job| unmigrated(&images, job));
-                findings.extend(problems.map(|problem| AuditFinding::new(&resource, &problem)));
+                let problems = problems_by_images.entry(images).or_insert_with_key(|images| {
+                    migrating.filter_map(|job| unmigrated(images, job)).collect()
+                });
+                findings.extend(problems.iter().map(|problem| AuditFinding::new(&resource, problem)));
             }
             unread.extend(service.unread.iter().map(|problem| AuditFinding::new(&resource, problem)));
             service
