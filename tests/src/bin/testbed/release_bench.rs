@@ -120,10 +120,18 @@ pub fn audit(report: &mut Report) {
         report.row(work, figures, "20×, 64 MiB", theirs / took >= 20.0 && memory <= 64.0);
     }
     // The read budget would hide how the work itself grows.
-    let (of_one, _) = measured(&desk, &format!("runwitness audit {every_job} --reads-per-minute 0"));
     let larger = Desk::default();
-    let every_job = region(&larger, 2000);
-    let (took, memory) = measured(&larger, &format!("runwitness audit {every_job} --reads-per-minute 0"));
+    let sides = [(&desk, every_job), (&larger, region(&larger, 2000))];
+    let rounds = [(); 3].map(|()| {
+        sides
+            .each_ref()
+            .map(|(desk, flags)| measured(desk, &format!("runwitness audit {flags} --reads-per-minute 0")))
+    });
+    let [(of_one, _), (took, memory)] = [0, 1].map(|side| {
+        let mut runs = rounds.map(|round| round[side]);
+        runs.sort_by(|a, b| a.0.total_cmp(&b.0));
+        runs[1]
+    });
     report.row(
         "The same, ten times as large",
         format!("{took:.1} s beside {of_one:.1} s: {:.1} times as long, {memory:.0} MiB", took / of_one),
