@@ -54,14 +54,23 @@ pub fn seconds(work: impl FnOnce()) -> f64 {
     start.elapsed().as_secs_f64()
 }
 
-/// The median times of two commands, run in turns.
-fn side_by_side(desk: &Desk, ours: &str, theirs: &str) -> [f64; 2] {
-    let rounds = [(); 5].map(|()| [ours, theirs].map(|line| seconds(|| drop(desk.run(line).ok()))));
+/// Measures two sides in turns, so many times each, and gives the median of each.
+pub fn medians_in_turns<Side, Figure: Copy + PartialOrd>(
+    rounds: usize,
+    sides: [Side; 2],
+    measure: impl Fn(&Side) -> Figure,
+) -> [Figure; 2] {
+    let rounds: Vec<_> = (0..rounds).map(|_| sides.each_ref().map(&measure)).collect();
     [0, 1].map(|side| {
-        let mut times = rounds.map(|round| round[side]);
-        times.sort_by(f64::total_cmp);
-        times[2]
+        let mut figures: Vec<_> = rounds.iter().map(|round| round[side]).collect();
+        figures.sort_by(|a, b| a.partial_cmp(b).unwrap());
+        figures[figures.len() / 2]
     })
+}
+
+/// The median times of two commands.
+fn side_by_side(desk: &Desk, ours: &str, theirs: &str) -> [f64; 2] {
+    medians_in_turns(5, [ours, theirs], |line| seconds(|| drop(desk.run(line).ok())))
 }
 
 fn faster(report: &mut Report, work: &str, [ours, theirs]: [f64; 2], factor: f64) {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use runwitness_samples::short;
 use runwitness_testbed::{fixtures::*, simulator::Outcome, *};
 
-use crate::bench::{Report, seconds};
+use crate::bench::{Report, medians_in_turns, seconds};
 
 const REPLY_TIME: Duration = Duration::from_millis(100);
 
@@ -122,15 +122,8 @@ pub fn audit(report: &mut Report) {
     // The read budget would hide how the work itself grows.
     let larger = Desk::default();
     let sides = [(&desk, every_job), (&larger, region(&larger, 2000))];
-    let rounds = [(); 3].map(|()| {
-        sides
-            .each_ref()
-            .map(|(desk, flags)| measured(desk, &format!("runwitness audit {flags} --reads-per-minute 0")))
-    });
-    let [(of_one, _), (took, memory)] = [0, 1].map(|side| {
-        let mut runs = rounds.map(|round| round[side]);
-        runs.sort_by(|a, b| a.0.total_cmp(&b.0));
-        runs[1]
+    let [(of_one, _), (took, memory)] = medians_in_turns(3, sides, |(desk, flags)| {
+        measured(desk, &format!("runwitness audit {flags} --reads-per-minute 0"))
     });
     report.row(
         "The same, ten times as large",
