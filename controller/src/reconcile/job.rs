@@ -155,10 +155,8 @@ async fn render_and_compare(
 fn open_ledger(pass: &Pass<'_>, release: &Release, is_new: bool, status: &mut Status) -> RunLedger {
     // The API server gives whole seconds.
     let created = pass.object.created_at.map(|time| units::after(time, Duration::from_secs(1)));
-    let job = release
-        .first_job_name()
-        .map(|(place, name)| place.resource(&format!("jobs/{name}")))
-        .unwrap_or_default();
+    let (place, name) = release.first_job_name();
+    let job = place.resource(&format!("jobs/{name}"));
     let since = match created {
         Some(created) if is_new => created.min(pass.now),
         _ => pass.now,

@@ -40,12 +40,9 @@ impl Question {
     pub async fn ask(self, reader: Reader) -> Check {
         let check = |recording: &Recording| {
             let parity = parity::check_release(&self.release, self.mode, &reader.google.ignored, recording)?;
-            let job = self
-                .release
-                .first_job_name()
-                .map(|(place, name)| recording.reply(Request::job(place, name)))
-                .transpose()?;
-            Ok((parity, job.and_then(|reply| Tally::of_job(reply.as_ref().ok()?))))
+            let (place, name) = self.release.first_job_name();
+            let job = recording.reply(Request::job(place, name))?;
+            Ok((parity, job.as_ref().ok().and_then(|body| Tally::of_job(body))))
         };
         let (parity, tally) = reader.recorded(check).await;
         let Some(tally) = tally else { return Check { parity, runs: None } };

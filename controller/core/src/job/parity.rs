@@ -102,9 +102,8 @@ pub fn check_release(
     ignored: &IgnoredFields,
     recording: &Recording,
 ) -> Result<Parity, NotRead> {
-    if let Some((place, name)) = release.first_job_name()
-        && recording.reply(Request::job(place, name))?.is_ok()
-    {
+    let (place, name) = release.first_job_name();
+    if recording.reply(Request::job(place, name))?.is_ok() {
         recording.reply(Request::job_policy(place, name))?;
     }
     match release.only_job() {

@@ -22,7 +22,23 @@ pub enum Release {
     /// All are of the profile form.
     Bound(Box<BoundJobs>),
     /// At least one is of the `job` form, and any other has been written out in it.
-    Declared(Vec<DeclaredJob>),
+    Declared(Box<DeclaredJobs>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct DeclaredJobs {
+    first: DeclaredJob,
+    rest: Vec<DeclaredJob>,
+}
+
+impl DeclaredJobs {
+    pub fn first(&self) -> &DeclaredJob {
+        &self.first
+    }
+
+    pub fn jobs(&self) -> impl Iterator<Item = &DeclaredJob> {
+        std::iter::once(&self.first).chain(&self.rest)
+    }
 }
 
 impl Release {
@@ -52,21 +68,24 @@ impl Release {
             found.require(names.insert(&job.job.name), DuplicateJobName, &job.id);
             found.require(job.source_revision == jobs[0].source_revision, RevisionMismatch, "sourceRevision");
         }
-        found.finish(|| Some(Self::Declared(jobs)))
+        let mut jobs = jobs.into_iter();
+        found.finish(|| {
+            Some(Self::Declared(Box::new(DeclaredJobs { first: jobs.next()?, rest: jobs.collect() })))
+        })
     }
 
     pub fn jobs(&self) -> Vec<WantedJob> {
         match self {
             Self::Bound(bound) => bound.jobs().map(wanted_of_bound).collect(),
-            Self::Declared(jobs) => jobs.iter().map(DeclaredJob::wanted).collect(),
+            Self::Declared(declared) => declared.jobs().map(DeclaredJob::wanted).collect(),
         }
     }
 
     /// Where the first job is deployed, and under what name.
-    pub fn first_job_name(&self) -> Option<(&Place, &ResourceName)> {
+    pub fn first_job_name(&self) -> (&Place, &ResourceName) {
         match self {
-            Self::Bound(bound) => bound.jobs().next().map(|job| (&job.place, &job.name)),
-            Self::Declared(jobs) => jobs.first().map(|job| (&job.place, &job.name)),
+            Self::Bound(bound) => (&bound.first().place, &bound.first().name),
+            Self::Declared(declared) => (&declared.first().place, &declared.first().name),
         }
     }
 

@@ -12,7 +12,11 @@ use crate::{
     },
     bundle::{Bundle, Files, opentofu::literal},
     google::compare::{DEFAULT_CPU, DEFAULT_MEMORY, MAPS, add_cloud_sql_mount},
-    job::{declared::DeclaredJob, intent::Intent, release::Release},
+    job::{
+        declared::DeclaredJob,
+        intent::Intent,
+        release::{DeclaredJobs, Release},
+    },
 };
 
 pub const GENERATOR_VERSION: &str = "runwitness/2";
@@ -26,9 +30,9 @@ pub fn is_terraform_file(name: &str) -> bool {
     is_match!(r"^[a-z0-9-]+_[a-z0-9-]+_[a-z]+-[a-z]+[0-9]+\.tf\.json$", name)
 }
 
-pub fn render(jobs: &[DeclaredJob]) -> Bundle {
+pub fn render(release: &DeclaredJobs) -> Bundle {
     let file = |job| (format!("{}.tf.json", resource_name(job)), json::pretty(&terraform_file(job)));
-    let files: Files = jobs.iter().map(file).collect();
+    let files: Files = release.jobs().map(file).collect();
     let entry = |declared: &DeclaredJob| {
         json!({
             "resourceAddress": format!("{RESOURCE_TYPE}.{}", resource_name(declared)),
@@ -46,8 +50,8 @@ pub fn render(jobs: &[DeclaredJob]) -> Bundle {
         "schemaVersion": "2.0",
         "target": TARGET,
         "generatorVersion": GENERATOR_VERSION,
-        "sourceRevision": jobs.first().map(|job| &job.source_revision),
-        "jobs": jobs.iter().map(entry).collect::<Value>(),
+        "sourceRevision": release.first().source_revision,
+        "jobs": release.jobs().map(entry).collect::<Value>(),
         "sha256": files.iter().map(|(name, text)| (name, sha256_hex(text.as_bytes()))).collect::<Value>(),
     }));
     Bundle::new(PLAN_FILE, json::pretty(&plan), files)
