@@ -286,6 +286,24 @@ fn a_thousand_intents_half_of_them_missing_stay_within_the_budget_across_restart
 }
 
 #[test]
+fn checks_that_wait_for_the_budget_end_in_turn_and_do_not_all_stand_half_done() {
+    const INTENTS: usize = 100;
+    let world = World::default();
+    let fleet = Fleet::new(PROJECT, INTENTS);
+    fleet.jobs.iter().for_each(|name| world.google.deploy(name, job()));
+    world.apply(&fleet.manifests());
+    let _controller = world.controller("--reads-per-minute 1200");
+    until("every check", || world.google.reads(":getIamPolicy").len() >= INTENTS);
+    // A check reads the Job and then its policy. In between, it holds a reply that grows old.
+    let (mut half_done, mut most) = (0, 0);
+    for call in world.google.reads("/jobs/") {
+        half_done += if call.path.ends_with(":getIamPolicy") { -1 } else { 1 };
+        most = most.max(half_done);
+    }
+    assert!(most <= 25, "{most} checks were half done at once");
+}
+
+#[test]
 fn a_match_outlasts_failed_reads_for_three_intervals_and_a_missing_token_is_named() {
     let world = deployed_world();
     world.edit(INTENT, json!({"interval": "10s"}));

@@ -3,7 +3,10 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
-use runwitness_core::google::request::{Host, Request};
+use runwitness_core::{
+    base::names::Place,
+    google::request::{Host, Request},
+};
 use tokio::{
     sync::{Semaphore, SemaphorePermit},
     time::{Instant, sleep_until},
@@ -54,17 +57,31 @@ impl Budget {
     }
 
     pub(crate) fn lane(&self, request: &Request) -> Arc<Lane> {
-        let quota = Quota {
+        self.lane_of(Quota {
             project: request.project.to_string(),
             region: request.region.to_string(),
             is_cloud_run: matches!(request.host, Host::CloudRun(_)),
-        };
+        })
+    }
+
+    pub(crate) fn cloud_run_lane(&self, place: &Place) -> Arc<Lane> {
+        self.lane_of(Quota {
+            project: place.project.to_string(),
+            region: place.region.to_string(),
+            is_cloud_run: true,
+        })
+    }
+
+    fn lane_of(&self, quota: Quota) -> Arc<Lane> {
         self.lanes.lock().entry(quota).or_insert_with(|| Arc::new(self.new_lane())).clone()
     }
 
     fn new_lane(&self) -> Lane {
-        let share =
-            |turns, in_flight| Share { turns: Semaphore::new(turns), in_flight: Semaphore::new(in_flight) };
+        let share = |turns, in_flight| Share {
+            turns: Semaphore::new(turns),
+            in_flight: Semaphore::new(in_flight),
+            door: Semaphore::new(1),
+        };
         Lane {
             spacing: self.spacing,
             clock: Mutex::new(Clock { spent_until: self.empty_at, paused_until: self.empty_at }),
@@ -90,9 +107,19 @@ struct Share {
     /// a share that nobody wants goes to the others.
     turns: Semaphore,
     in_flight: Semaphore,
+    /// Work that has not begun waits here, so that only one piece of it stands ahead of work that has.
+    door: Semaphore,
 }
 
 impl Lane {
+    /// Waits until new work would find a place in flight. It holds none afterwards, so work that then waits for
+    /// another API keeps nothing else from beginning.
+    pub async fn wait_for_room(&self, purpose: Purpose) {
+        let share = &self.shares[purpose as usize];
+        let _door = share.door.acquire().await;
+        drop(share.in_flight.acquire().await);
+    }
+
     /// Waits until a read may be sent. The permit is to be held until the reply has ended.
     pub async fn admit(&self, purpose: Purpose, on_deferred: impl FnOnce()) -> Option<SemaphorePermit<'_>> {
         let permit = self.shares[purpose as usize].in_flight.acquire().await.ok();

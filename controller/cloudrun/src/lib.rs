@@ -16,10 +16,13 @@ use std::{
 };
 
 use jiff::Timestamp;
-use runwitness_core::google::{
-    access::Identity,
-    reply::{ReadError, Reply},
-    request::{Host, Request},
+use runwitness_core::{
+    base::names::Place,
+    google::{
+        access::Identity,
+        reply::{ReadError, Reply},
+        request::{Host, Request},
+    },
 };
 use tokio::time::Instant;
 
@@ -80,6 +83,11 @@ impl Client {
             first_refusal: OnceLock::new(),
             was_accepted: AtomicBool::new(false),
         }
+    }
+
+    /// Waits until the reads of Cloud Run that were asked for earlier are under way. It spends no budget.
+    pub async fn wait_for_room(&self, place: &Place, purpose: Purpose) {
+        self.budget.cloud_run_lane(place).wait_for_room(purpose).await;
     }
 
     /// Waits for the budget, then reads. Dropping the future gives up its place.

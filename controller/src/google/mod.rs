@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use runwitness_cloudrun::{Answer, Client, Purpose};
 use runwitness_core::{
     Consequence, Problem,
+    base::names::Place,
     google::{
         access::{AccessPolicy, entry_for},
         evidence::survey::IgnoredFields,
@@ -56,6 +57,15 @@ impl Reader {
 
     pub async fn get(&self, request: &Request) -> Reply {
         self.ask(request).await.reply
+    }
+
+    /// To be called before a check of several reads. Otherwise thousands that are due at once would each make their
+    /// first read before any made its second, and all would end last.
+    pub async fn wait_for_room(&self, place: &Place) {
+        // A read that the policy refuses is answered at once.
+        if self.google.policy.identity(&self.namespace, &place.project).is_some() {
+            self.google.client.wait_for_room(place, self.purpose).await;
+        }
     }
 
     /// Makes the reads that `decide` asks for, until it has all that it needs.

@@ -129,8 +129,10 @@ async fn render_and_compare(
         }
     };
     let stored = job_status::stored_result(&before, &digest, spec.parity);
+    let (place, _) = release.first_job_name();
     let question = Question {
         subject: format!("{digest} {mode:?} {recheck}"),
+        place: place.clone(),
         interval: units::duration(&spec.interval).unwrap_or_default(),
         status: &before.common,
         stored: stored.as_ref(),

@@ -48,8 +48,7 @@ impl Question {
         let Some(tally) = tally else { return Check { parity, runs: None } };
         let runs = match tally.without_list(&self.ledger) {
             Some(accounted) => accounted.changes().map(Box::new),
-            // Boxed, so that thousands of checks that wait their turn stay small.
-            None => Box::pin(self.account(tally, &reader)).await.map(Box::new),
+            None => self.account(tally, &reader).await.map(Box::new),
         };
         Check { parity, runs }
     }

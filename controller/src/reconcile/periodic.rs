@@ -5,7 +5,7 @@ use std::time::Duration;
 use runwitness_cloudrun::Purpose;
 use runwitness_core::{
     Consequence,
-    base::units,
+    base::{names::Place, units},
     status::{
         Cause, Note, is_requested,
         schedule::{Checked, Latest, Schedule},
@@ -31,6 +31,8 @@ pub struct Periodic<T> {
 pub struct Question<'a> {
     /// What the checks are of. When it changes, or a check is requested, the earlier answers are forgotten.
     pub subject: String,
+    /// Whose read budget the checks spend.
+    pub place: Place,
     pub interval: Duration,
     pub status: &'a CommonStatus,
     /// The stored status's answer, if that is to this question.
@@ -49,9 +51,9 @@ impl<T: Checked + Send + 'static> Periodic<T> {
         kept: &'s mut Option<Self>,
         pass: &mut Pass<'_>,
         question: Question<'_>,
-        read: impl FnOnce(Reader) -> F,
+        read: impl FnOnce(Reader) -> F + Send + 'static,
     ) -> Poll<'s, T> {
-        let Question { subject, interval, status, stored } = question;
+        let Question { subject, place, interval, status, stored } = question;
         let requested_at = pass.object.requested_at.clone();
         let someone_waits = stored.is_none() || is_requested(status, requested_at.as_deref());
         kept.take_if(|periodic| periodic.subject != subject || periodic.requested_at != requested_at);
@@ -71,8 +73,12 @@ impl<T: Checked + Send + 'static> Periodic<T> {
         if running.is_none() {
             let due = schedule.due_at(interval);
             if due <= pass.now {
-                *running =
-                    Some(pass.read(if someone_waits { Purpose::Change } else { Purpose::Routine }, read));
+                let purpose = if someone_waits { Purpose::Change } else { Purpose::Routine };
+                *running = Some(pass.read(purpose, async move |reader| {
+                    reader.wait_for_room(&place).await;
+                    // Boxed, so that thousands of checks that have not begun stay small.
+                    Box::pin(read(reader)).await
+                }));
             } else {
                 pass.wake_at(due);
             }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use runwitness_core::{
     Diagnostic::{self, CheckOverdue, CheckPending},
+    base::names::Place,
     deploy::{plan::Plan, status as plan_status},
     google::recording::{NotRead, Recording},
     status::{Cause, Gate, schedule::Latest},
@@ -24,6 +25,7 @@ pub struct Planning<'a, F> {
     pub premises: String,
     /// Whether every migration that it requires is proven.
     pub is_all_proven: bool,
+    pub place: Place,
     pub interval: Duration,
     pub source_revision: &'a str,
     pub plan: F,
@@ -55,6 +57,7 @@ impl<F: Fn(&Recording) -> Result<Plan, NotRead> + Send + Sync + 'static> Plannin
         let stored = plan_status::stored_result(common, status, generation, &subject, self.is_all_proven);
         let question = Question {
             subject: subject.clone(),
+            place: self.place,
             interval: self.interval,
             status: common,
             stored: stored.as_ref(),

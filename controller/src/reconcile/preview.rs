@@ -45,6 +45,7 @@ impl Reconcile for PreviewRevisionSpec {
         let planning = Planning {
             premises: json!([input, approved]).to_string(),
             is_all_proven: true,
+            place: preview.id.place.clone(),
             interval: INTERVAL,
             source_revision: "",
             plan: move |recording: &Recording| {

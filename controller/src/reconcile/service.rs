@@ -80,6 +80,7 @@ impl Reconcile for ServiceIntentSpec {
         let planning = Planning {
             premises: premises.text(),
             is_all_proven: premises.unproven.is_empty(),
+            place: intent.id.place.clone(),
             interval: intent.interval,
             source_revision: &self.source_revision,
             plan: move |recording: &Recording| intent.plan(&premises, &google.ignored, recording),

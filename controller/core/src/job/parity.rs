@@ -94,8 +94,8 @@ pub fn check(
     Ok(Compared { parity, drift, live: live.configuration })
 }
 
-/// The same for an intent's own release. Thousands of these can wait for the budget at once, and each is run
-/// again after every read. So nothing is built or parsed until both replies are there.
+/// The same for an intent's own release. It is run again after every read, so nothing is built or parsed until both
+/// replies are there.
 pub fn check_release(
     release: &Release,
     mode: Mode,
