@@ -78,6 +78,12 @@ pub fn status_time(time: Timestamp) -> String {
     format!("{time:.0}")
 }
 
+/// Drops the fraction, so that the time is written as `status_time` writes it.
+pub fn whole_second(time: Timestamp) -> Timestamp {
+    let downwards = jiff::TimestampRound::new().smallest(jiff::Unit::Second).mode(jiff::RoundMode::Floor);
+    time.round(downwards).unwrap_or(time)
+}
+
 pub fn next_whole_second(time: Timestamp) -> Timestamp {
     let upwards = jiff::TimestampRound::new().smallest(jiff::Unit::Second).mode(jiff::RoundMode::Ceil);
     time.round(upwards).unwrap_or(time)

@@ -1,6 +1,6 @@
 //! A Job's runs, as its list shows them.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use jiff::Timestamp;
 use runwitness_crds::ExecutionState;
@@ -55,14 +55,15 @@ pub struct JobReport {
     pub unread: Option<Problem>,
 }
 
+/// One is kept for every run of the region. Each text of its own splits up the heap, and slows all later work.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RunReport {
     pub name: String,
     pub state: ExecutionState,
-    pub created_at: String,
-    pub ended_at: Option<String>,
-    pub started_by: Option<String>,
+    pub created_at: Timestamp,
+    pub ended_at: Option<Timestamp>,
+    pub started_by: Option<Arc<str>>,
     pub overlapped: bool,
     pub configuration: Fit,
     /// The paths that differ.
@@ -163,12 +164,7 @@ impl<'a> JobAudit<'a> {
                     self.report
                         .unclassified
                         .extend(run.execution.survey.unclassified(self.ignored, Reach::Everywhere));
-                    self.report.executions.push(RunReport::new(
-                        &run,
-                        configuration,
-                        fields,
-                        &self.scope.rules,
-                    ));
+                    self.report.add_run(&run, configuration, fields, &self.scope.rules);
                 }
                 Err(problem) => self.report.unread = Some(problem),
             }
@@ -192,20 +188,25 @@ impl<'a> JobAudit<'a> {
     }
 }
 
-impl RunReport {
-    fn new(run: &ListedRun, configuration: Fit, fields: Vec<String>, rules: &Rules) -> Self {
-        Self {
+impl JobReport {
+    fn add_run(&mut self, run: &ListedRun, configuration: Fit, fields: Vec<String>, rules: &Rules) {
+        let last_starter = self.executions.last().and_then(|last| last.started_by.as_ref());
+        let started_by = run_facts::started_by(&run.execution).map(|starter| match last_starter {
+            Some(shared) if **shared == *starter => shared.clone(),
+            _ => Arc::from(starter),
+        });
+        self.executions.push(RunReport {
             name: run.name.short().to_owned(),
             state: run.state,
-            created_at: units::status_time(run.created_at),
-            ended_at: run.ended_at.map(units::status_time),
-            started_by: run_facts::of(&run.execution, false).started_by,
+            created_at: units::whole_second(run.created_at),
+            ended_at: run.ended_at.map(units::whole_second),
+            started_by,
             overlapped: false,
             configuration,
             fields,
             is_starter_allowed: rules.allows_starter(&run.execution.creator),
             span: run.span(),
-        }
+        });
     }
 }
 

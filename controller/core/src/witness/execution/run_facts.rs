@@ -17,8 +17,6 @@ const LONGEST_EMAIL: usize = 254;
 
 pub fn of(execution: &Execution, has_failed: bool) -> RunFacts {
     let time = |text: Option<&str>| text.and_then(units::timestamp).map(units::status_time);
-    let is_email = execution.creator.len() <= LONGEST_EMAIL
-        && is_match!(r"^[A-Za-z0-9._+-]+@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)+$", &execution.creator);
     let run = &execution.run;
     let cause = match run.completed {
         Some(completed) if completed.reason == CompletedReason::NonZeroExit => FailureCause::NonZeroExit,
@@ -28,9 +26,15 @@ pub fn of(execution: &Execution, has_failed: bool) -> RunFacts {
         created_at: time(Some(&execution.created_at)),
         started_at: time(run.start_time.as_deref()),
         completed_at: time(run.completion_time.as_deref()),
-        started_by: is_email.then(|| execution.creator.clone()),
+        started_by: started_by(execution).map(str::to_owned),
         failure: has_failed.then_some(Failure { cause, task: None, exit_code: None, signal: None }),
     }
+}
+
+pub fn started_by(execution: &Execution) -> Option<&str> {
+    let is_email = execution.creator.len() <= LONGEST_EMAIL
+        && is_match!(r"^[A-Za-z0-9._+-]+@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)+$", &execution.creator);
+    is_email.then_some(&execution.creator)
 }
 
 /// Running out of memory or time has no reason of its own, and reports exit code 0. Only the message tells.
