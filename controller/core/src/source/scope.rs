@@ -1,5 +1,7 @@
 //! What `audit` is asked to look at. Every flag, variable and file goes into it, or is refused.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
 use super::{asked::Asked, expectation::Expectation, rules::Rules, wanted_job::WantedJob};
@@ -36,8 +38,9 @@ impl AuditScope {
         asked: &Asked,
     ) -> Result<Self, Problem> {
         let has_files = !reviewed.is_empty();
+        let chosen: BTreeSet<_> = jobs.iter().collect();
         let wanted = reviewed.into_iter().map(|expected| expected.job);
-        let wanted: Vec<_> = wanted.filter(|job| jobs.is_empty() || jobs.contains(&job.name)).collect();
+        let wanted: Vec<_> = wanted.filter(|job| chosen.is_empty() || chosen.contains(&job.name)).collect();
         if has_files && wanted.is_empty() {
             return Err(asked.refuse("job", "the files have none of these Jobs"));
         }
@@ -49,8 +52,9 @@ impl AuditScope {
         }
         let mut named: Vec<_> =
             wanted.into_iter().map(|job| NamedJob { name: job.name.clone(), reviewed: Some(job) }).collect();
+        let mut names: BTreeSet<_> = named.iter().map(|job| job.name.clone()).collect();
         for name in jobs {
-            if named.iter().all(|job| job.name != *name) {
+            if names.insert(name.clone()) {
                 named.push(NamedJob { name: name.clone(), reviewed: None });
             }
         }
