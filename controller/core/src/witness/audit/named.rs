@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::JobAudit;
 use crate::{
-    base::names::ResourceName,
+    base::{json::text_of, names::ResourceName},
     google::{evidence::survey::IgnoredFields, pages::Cursor},
     source::scope::AuditScope,
     witness::runs::LiveJob,
@@ -32,8 +32,9 @@ impl<'a> NamedJobs<'a> {
     }
 
     pub fn offer(&mut self, item: &Value) {
-        if let Ok(job) = LiveJob::of(&self.scope.place, item)
-            && let Some(slot) = self.listed.get_mut(&job.wanted.name)
+        let name = text_of(&item["name"]).rsplit('/').next().and_then(ResourceName::parse);
+        if let Some(slot) = name.and_then(|name| self.listed.get_mut(&name))
+            && let Ok(job) = LiveJob::of(&self.scope.place, item)
         {
             *slot = Some(job);
         }
