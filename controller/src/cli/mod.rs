@@ -66,10 +66,13 @@ pub fn main() -> ExitCode {
     variables::note(&parser, &matches);
     // It lasts as long as the process, since work that runs aside may outlive the command.
     let out: &'static Output = Box::leak(Box::new(Output::new(matches.get_flag("json"))));
-    let chosen = COMMANDS.iter().find(|entry| matches.subcommand_name() == Some(entry.name));
-    let outcome = match (chosen, matches.subcommand()) {
-        (Some(entry), Some((_, line))) => (entry.run)(line, out),
-        _ => Err(Internal.into()),
+    let chosen = matches.subcommand().and_then(|(name, line)| {
+        let entry = COMMANDS.iter().find(|entry| entry.name == name)?;
+        Some((entry, line))
+    });
+    let outcome = match chosen {
+        Some((entry, line)) => (entry.run)(line, out),
+        None => Err(Internal.into()),
     };
     ExitCode::from(outcome.unwrap_or_else(|failure| out.fail(&failure)) as u8)
 }
