@@ -32,7 +32,7 @@ pub fn note(command: &clap::Command, matches: &ArgMatches) {
     let flags = command.find_subcommand(name).into_iter().flat_map(clap::Command::get_arguments);
     let given =
         flags.filter(|flag| matches.value_source(flag.get_id().as_str()) == Some(ValueSource::EnvVariable));
-    IN_USE.get_or_init(|| Variables(given.filter_map(Arg::get_long).map(str::to_owned).collect()));
+    IN_USE.get_or_init(|| Variables::of(given.filter_map(Arg::get_long)));
 }
 
 pub fn variables() -> &'static Variables {

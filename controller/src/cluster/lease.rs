@@ -192,8 +192,9 @@ impl Cluster {
         let seen = |lease: Lease| {
             let spec = lease.spec.unwrap_or_default();
             let duration = i64::from(spec.lease_duration_seconds.unwrap_or(0));
-            let is_fresh =
-                spec.renew_time.is_some_and(|renewed| now.as_second() - renewed.0.as_second() <= duration);
+            let is_fresh = spec
+                .renew_time
+                .is_some_and(|MicroTime(renewed)| now.as_second() - renewed.as_second() <= duration);
             let has_holder = spec.holder_identity.is_some_and(|holder| !holder.is_empty());
             SeenLease { name: lease.metadata.name.unwrap_or_default(), is_held: has_holder && is_fresh }
         };

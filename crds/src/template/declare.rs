@@ -43,7 +43,8 @@ macro_rules! enumerations {
 
         impl<'de> serde::Deserialize<'de> for $name {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                match Text::deserialize(deserializer)?.0.as_str() {
+                let Text(text) = Text::deserialize(deserializer)?;
+                match text.as_str() {
                     $($text $(| stringify!($number))? => Ok(Self::$variant),)*
                     _ => Err(serde::de::Error::custom(format!("expected one of {}", [$($text),*].join(", ")))),
                 }

@@ -13,9 +13,18 @@ use crate::{
 
 /// The flags whose values came from their `RUNWITNESS_*` variables.
 #[derive(Clone, Debug, Default)]
-pub struct Variables(pub BTreeSet<String>);
+pub struct Variables(BTreeSet<String>);
 
 impl Variables {
+    pub fn of<'a>(flags: impl IntoIterator<Item = &'a str>) -> Self {
+        Self(flags.into_iter().map(str::to_owned).collect())
+    }
+
+    /// From now on, the flag counts as one that no variable gave.
+    pub fn forget(&mut self, flag: &str) {
+        self.0.remove(flag);
+    }
+
     pub fn variable_of(flag: &str) -> String {
         format!("RUNWITNESS_{}", flag.to_uppercase().replace('-', "_"))
     }

@@ -3,7 +3,10 @@
 use runwitness_core::{
     base::names::{Environment, Number, ProjectId, Region, SourceRevision},
     offline::reviewed::{Jobs, Resolved, ReviewedJobs},
-    source::{asked::Asked, images::GivenImage},
+    source::{
+        asked::{Asked, Variables},
+        images::GivenImage,
+    },
 };
 use runwitness_crds::{EvidencePolicy, ReusePolicy};
 
@@ -26,7 +29,7 @@ fn given(images: &[&str]) -> Vec<GivenImage> {
 fn contradicts(flag: &str, ask: fn(&mut Asked)) {
     let refusal = |variables: &[&str]| {
         resolve(manifests(observation()), Jobs::One, |asked| {
-            asked.variables.0.extend(variables.iter().map(ToString::to_string));
+            asked.variables = Variables::of(variables.iter().copied());
             ask(asked);
         })
         .err()
@@ -82,7 +85,7 @@ fn only_the_flag_narrows_a_command_that_checks_every_job() {
             [profile().with("/spec/jobs/seed", "seed"), intent(), intent().with("/metadata/name", "seed")];
         let ask = |asked: &mut Asked| {
             asked.job = Some("migrate".into());
-            asked.variables.0.extend(variables.iter().map(ToString::to_string));
+            asked.variables = Variables::of(variables.iter().copied());
         };
         let resolved = resolve(ReviewedJobs::Manifests(Box::new(loaded(&two))), Jobs::Declared, ask).unwrap();
         (resolved.expectations.len(), resolved.notes.len())

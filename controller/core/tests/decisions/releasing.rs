@@ -60,6 +60,14 @@ fn build(number: Build) -> String {
     image(&number.to_string())
 }
 
+/// What `prove` found.
+struct Proving {
+    /// Those of `ran`, `serving` and `order`.
+    outcomes: [Outcome; 3],
+    is_proven: bool,
+    reads: usize,
+}
+
 impl Cloud {
     fn tick(&mut self) -> i64 {
         self.now += 2 * RUN_SECONDS;
@@ -195,7 +203,7 @@ impl Cloud {
     }
 
     /// The outcomes of `ran`, `serving` and `order`, whether the policy passes them, and how many reads it took.
-    fn prove(&self, number: Build) -> ([Outcome; 3], bool, usize) {
+    fn prove(&self, number: Build) -> Proving {
         let asked = Asked {
             job: Some(short(JOB).into()),
             services: vec![ResourceName::parse(short(SERVICE)).unwrap()],
@@ -222,13 +230,19 @@ impl Cloud {
         };
         assert!(!format!("{findings:?}").contains("LEAKMARK"));
         let judged = Judged::of(&release, &findings);
-        let outcome = |kind| judged.claims.iter().find(|(claim, _)| claim.claim == kind).unwrap().0.outcome;
+        let outcome = |kind| {
+            judged
+                .claims
+                .iter()
+                .find_map(|(claim, _)| (claim.claim == kind).then_some(claim.outcome))
+                .unwrap()
+        };
         assert_eq!(outcome(ClaimKind::Configuration), Outcome::NotChecked);
-        (
-            [ClaimKind::Ran, ClaimKind::Serving, ClaimKind::Order].map(outcome),
-            judged.decision.is_proven(),
+        Proving {
+            outcomes: [ClaimKind::Ran, ClaimKind::Serving, ClaimKind::Order].map(outcome),
+            is_proven: judged.decision.is_proven(),
             reads,
-        )
+        }
     }
 
     /// What is so of `ran`, `serving` and `order`.
@@ -251,7 +265,7 @@ fn whatever_is_proven_or_refuted_is_true_in_the_model() {
     let (mut random, mut seen) = (fastrand::Rng::with_seed(20_261_229), std::collections::BTreeMap::new());
     for history in 0..3000 {
         let cloud = Cloud::random(&mut random);
-        let ((outcomes, is_proven, _), truth) = (cloud.prove(0), cloud.truth(0));
+        let (Proving { outcomes, is_proven, .. }, truth) = (cloud.prove(0), cloud.truth(0));
         for (claim, (outcome, is_true)) in outcomes.into_iter().zip(truth).enumerate() {
             let is_wrong = outcome == if is_true { Outcome::Refuted } else { Outcome::Proven };
             assert!(!is_wrong, "history {history}: claim {claim} is {outcome:?}");
@@ -270,7 +284,7 @@ fn an_ordinary_release_is_proven_after_any_history_and_stays_so_when_it_is_run_a
         let mut cloud = Cloud::random(&mut random);
         for _ in 0..2 {
             cloud.release(5);
-            assert!(cloud.prove(5).1, "history {history}");
+            assert!(cloud.prove(5).is_proven, "history {history}");
         }
     }
 }
@@ -281,9 +295,9 @@ fn a_release_that_served_first_is_not_proven_by_running_it_again() {
     cloud.deploy(5, false, 100);
     cloud.update_job(5, 0);
     cloud.run(0, Some(true));
-    assert_eq!(cloud.prove(5).0[2], Outcome::Refuted);
+    assert_eq!(cloud.prove(5).outcomes[2], Outcome::Refuted);
     cloud.release(5);
-    assert_eq!(cloud.prove(5).0, [Outcome::Proven, Outcome::Proven, Outcome::Unknown]);
+    assert_eq!(cloud.prove(5).outcomes, [Outcome::Proven, Outcome::Proven, Outcome::Unknown]);
 }
 
 #[test]
@@ -291,7 +305,7 @@ fn a_later_run_of_the_image_is_awaited_whatever_its_arguments() {
     let mut cloud = Cloud { page_size: 50, ..Cloud::default() };
     cloud.release(5);
     cloud.run(7, None);
-    assert_eq!(cloud.prove(5).0[0], Outcome::Unknown);
+    assert_eq!(cloud.prove(5).outcomes[0], Outcome::Unknown);
 }
 
 #[test]
@@ -300,6 +314,6 @@ fn the_reads_do_not_grow_with_the_history() {
     cloud.release(4);
     (0..600).for_each(|_| cloud.run(0, Some(true)));
     cloud.release(5);
-    let (_, is_proven, reads) = cloud.prove(5);
+    let Proving { is_proven, reads, .. } = cloud.prove(5);
     assert!(is_proven && reads <= 7, "{reads}");
 }

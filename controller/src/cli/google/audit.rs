@@ -102,7 +102,7 @@ async fn resolve(args: &'static Args, reader: &Reader, out: &'static Output) -> 
     if let Some(source) = Source::choose(args.job_file.as_deref(), None, &args.filename, out)? {
         // The scope chooses among the Jobs of the files, by flag and by variable alike.
         let mut of_all = asked.clone();
-        of_all.variables.0.remove("job");
+        of_all.variables.forget("job");
         let resolved = aside(move || source.load(&args.root, out)).await?.resolve(
             &of_all,
             Jobs::All,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use runwitness_crds::template::RevisionTemplate;
+use runwitness_crds::template::{RevisionTemplate, Text};
 use serde_json::json;
 
 use super::{
@@ -54,7 +54,8 @@ impl ServiceIntent {
             if let Some((_, used)) = of_revision.iter().find(|(other, _)| *other == name)
                 && used.version != declared.version
             {
-                versions.insert(declared.secret, used.version.0.clone());
+                let Text(version) = used.version.clone();
+                versions.insert(declared.secret, version);
             }
         }
         versions

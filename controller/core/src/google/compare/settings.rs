@@ -19,7 +19,9 @@ use crate::base::{
 
 /// Where a setting is, in Google's names. An item of a list goes by its own name.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct FieldPath(Vec<Segment>);
+pub struct FieldPath {
+    segments: Vec<Segment>,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Segment {
@@ -34,16 +36,16 @@ impl FieldPath {
     }
 
     pub fn names(&self) -> Vec<&str> {
-        self.0.iter().map(|segment| segment.name.as_str()).collect()
+        self.segments.iter().map(|segment| segment.name.as_str()).collect()
     }
 
     pub fn is_within(&self, other: &Self) -> bool {
-        self.0.starts_with(&other.0)
+        self.segments.starts_with(&other.segments)
     }
 
     fn child(&self, name: &str, repeats: usize) -> Self {
         let mut child = self.clone();
-        child.0.push(Segment { name: name.to_owned(), repeats });
+        child.segments.push(Segment { name: name.to_owned(), repeats });
         child
     }
 }
@@ -51,7 +53,7 @@ impl FieldPath {
 /// Dotted, with any name that could be a value in disguise hidden.
 impl fmt::Display for FieldPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let names: Vec<_> = self.0.iter().map(|segment| shown(&segment.name)).collect();
+        let names: Vec<_> = self.segments.iter().map(|segment| shown(&segment.name)).collect();
         f.write_str(&names.join("."))
     }
 }
@@ -92,7 +94,9 @@ impl Difference {
 }
 
 #[derive(Debug, Default)]
-pub struct Settings(BTreeMap<FieldPath, Setting>);
+pub struct Settings {
+    by_path: BTreeMap<FieldPath, Setting>,
+}
 
 /// A part of the model that can be listed as settings.
 pub trait Compared {
@@ -108,17 +112,17 @@ impl Settings {
     }
 
     pub fn get(&self, path: &FieldPath) -> Option<&Setting> {
-        self.0.get(path)
+        self.by_path.get(path)
     }
 
     /// The paths of the values that are not classed as safe to show.
     pub fn hidden(&self) -> impl Iterator<Item = &FieldPath> {
-        self.0.iter().filter(|(_, setting)| matches!(setting, Setting::Hidden(_))).map(|(path, _)| path)
+        self.by_path.iter().filter(|(_, setting)| matches!(setting, Setting::Hidden(_))).map(|(path, _)| path)
     }
 
     /// How `live` differs from these settings, in the order of the paths.
     pub fn differences(&self, live: &Self) -> Vec<Difference> {
-        let paths: BTreeSet<_> = self.0.keys().chain(live.0.keys()).collect();
+        let paths: BTreeSet<_> = self.by_path.keys().chain(live.by_path.keys()).collect();
         let mut differences = Vec::new();
         for path in paths {
             match (self.get(path), live.get(path)) {
@@ -227,7 +231,7 @@ impl Lister<'_> {
 
     /// Gives the object itself a setting, for one that is a single value, such as a variable.
     pub fn is(&mut self, setting: Setting) {
-        self.settings.0.insert(self.path.clone(), setting);
+        self.settings.by_path.insert(self.path.clone(), setting);
     }
 
     fn item(&mut self, path: FieldPath, item: &impl Compared) {

@@ -137,7 +137,7 @@ impl Survey {
         if reach == Reach::Everywhere {
             paths.extend(self.elsewhere.iter().cloned());
         }
-        paths.retain(|path| !ignored.0.contains(path));
+        paths.retain(|path| !ignored.has(path));
         paths
     }
 
