@@ -143,6 +143,28 @@ fn many_named_jobs_come_from_one_list_and_the_report_is_the_same_without_it() {
 }
 
 #[test]
+fn each_run_shows_its_own_starter_and_its_times_in_whole_seconds() {
+    let desk = Desk::default();
+    desk.google.deploy(JOB, job());
+    let runs =
+        [("01", "b@example.com"), ("02", "a@example.com"), ("03", "a@example.com"), ("04", "no address")];
+    for (day, creator) in runs {
+        let run = desk.google.executed(JOB, Outcome::Succeeded);
+        desk.google.edit(&run, "/creator", creator);
+        desk.google.edit(&run, "/createTime", format!("2026-03-{day}T10:00:00.999999Z"));
+        desk.google.edit(&run, "/completionTime", format!("2026-03-{day}T10:05:00.500Z"));
+    }
+    let report = audit(&desk, "--job orders-migrate --json").ok().json();
+    let shown = items(&report["jobs"][0]["executions"]);
+    let starters: Value = shown.iter().map(|run| run["startedBy"].clone()).collect();
+    assert_eq!(starters, json!([null, "a@example.com", "a@example.com", "b@example.com"]));
+    assert_eq!(shown[0]["createdAt"], "2026-03-04T10:00:00Z");
+    assert_eq!(shown[0]["endedAt"], "2026-03-04T10:05:00Z");
+    audit(&desk, "--job orders-migrate").exits(0, "2026-03-01T10:00:00Z   b@example.com");
+    audit(&desk, "--job orders-migrate --format csv").exits(0, ",2026-03-01T10:00:00Z,b@example.com,");
+}
+
+#[test]
 fn a_users_text_stays_text_in_a_spreadsheet() {
     let desk = released_desk();
     desk.google.edit(&desk.google.executed(JOB, Outcome::Succeeded), "/creator", "-2+3@example.com");
