@@ -138,6 +138,12 @@ fn many_named_jobs_come_from_one_list_and_the_report_is_the_same_without_it() {
     // One is for the Job that is absent, and one shows that the accused Job has not changed meanwhile.
     let (from_list, gets) = report_and_gets();
     assert_eq!(gets, 2);
+
+    // The list breaks off after ten Jobs, so the other twenty are read by themselves.
+    desk.google.state().page_limit = Some(10);
+    desk.google.can(&format!("/v2/{PLACE}/jobs#a+b/10=="), "[]");
+    assert_eq!(report_and_gets(), (from_list.clone(), 22));
+
     desk.google.state().denied.insert("run.jobs.list");
     assert_eq!(report_and_gets(), (from_list, 32));
 }
