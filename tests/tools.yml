@@ -22,3 +22,4 @@ dependencies:
   - redis-server
   - shellcheck
   - terraform-provider-google=7.33.0
+  - valgrind

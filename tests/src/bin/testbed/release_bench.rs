@@ -25,6 +25,13 @@ fn measured(desk: &Desk, line: &str) -> (f64, f64) {
     (took, peak)
 }
 
+/// How many instructions a command runs. Other work on the machine does not change that.
+fn instructions(desk: &Desk, line: &str) -> f64 {
+    measured(desk, &format!("valgrind --tool=cachegrind --cache-sim=no --cachegrind-out-file=counts {line}"));
+    let counts = desk.read("counts");
+    counts.lines().find_map(|line| line.strip_prefix("summary: ")).unwrap().parse().unwrap()
+}
+
 fn deploy(desk: &Desk, service: &str, image: &str) {
     desk.google.put_service(service, json!({"template": {"containers": [{"image": image}]}}));
 }
@@ -119,16 +126,34 @@ pub fn audit(report: &mut Report) {
         );
         report.row(work, figures, "20×, 64 MiB", theirs / took >= 20.0 && memory <= 64.0);
     }
+    audit_growth(report, &desk, &every_job);
+}
+
+/// Time moves too much between runs to tell ten times from twelve. So reads and instructions have the close limit.
+fn audit_growth(report: &mut Report, smaller: &Desk, every_job: &str) {
     // The read budget would hide how the work itself grows.
+    let line = |flags: &str| format!("runwitness audit {flags} --reads-per-minute 0");
     let larger = Desk::default();
-    let sides = [(&desk, every_job), (&larger, region(&larger, 2000))];
-    let [(of_one, _), (took, memory)] = medians_in_turns(3, sides, |(desk, flags)| {
-        measured(desk, &format!("runwitness audit {flags} --reads-per-minute 0"))
+    let sides = [(smaller, line(every_job)), (&larger, line(&region(&larger, 2000)))];
+
+    let [(few_instructions, few_reads), (instructions, reads)] = sides.each_ref().map(|(desk, line)| {
+        desk.google.state().calls.clear();
+        (instructions(desk, line), desk.google.reads("").len())
     });
+    let more_instructions = instructions / few_instructions;
     report.row(
-        "The same, ten times as large",
-        format!("{took:.1} s beside {of_one:.1} s: {:.1} times as long, {memory:.0} MiB", took / of_one),
-        "12 times",
-        took <= 12.0 * of_one,
+        "The work of ten times as much",
+        format!("{reads} reads beside {few_reads}, {more_instructions:.2} times the instructions"),
+        "10 and 11 times",
+        reads <= 10 * few_reads && more_instructions <= 11.0,
+    );
+
+    let [(of_smaller, _), (took, memory)] = medians_in_turns(3, sides, |(desk, line)| measured(desk, line));
+    let longer = took / of_smaller;
+    report.row(
+        "Its time",
+        format!("{took:.1} s beside {of_smaller:.1} s: {longer:.1} times as long, {memory:.0} MiB"),
+        "15 times",
+        longer <= 15.0,
     );
 }
