@@ -26,8 +26,8 @@ fn measured(desk: &Desk, line: &str) -> (f64, f64) {
 }
 
 /// How many instructions a command runs. Other work on the machine does not change that.
-fn instructions(desk: &Desk, line: &str) -> f64 {
-    measured(desk, &format!("valgrind --tool=cachegrind --cache-sim=no --cachegrind-out-file=counts {line}"));
+fn count_instructions(desk: &Desk, line: &str) -> f64 {
+    desk.run(&format!("valgrind --tool=cachegrind --cache-sim=no --cachegrind-out-file=counts {line}")).ok();
     let counts = desk.read("counts");
     counts.lines().find_map(|line| line.strip_prefix("summary: ")).unwrap().parse().unwrap()
 }
@@ -138,7 +138,7 @@ fn audit_growth(report: &mut Report, smaller: &Desk, every_job: &str) {
 
     let [(few_instructions, few_reads), (instructions, reads)] = sides.each_ref().map(|(desk, line)| {
         desk.google.state().calls.clear();
-        (instructions(desk, line), desk.google.reads("").len())
+        (count_instructions(desk, line), desk.google.reads("").len())
     });
     let more_instructions = instructions / few_instructions;
     report.row(
