@@ -24,7 +24,7 @@ use runwitness_core::{
     google::{access::AccessPolicy, evidence::survey::IgnoredFields},
     job::{
         format::{self, BUNDLE_FOLDER, YAML_FOLDER},
-        release::Release,
+        job_set::JobSet,
     },
 };
 use runwitness_crds::Kind;
@@ -201,7 +201,7 @@ pub struct Destination {
 }
 
 impl Destination {
-    pub fn write_jobs(&self, release: &Release, out: &Output) -> Outcome {
+    pub fn write_jobs(&self, release: &JobSet, out: &Output) -> Outcome {
         let Bundle { files, digest, .. } = format::render(release);
         match self.format {
             Format::Bundle => self.write(BUNDLE_FOLDER, &files, &digest, out),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use runwitness_core::{
     Problem, Problems,
-    job::{intent::Intent, release::Deployment, status as job_status, status::Unrendered},
+    job::{intent::Intent, job_set::Deployment, status as job_status, status::Unrendered},
     status::{READY, Report, is_current, is_requested},
 };
 use runwitness_crds::{

@@ -10,8 +10,8 @@ use runwitness_core::{
         doubtful::require_none_sure,
         format,
         intent::Intent,
+        job_set::JobSet,
         parity::Mode,
-        release::Release,
         runs, status as job_status,
         status::{Comparison, Unrendered},
     },
@@ -154,7 +154,7 @@ async fn render_and_compare(
 }
 
 /// A new intent's ledger begins when it was made, and any other's now, since its earlier bundles are not known.
-fn open_ledger(pass: &Pass<'_>, release: &Release, is_new: bool, status: &mut Status) -> RunLedger {
+fn open_ledger(pass: &Pass<'_>, release: &JobSet, is_new: bool, status: &mut Status) -> RunLedger {
     // The API server gives whole seconds.
     let created = pass.object.created_at.map(|time| units::after(time, Duration::from_secs(1)));
     let (place, name) = release.first_job_name();
@@ -182,7 +182,7 @@ fn unrendered(status: &mut Status, problems: &Problems) -> Report {
 }
 
 pub struct Rendered {
-    release: Release,
+    release: JobSet,
     digest: Digest,
 }
 
@@ -208,7 +208,7 @@ pub async fn render(
         );
     }
     let revision = intents.first().ok_or(NoJobs)?.source_revision().clone();
-    let release = Release::of(profile, intents)?;
+    let release = JobSet::of(profile, intents)?;
     let bundle = format::render(&release);
     store::publish(pass, status, &bundle, &revision, &pinned_digests(pass)).await?;
     Ok(Rendered { release, digest: bundle.digest })

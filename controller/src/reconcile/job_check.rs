@@ -5,8 +5,8 @@ use runwitness_core::{
     google::{recording::Recording, request::Request},
     job::{
         format,
+        job_set::JobSet,
         parity::{self, Mode, Parity},
-        release::Release,
         runs::{Accounted, Accounting, Tally},
     },
     status::schedule::Checked,
@@ -16,7 +16,7 @@ use runwitness_crds::RunLedger;
 use crate::{cluster::Cluster, google::Reader};
 
 pub struct Question {
-    pub release: Release,
+    pub release: JobSet,
     pub mode: Mode,
     pub ledger: RunLedger,
     /// The digest and the ConfigMap of each earlier bundle that a run may match.

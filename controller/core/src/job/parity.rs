@@ -17,7 +17,7 @@ use crate::{
         reply::{self, ReadError, Reply},
         request::Request,
     },
-    job::release::Release,
+    job::job_set::JobSet,
     source::wanted_job::{Drift, WantedJob},
     status::schedule::Checked,
     witness::comparison::Against,
@@ -97,7 +97,7 @@ pub fn check(
 /// The same for an intent's own release. It is run again after every read, so nothing is built or parsed until both
 /// replies are there.
 pub fn check_release(
-    release: &Release,
+    release: &JobSet,
     mode: Mode,
     ignored: &IgnoredFields,
     recording: &Recording,

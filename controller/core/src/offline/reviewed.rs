@@ -14,7 +14,7 @@ use crate::{
     },
     bundle::Files,
     google::evidence::survey::IgnoredFields,
-    job::{format, release::Release},
+    job::{format, job_set::JobSet},
     observation::Observation,
     source::{
         asked::Asked,
@@ -27,7 +27,7 @@ use crate::{
 
 /// Where the reviewed Jobs come from.
 pub enum ReviewedJobs {
-    Bundle(Release, Digest),
+    Bundle(JobSet, Digest),
     Manifests(Box<Manifests>),
     /// The bytes of a job file.
     File(Vec<u8>),

@@ -19,12 +19,12 @@ use crate::{
         },
         evidence::{ACCELERATOR, DeployedJob, GCS_DRIVER, LOCATION_LABEL, Malformed},
     },
-    job::release::Release,
+    job::job_set::JobSet,
     source::wanted_job::WantedJob,
 };
 
 /// One `<logical id>.job.yaml` for each job.
-pub fn cloud_run_yaml(release: &Release) -> Result<Files, Problem> {
+pub fn cloud_run_yaml(release: &JobSet) -> Result<Files, Problem> {
     let mut files = Files::new();
     for wanted in release.jobs() {
         let document = without_nulls(v1_job(&wanted));

@@ -15,7 +15,7 @@ use crate::{
     job::{
         declared::DeclaredJob,
         intent::Intent,
-        release::{DeclaredJobs, Release},
+        job_set::{DeclaredJobs, JobSet},
     },
 };
 
@@ -58,10 +58,10 @@ pub fn render(release: &DeclaredJobs) -> Bundle {
 }
 
 /// Proves that the files are one rendering, by rendering them again from the plan.
-pub fn cross_check(files: &Files, plan: &Value) -> Result<Release, Problem> {
+pub fn cross_check(files: &Files, plan: &Value) -> Result<JobSet, Problem> {
     let intent = |entry: &Value| Intent::validate("", &json::typed(&entry["spec"], "").ok()?).ok();
     let intents: Option<Vec<_>> = items(&plan["jobs"]).iter().map(intent).collect();
-    let Some(Ok(Release::Declared(jobs))) = intents.map(|intents| Release::of(None, intents)) else {
+    let Some(Ok(JobSet::Declared(jobs))) = intents.map(|intents| JobSet::of(None, intents)) else {
         return Err(BundleInconsistent.at(PLAN_FILE));
     };
     let rendered = render(&jobs).files;
@@ -70,7 +70,7 @@ pub fn cross_check(files: &Files, plan: &Value) -> Result<Release, Problem> {
     }
     match files.iter().find(|(name, text)| rendered.get(*name) != Some(text)) {
         Some((name, text)) => Err(super::altered(name, text)),
-        None => Ok(Release::Declared(jobs)),
+        None => Ok(JobSet::Declared(jobs)),
     }
 }
 

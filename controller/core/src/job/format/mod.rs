@@ -16,7 +16,7 @@ use crate::{
         names::{Digest, sha256_hex},
     },
     bundle::{Bundle, Files, GENERATOR_VERSION, folder::FolderKind},
-    job::release::Release,
+    job::job_set::JobSet,
 };
 
 pub use crate::source::PLAN_FILE;
@@ -33,26 +33,26 @@ pub const BUNDLE_FOLDER: FolderKind = FolderKind {
 pub const YAML_FOLDER: FolderKind =
     FolderKind { target: "gcp-cloud-run-yaml", writes: |file| file.ends_with(".job.yaml") };
 
-pub fn render(release: &Release) -> Bundle {
+pub fn render(release: &JobSet) -> Bundle {
     match release {
-        Release::Bound(bound) => render_bound(bound),
-        Release::Declared(jobs) => declared::render(jobs),
+        JobSet::Bound(bound) => render_bound(bound),
+        JobSet::Declared(jobs) => declared::render(jobs),
     }
 }
 
 /// Each format is checked by its own renderer, so that a new one spoils no stored bundle.
-pub fn cross_check(files: &Files) -> Result<Release, Problem> {
+pub fn cross_check(files: &Files) -> Result<JobSet, Problem> {
     let plan = files.get(PLAN_FILE).and_then(|plan| json::admit(plan.as_bytes(), json::MAX_FILE_BYTES).ok());
     match plan {
         Some(plan) if plan["generatorVersion"] == declared::GENERATOR_VERSION => {
             declared::cross_check(files, &plan)
         }
-        _ => Ok(Release::Bound(Box::new(cross_check::cross_check(files)?))),
+        _ => Ok(JobSet::Bound(Box::new(cross_check::cross_check(files)?))),
     }
 }
 
 /// The digest that `render` gives the release which the cross-check found in `files`.
-pub fn rendered_digest(release: &Release, files: &Files) -> Digest {
+pub fn rendered_digest(release: &JobSet, files: &Files) -> Digest {
     let is_ours = |plan: &&String| {
         [GENERATOR_VERSION, declared::GENERATOR_VERSION]
             .iter()
@@ -81,6 +81,6 @@ fn render_bound(release: &BoundJobs) -> Bundle {
 }
 
 /// The release in `files`, if they are the bundle that `digest` names.
-pub fn open(files: &Files, digest: &str) -> Option<Release> {
+pub fn open(files: &Files, digest: &str) -> Option<JobSet> {
     (&*Digest::of(files.get(PLAN_FILE)?.as_bytes()) == digest).then(|| cross_check(files).ok())?
 }

@@ -8,7 +8,7 @@ use crate::{
     Problem,
     base::suggest::nearest,
     deploy::service::Rollout,
-    job::{format, intent::Intent, profile_form::profile::Profile, release::Release},
+    job::{format, intent::Intent, job_set::JobSet, profile_form::profile::Profile},
 };
 
 struct Found {
@@ -59,7 +59,7 @@ impl Manifests {
         let is_too_large = |origin: &Origin, intents: Vec<Intent>| {
             let profile =
                 intents.iter().find_map(Intent::profile).and_then(|name| self.profiles.find(origin, name));
-            Release::of(profile, intents).is_ok_and(|release| !format::render(&release).fits_config_map())
+            JobSet::of(profile, intents).is_ok_and(|release| !format::render(&release).fits_config_map())
         };
         // No escape or indent makes a bundle 64 times the size of its intent, so a small one need not be rendered.
         for Located { origin, value: intent } in
@@ -85,7 +85,7 @@ impl Manifests {
             else {
                 continue;
             };
-            if let Err(problems) = Release::of(Some(profile), vec![intent.clone()]) {
+            if let Err(problems) = JobSet::of(Some(profile), vec![intent.clone()]) {
                 problems.iter().for_each(|problem| found.add(origin, problem.clone()));
             }
         }

@@ -33,8 +33,8 @@ use crate::{
     job::{
         doubtful::{Doubtful, require_none_sure},
         intent::Intent,
+        job_set::{Deployment, JobSet},
         profile_form::profile::Profile,
-        release::{Deployment, Release},
     },
     observation::Observation,
     source::wanted_job::WantedJob,
@@ -242,19 +242,19 @@ impl Manifests {
     pub fn own_release(
         &self,
         Located { origin, value: intent }: &Located<Intent>,
-    ) -> Result<Release, Problems> {
+    ) -> Result<JobSet, Problems> {
         let profile = intent.profile().and_then(|name| self.profiles.find(origin, name));
-        Release::of(profile, vec![intent.clone()])
+        JobSet::of(profile, vec![intent.clone()])
     }
 
     /// The release of all the jobs given. `profile` stands in for the one that they refer to.
-    pub fn release(&self, profile: Option<&Profile>) -> Result<Release, Problems> {
+    pub fn release(&self, profile: Option<&Profile>) -> Result<JobSet, Problems> {
         // A bundle without one of a deployment's members would make OpenTofu destroy that job.
         for Located { origin, value: deployment } in self.deployments.iter() {
             deployment.gather(|name| self.intents.find(origin, name).cloned())?;
         }
         let profile = if profile.is_some() { profile } else { self.shared_profile()? };
-        Release::of(profile, self.intents.iter().map(|intent| intent.value.clone()).collect())
+        JobSet::of(profile, self.intents.iter().map(|intent| intent.value.clone()).collect())
     }
 
     /// The one profile that the intents refer to, if any does.

@@ -18,7 +18,7 @@ use crate::{
 
 /// One or more jobs at one revision, sorted by logical id.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Release {
+pub enum JobSet {
     /// All are of the profile form.
     Bound(Box<BoundJobs>),
     /// At least one is of the `job` form, and any other has been written out in it.
@@ -41,7 +41,7 @@ impl DeclaredJobs {
     }
 }
 
-impl Release {
+impl JobSet {
     /// `profile` is the one that the intents of the profile form refer to.
     pub fn of(profile: Option<&Profile>, intents: Vec<Intent>) -> Result<Self, Problems> {
         let (mut to_bind, mut jobs) = (Vec::new(), Vec::new());
