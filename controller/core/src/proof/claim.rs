@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::{
-    Diagnostic::*,
+    Diagnostic::Succeeded,
     Problem,
     base::{
         image::{ImageRef, in_one_spelling},
@@ -48,22 +48,7 @@ impl Outcome {
     pub fn of(problem: &Problem) -> Self {
         match problem.diagnostic {
             Succeeded => Self::Proven,
-            Failed
-            | Cancelled
-            | ConfigurationMismatch
-            | OtherImage
-            | ExecutionReused
-            | FailureFollows
-            | StartedByAnother
-            | StartedTooEarly
-            | NoSuchService
-            | NeverRan
-            | RunOverridden
-            | OtherImageServes
-            | TrafficNotShifted
-            | DeployFailed
-            | ServesOtherConfiguration
-            | ServedFirst => Self::Refuted,
+            diagnostic if diagnostic.refutation().is_some() => Self::Refuted,
             _ => Self::Unknown,
         }
     }

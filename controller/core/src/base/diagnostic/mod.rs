@@ -27,6 +27,15 @@ pub enum Consequence {
     Warn,
 }
 
+/// How a reason shows that a claim is false.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refutation {
+    /// A run of the migration failed or was cancelled.
+    RunFailed,
+    /// What happened is not what was asked for.
+    NotAsAsked,
+}
+
 /// One row of the table.
 pub struct Entry {
     pub code: &'static str,
@@ -37,6 +46,8 @@ pub struct Entry {
     pub fix: &'static str,
     /// What runwitness does, and does not do, to recover.
     pub limit: &'static str,
+    /// `None` if the claim may yet be true.
+    pub refutation: Option<Refutation>,
 }
 
 impl Diagnostic {
@@ -50,6 +61,10 @@ impl Diagnostic {
 
     pub fn consequence(self) -> Consequence {
         self.entry().consequence
+    }
+
+    pub fn refutation(self) -> Option<Refutation> {
+        self.entry().refutation
     }
 
     /// What to tell someone who is still waiting.

@@ -1,11 +1,12 @@
 //! The diagnostics table. Messages, `explain` and `docs/diagnostics.md` all come from it.
 //!
 //! A row is the code, the reason, the consequence and the recovery, and then the problem, its cause and its fix.
+//! A reason that shows a claim to be false says `refutes` before the colon. Any other leaves the claim Unknown.
 
-use super::{Consequence, Entry};
+use super::{Consequence, Entry, Refutation};
 
 macro_rules! diagnostics {
-    ($($code:literal $reason:ident $consequence:ident $limit:ident: $problem:literal, $cause:literal, $fix:literal;)*) => {
+    ($($code:literal $reason:ident $consequence:ident $limit:ident $(refutes $refutation:ident)?: $problem:literal, $cause:literal, $fix:literal;)*) => {
         /// A variant's name is the `reason` of a condition, so it is public interface.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Diagnostic { $($reason),* }
@@ -18,6 +19,7 @@ macro_rules! diagnostics {
                     $(Self::$reason => Entry {
                         code: $code, reason: stringify!($reason), consequence: Consequence::$consequence,
                         problem: $problem, cause: $cause, fix: $fix, limit: $limit,
+                        refutation: None$(.or(Some(Refutation::$refutation)))?,
                     }),*
                 }
             }
@@ -196,12 +198,12 @@ diagnostics! {
         "It was just created or just cancelled", "Wait";
     "ASDEPLOY176" ExecutionDeleted Unproven UNPROVEN: "The execution is being deleted",
         "Someone deleted it, or Google's retention did", "Check its logs";
-    "ASDEPLOY177" ConfigurationMismatch Unproven UNPROVEN: "The execution did not run the reviewed configuration",
+    "ASDEPLOY177" ConfigurationMismatch Unproven UNPROVEN refutes NotAsAsked: "The execution did not run the reviewed configuration",
         "The Job had drifted, or the launch overrode it", "Find out what the run did to the database before any other run";
     "ASDEPLOY177" ImageUnproven Unproven UNPROVEN: "The execution shows another digest of the image, with no proof that it is the declared one's",
         "It ran another build, or Cloud Run shows a multi-platform image as its linux/amd64 child and the index was not read",
         "Grant artifactregistry.repositories.downloadArtifacts or pass --image-index, then observe it again";
-    "ASDEPLOY177" OtherImage Unproven UNPROVEN: "The execution ran another build of the image",
+    "ASDEPLOY177" OtherImage Unproven UNPROVEN refutes NotAsAsked: "The execution ran another build of the image",
         "The registry shows that its digest is not the declared one's. It was started before the Job was updated, or the tag has moved",
         "Deploy the reviewed image, and observe an execution that starts after that";
     "ASDEPLOY177" ImageNotResolved Unproven UNPROVEN: "The execution has ended, and shows only a tag of the image",
@@ -238,10 +240,10 @@ diagnostics! {
         "The timeout is shorter than the run", "Observe it again, with a longer timeout";
     "ASDEPLOY183" Succeeded Pass FINAL: "The execution ran the reviewed configuration and succeeded",
         "Every task completed", "Go on with the release";
-    "ASDEPLOY184" Failed Stall FINAL: "The execution failed",
+    "ASDEPLOY184" Failed Stall FINAL refutes RunFailed: "The execution failed",
         "A task exited with an error, ran out of memory or time, or met an error of Google's",
         "Read its logs, mend the cause, and start a new execution";
-    "ASDEPLOY185" Cancelled Stall FINAL: "The execution was cancelled",
+    "ASDEPLOY185" Cancelled Stall FINAL refutes RunFailed: "The execution was cancelled",
         "Someone cancelled it", "Check the database's state, and start a new execution";
     "ASDEPLOY186" Interrupted Unproven LOCAL: "The command was interrupted",
         "It got SIGINT or SIGTERM, which does not stop an execution", "Run the command again";
@@ -358,13 +360,13 @@ diagnostics! {
         "Mend what the intent's status names. The verdict is kept meanwhile";
     "RW131" Replaced Unproven UNPROVEN: "Another bind took the execution's place",
         "Two pipelines used one observation at the same time", "Look at the execution's logs, and let one pipeline run at a time";
-    "RW132" ExecutionReused Unproven UNPROVEN: "The execution belongs to another revision",
+    "RW132" ExecutionReused Unproven UNPROVEN refutes NotAsAsked: "The execution belongs to another revision",
         "It was bound for that one, and rules.reuse is not Allow", "Start the Job for this revision, and bind that execution";
-    "RW132" FailureFollows Unproven UNPROVEN: "The execution succeeded, but a later run of its image did not",
+    "RW132" FailureFollows Unproven UNPROVEN refutes RunFailed: "The execution succeeded, but a later run of its image did not",
         "That run may have left the database in any state", "Read that run's logs, and observe an execution that starts after it";
-    "RW133" StartedByAnother Unproven UNPROVEN: "The execution was started by someone who is not listed",
+    "RW133" StartedByAnother Unproven UNPROVEN refutes NotAsAsked: "The execution was started by someone who is not listed",
         "Its creator matches none of rules.startedBy or --started-by, or Google does not name one", "Bind the pipeline's own execution, or list its account";
-    "RW134" StartedTooEarly Unproven UNPROVEN: "The execution was created too early",
+    "RW134" StartedTooEarly Unproven UNPROVEN refutes NotAsAsked: "The execution was created too early",
         "It is from before --not-before", "Observe the execution that this release started";
     "RW135" StatusUnreadable Wait REPORT: "The stored status cannot be read",
         "A newer version of runwitness wrote it. It is kept as it is, but is no longer Ready",
@@ -387,18 +389,18 @@ diagnostics! {
     "RW150" NoSuchJob Unproven REPORT: "Cloud Run has no such Job",
         "The project, the region or the name is another, or the Job was deleted and its executions with it",
         "Check --project, --region and --job. If the pipeline deletes the Job, put this line before the deletion";
-    "RW150" NoSuchService Unproven REPORT: "Cloud Run has no such service",
+    "RW150" NoSuchService Unproven REPORT refutes NotAsAsked: "Cloud Run has no such service",
         "The project, the region or the name is another, or it was never deployed", "Check --project, --region and --service";
     "RW150" NoSuchExecution Unproven UNPROVEN: "The Job lists no such execution",
         "The name is another, or it was deleted", "Check --execution, or leave it out";
-    "RW151" NeverRan Unproven REPORT: "No execution of the Job ran this image",
+    "RW151" NeverRan Unproven REPORT refutes NotAsAsked: "No execution of the Job ran this image",
         "The Job was not updated or not started, or the tag has moved to another build",
         "Update the Job to the image and execute it. If the migration has an image of its own, pass --job-image";
     "RW151" RunsMissing Unproven UNPROVEN: "Google has counted executions that it does not list",
         "Someone deleted them, or they are past the newest 1,000", "Find out from the logs what they did";
     "RW151" ChildUnknown Unproven REPORT: "Google shows another digest of the image, and the registry did not say whether that is its linux/amd64 child",
         "The registry is not Google's, lacks the image, or denied the read", "Grant read access to the registry, or give the digest of the linux/amd64 image";
-    "RW152" RunOverridden Unproven UNPROVEN: "The execution was started with an override",
+    "RW152" RunOverridden Unproven UNPROVEN refutes NotAsAsked: "The execution was started with an override",
         "It differs from the Job, which has not changed since", "If that was intended, tell prove with --args, --update-env-vars, --tasks or --task-timeout";
     "RW152" JobChangedSince Unproven UNPROVEN: "The execution differs from the Job, which has changed since",
         "Google keeps no earlier version of a Job, so this may be an override or a later edit", "Give what it should have run with --job-file, or prove before the Job is changed";
@@ -406,18 +408,18 @@ diagnostics! {
         "It has not ended yet", "Wait, or prove again with a longer --timeout";
     "RW153" RolloutUnderway Underway POLLS: "Cloud Run is still carrying out a change to the service",
         "A deploy or a shift of traffic has not settled", "Wait, or prove again with a longer --timeout";
-    "RW154" OtherImageServes Unproven REPORT: "Another image has the service's traffic",
+    "RW154" OtherImageServes Unproven REPORT refutes NotAsAsked: "Another image has the service's traffic",
         "The image was not deployed, a later release replaced it, or the tag has moved", "Deploy the image";
-    "RW154" TrafficNotShifted Unproven REPORT: "The image is deployed, and has less of the traffic than is wanted",
+    "RW154" TrafficNotShifted Unproven REPORT refutes NotAsAsked: "The image is deployed, and has less of the traffic than is wanted",
         "Traffic is pinned to an older revision, and stays so through later deploys, or it is only partly shifted",
         "Run gcloud run services update-traffic --to-latest. For a canary, pass --percent";
-    "RW154" DeployFailed Unproven REPORT: "The service's last deploy failed",
+    "RW154" DeployFailed Unproven REPORT refutes NotAsAsked: "The service's last deploy failed",
         "The revision did not start, or its image was not found", "Read the revision's logs, mend the cause, and deploy again";
     "RW154" RevisionShowsTag Unproven REPORT: "A serving revision shows only a tag of the image",
         "A tag does not say which build runs", "Deploy the image by digest";
-    "RW155" ServesOtherConfiguration Unproven REPORT: "The service does not have the reviewed configuration",
+    "RW155" ServesOtherConfiguration Unproven REPORT refutes NotAsAsked: "The service does not have the reviewed configuration",
         "It was changed outside the pipeline, or the file was not applied", "Apply the file, or change it";
-    "RW156" ServedFirst Unproven REPORT: "The image had traffic before its migration had succeeded",
+    "RW156" ServedFirst Unproven REPORT refutes NotAsAsked: "The image had traffic before its migration had succeeded",
         "The pipeline deploys first, or does not wait for the Job", "Execute the Job with --wait before the deploy. If this order is meant, pass --order any";
     "RW156" OrderUnknown Unproven REPORT: "A revision with the image is as old as the migration, and may have served before it",
         "Google does not record when a revision first took traffic", "Execute the Job with --wait before the deploy. If this order is meant, pass --order any";
