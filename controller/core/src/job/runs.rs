@@ -25,7 +25,7 @@ use crate::{
     status::{Cause, Note, RUNS_REVIEWED, Report},
     witness::{
         execution::run_facts,
-        runs::{Fit, ListedRun, Span, overlaps},
+        history::{Fit, ListedRun, Span, overlaps},
     },
 };
 

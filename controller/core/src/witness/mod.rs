@@ -3,8 +3,8 @@
 pub mod audit;
 pub mod comparison;
 pub mod execution;
+pub mod history;
 pub mod image;
 pub mod job;
 pub mod release;
-pub mod runs;
 pub mod service;

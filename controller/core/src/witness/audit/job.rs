@@ -29,7 +29,7 @@ use crate::{
     },
     witness::{
         execution::run_facts,
-        runs::{Fit, ListedRun, LiveJob, Span, overlaps},
+        history::{Fit, ListedRun, LiveJob, Span, overlaps},
     },
 };
 

@@ -11,7 +11,7 @@ pub use named::NamedJobs;
 use serde::Serialize;
 pub use service::{ServiceAudit, ServiceReport, Share};
 
-use super::runs::Fit;
+use super::history::Fit;
 use crate::{
     Diagnostic::{self, *},
     Problem,

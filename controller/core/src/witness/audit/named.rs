@@ -9,7 +9,7 @@ use crate::{
     base::{json::text_of, names::ResourceName},
     google::{evidence::survey::IgnoredFields, pages::Cursor},
     source::scope::AuditScope,
-    witness::runs::LiveJob,
+    witness::history::LiveJob,
 };
 
 /// A region holds 1,000 Jobs by default, which is this many pages. So for more Jobs, the list costs less.

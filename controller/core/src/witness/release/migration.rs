@@ -17,7 +17,7 @@ use crate::{
         request::Request,
     },
     source::{release::ExpectedMigration, wanted_job::WantedJob},
-    witness::{execution::run_facts, runs::ListedRun},
+    witness::{execution::run_facts, history::ListedRun},
 };
 
 /// Google may take minutes to start a run, and its task's limit counts only from then.

@@ -19,7 +19,7 @@ use crate::{
         service::Service,
     },
     source::release::{ExpectedMigration, ExpectedRelease},
-    witness::runs::LiveJob,
+    witness::history::LiveJob,
 };
 
 pub use finding::{Finding, Standing};

@@ -19,8 +19,8 @@ use crate::{
     witness::{
         comparison::Against,
         execution::{Reading, Verdict},
+        history::{ListedRun, LiveJob},
         image::{Holds, ShownImage},
-        runs::{ListedRun, LiveJob},
     },
 };
 
