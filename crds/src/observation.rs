@@ -65,12 +65,16 @@ pub struct ExecutionObservationSpec {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct ObservationRules {
-    /// Forbid refuses an execution that belongs to another revision, or that a failed run of its image follows. Defaults to Forbid.
+    /// Forbid refuses an execution that belongs to another revision, or that a later run puts in doubt. Defaults to Forbid.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reuse: Option<ReusePolicy>,
     /// Who may have started the execution, as email addresses in which * is a wildcard. With none, anyone may.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub started_by: Vec<String>,
+    /// When the release began. An execution that was created earlier is refused. `runwitness set` stamps it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("format" = "date-time"))]
+    pub not_before: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -102,6 +106,9 @@ pub struct ExecutionObservationStatus {
     /// The revision that this status is about.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source_revision: Option<String>,
+    /// With discover, when the observation was set to that revision.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision_set_at: Option<String>,
     /// The execution that this status is about.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub execution_resource_name: Option<String>,

@@ -11,7 +11,7 @@ pub struct RunsStatus {
     /// The executions that matched no bundle or overlapped another, newest first, until each is acknowledged.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unreviewed: Vec<UnreviewedRun>,
-    /// How many older ones there was no room for. It is cleared with the last of the list.
+    /// How many more there is no room for. They are named as others are acknowledged.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub more_unreviewed: i64,
 }
@@ -36,6 +36,12 @@ pub struct RunLedger {
     /// Why the list could not be gone through.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub obstacle: Option<String>,
+    /// While an execution is still to be judged, the digest of the oldest bundle that it may match.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub oldest_bundle: Option<String>,
+    /// The digest of the bundle that the unreviewed executions were last compared with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub judged_against: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

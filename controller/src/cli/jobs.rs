@@ -36,7 +36,7 @@ pub struct JobFileArgs {
     ///
     /// Among several in a file, its logical id or its OpenTofu address serves too.
     #[arg(long, value_name = "NAME")]
-    pub job: Option<String>,
+    job: Vec<String>,
     #[command(flatten)]
     place: PlaceArgs,
     /// The image that was built, by digest or tag
@@ -63,12 +63,25 @@ pub fn given_images(texts: &[String], flag: &str) -> Result<Vec<GivenImage>, Pro
 }
 
 impl JobFileArgs {
+    /// For a command that is about one Job.
     pub fn asked(&self) -> Result<Asked, Problem> {
-        Ok(Asked {
-            job: self.job.clone(),
-            images: given_images(&self.image, "image")?,
-            ..self.place.asked()?
-        })
+        if self.jobs().len() > 1 {
+            return Err(InvalidOption.at(variables().name("job")).expecting("one Job"));
+        }
+        Ok(Asked { job: self.jobs().pop(), ..self.asked_of_any_job()? })
+    }
+
+    pub fn asked_of_any_job(&self) -> Result<Asked, Problem> {
+        Ok(Asked { images: given_images(&self.image, "image")?, ..self.place.asked()? })
+    }
+
+    /// Commas may stand between them, and also inside the brackets of an OpenTofu address.
+    pub fn jobs(&self) -> Vec<String> {
+        let split = |text: &String| match text.contains('[') {
+            true => vec![text.clone()],
+            false => text.split(',').map(str::to_owned).collect(),
+        };
+        self.job.iter().flat_map(split).collect()
     }
 }
 
@@ -113,7 +126,7 @@ pub fn add_gclouds_place(asked: &mut Asked) {
 /// Which release a receipt is for.
 #[derive(clap::Args)]
 #[group(skip)]
-pub struct ReleaseArgs {
+pub struct ProvenanceArgs {
     /// The commit that is released. A bundle and manifests name their own, which must be the same
     #[arg(long, value_name = "SHA")]
     source_revision: Option<String>,
@@ -122,7 +135,7 @@ pub struct ReleaseArgs {
     environment: Option<String>,
 }
 
-impl ReleaseArgs {
+impl ProvenanceArgs {
     pub fn add_to(&self, asked: &mut Asked) -> Result<(), Problem> {
         asked.source_revision = self.source_revision.as_deref().map(options::source_revision).transpose()?;
         asked.environment =
@@ -234,13 +247,17 @@ impl<'a> Source<'a> {
 }
 
 impl JobSource {
-    pub fn source_if_any(&self, out: &Output) -> Result<Option<Source<'_>>, Problem> {
+    fn source_if_any(&self, out: &Output) -> Result<Option<Source<'_>>, Problem> {
         Source::choose(self.file.job_file.as_deref(), self.bundle_dir.as_deref(), &self.filename, out)
     }
 
     pub fn source(&self, out: &Output) -> Result<Source<'_>, Problem> {
         self.source_if_any(out)?
             .ok_or_else(|| InvalidOption.at("give one of --job-file, -f and --bundle-dir"))
+    }
+
+    pub fn load_if_any(&self, out: &Output) -> Result<Option<ReviewedJobs>, Failure> {
+        self.source_if_any(out)?.map(|source| source.load(&self.root, out)).transpose()
     }
 
     pub async fn load(
@@ -271,7 +288,7 @@ pub async fn expect(
                     .decided_patiently(&mut Recording::default(), pin, |problem| out.progress(problem))
                     .await?
             }
-            Jobs::Declared | Jobs::All => reader.decided(pin).await?,
+            Jobs::Declared | Jobs::All | Jobs::OfRelease => reader.decided(pin).await?,
         };
         note_tags(tags, pinned.hides_images, out);
         *expected = pinned;

@@ -1,5 +1,6 @@
 //! The command line: a module for each command, in folders by what it needs.
 
+mod claims;
 mod cluster;
 mod commands;
 mod files;
@@ -11,7 +12,7 @@ mod manifests;
 mod options;
 mod output;
 mod process;
-mod services;
+mod release;
 mod variables;
 
 use std::process::ExitCode;

@@ -41,12 +41,16 @@ pub fn duration(text: &str) -> Result<Duration, &'static str> {
     units::duration(text).filter(|span| !span.is_zero()).ok_or("expected a duration such as 90s or 10m")
 }
 
+/// A duration, which may also be in days.
+pub fn age(text: &str) -> Result<Duration, &'static str> {
+    let days = text.strip_suffix('d').and_then(|days| days.parse::<u32>().ok());
+    let age = days.map(|days| Duration::from_secs(u64::from(days) * 86_400)).or_else(|| units::duration(text));
+    age.ok_or("expected a duration such as 12h or 7d")
+}
+
 /// A time, a date in UTC, or how long ago.
 pub fn since(text: &str) -> Result<Timestamp, &'static str> {
-    let days = text.strip_suffix('d').and_then(|days| days.parse::<u32>().ok());
-    let ago =
-        days.map(|days| Duration::from_secs(u64::from(days) * 86_400)).or_else(|| units::duration(text));
-    let time = match ago {
+    let time = match age(text).ok() {
         Some(ago) => Timestamp::now().checked_sub(ago).ok(),
         None => units::timestamp(text).or_else(|| units::timestamp(&format!("{text}T00:00:00Z"))),
     };

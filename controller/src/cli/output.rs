@@ -15,13 +15,14 @@ use runwitness_core::{
     Diagnostic::{Interrupted, OutputFailed},
     Problem, Problems,
     base::{
-        diagnostic::shown,
+        diagnostic::{Refutation, shown},
         json::{if_set, members},
         printable,
     },
     observation::waiting::End,
     offline::manifest::{Located, Origin, Scope},
     proof::Decision,
+    witness::execution::Verdict,
 };
 use runwitness_crds::ExecutionState;
 use serde_json::{Value, json};
@@ -41,13 +42,13 @@ pub enum Exit {
 }
 
 impl Exit {
-    /// Only the policy gives `Yes`. The state tells the other exits apart.
-    pub fn of_execution(decision: &Decision, state: ExecutionState) -> Self {
-        match state {
+    /// Only the policy gives `Yes`. A gate on one execution exits 1 only for a run that failed.
+    pub fn of_execution(decision: &Decision, verdict: &Verdict) -> Self {
+        match verdict.problem.diagnostic.refutation() {
             _ if decision.is_proven() => Self::Yes,
-            ExecutionState::Failed | ExecutionState::Cancelled => Self::No,
-            ExecutionState::Running => Self::StillRunning,
-            ExecutionState::Succeeded | ExecutionState::Unknown => Self::Unknown,
+            Some(Refutation::RunFailed) => Self::No,
+            _ if verdict.state() == ExecutionState::Running => Self::StillRunning,
+            Some(Refutation::NotAsAsked) | None => Self::Unknown,
         }
     }
 }

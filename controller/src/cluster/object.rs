@@ -7,6 +7,7 @@ use std::{
 };
 
 use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ManagedFieldsEntry;
 use kube::core::{DynamicResourceScope, ObjectMeta};
 use runwitness_core::{
     Diagnostic::ObjectUnreadable,
@@ -89,6 +90,8 @@ pub struct Object {
     pub approved: Option<String>,
     pub acknowledged: Option<String>,
     pub created_at: Option<Timestamp>,
+    /// The whole second in which anything but its status was last written.
+    pub edited_at: Option<Timestamp>,
     spec: Option<Box<RawValue>>,
     status: Option<Box<RawValue>>,
     /// Hundreds of intents can share a profile, so it is validated once.
@@ -119,6 +122,11 @@ impl Object {
     /// For looking at another object. A status that cannot be read counts as none, which proves nothing.
     pub fn status<T: DeserializeOwned + Default>(&self) -> T {
         parse(&self.status).unwrap_or_default()
+    }
+
+    /// A quick way to pass over the statuses that cannot be about something, without parsing them.
+    pub fn status_mentions(&self, text: &str) -> bool {
+        self.status.as_ref().is_some_and(|status| status.get().contains(text))
     }
 
     /// For writing the status. `None` means that there is one, and that it cannot be read.
@@ -181,6 +189,7 @@ impl WireObject {
             approved: annotations.remove(APPROVED),
             acknowledged: annotations.remove(ACKNOWLEDGED),
             created_at: metadata.creation_timestamp.map(|time| time.0),
+            edited_at: metadata.managed_fields.into_iter().flatten().find_map(|entry| Some(entry.time?.0)),
             spec,
             status,
             profile: OnceLock::new(),
@@ -191,7 +200,9 @@ impl WireObject {
 /// Managed fields and kubectl's annotation are larger than the object, so they are not kept for a page of 500.
 fn needed_metadata<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<ObjectMeta, D::Error> {
     let mut metadata = ObjectMeta::deserialize(deserializer)?;
-    metadata.managed_fields = None;
+    let edits = metadata.managed_fields.take().into_iter().flatten().filter(|entry| entry.subresource.is_none());
+    let time = edits.filter_map(|entry| entry.time).max();
+    metadata.managed_fields = Some(vec![ManagedFieldsEntry { time, ..ManagedFieldsEntry::default() }]);
     metadata.labels = None;
     if let Some(annotations) = &mut metadata.annotations {
         annotations.retain(|key, _| [REQUESTED_AT, APPROVED, ACKNOWLEDGED].contains(&key.as_str()));

@@ -17,7 +17,7 @@ use runwitness_core::{
         reply::{ReadError, Reply},
         request::{Host, Request},
     },
-    witness::execution::{LaterRuns, Reading, Target},
+    witness::{execution::{Reading, Target}, later_runs::{LaterRuns, Success}},
 };
 use runwitness_crds::EvidencePolicy;
 use tokio::time::{sleep, timeout};
@@ -154,7 +154,7 @@ impl Reader {
         let (request, expected) = (target.request(), &target.expected);
         // Strict reads the v1 API.
         let listed = match expected.rules.evidence {
-            EvidencePolicy::Standard => self.google.lists.answer(self, &expected.job.place, &request).await,
+            EvidencePolicy::Standard => self.google.lists.execution(self, &expected.job.place, &request).await,
             EvidencePolicy::Strict => None,
         };
         let is_shared = listed.is_some();
@@ -170,14 +170,26 @@ impl Reader {
         {
             reading.add_tasks(&page);
         }
-        if let Some(mut later) = LaterRuns::after(&reading, target) {
-            while let Some(request) = later.cursor.request() {
-                if let Some(judged) = later.judge(&self.get(&request).await) {
-                    return TimedReading { reading: judged, sent_at, is_shared };
-                }
-            }
+        if let Some(success) = Success::of(&reading, target)
+            && let Some(doubt) = self.doubt_about(&success, target, is_shared).await
+        {
+            reading.overrule(doubt);
         }
         TimedReading { reading, sent_at, is_shared }
+    }
+
+    /// What the Job's other runs have against a success. Where one list serves many, it serves for this too.
+    async fn doubt_about(&self, success: &Success, target: &Target, is_shared: bool) -> Option<Problem> {
+        let (job, lists) = (&target.expected.job, &self.google.lists);
+        let (request, mut recording, mut listed) = (Request::job(&job.place, &job.name), Recording::default(), None);
+        if is_shared {
+            listed = lists.runs(self, &job.place, &request, success.look_back_to).await;
+            if let Some(body) = lists.job(self, &job.place, &request).await {
+                recording.add(request, Ok(body));
+            }
+        }
+        let mut later = LaterRuns::new(success, listed, &self.google.ignored);
+        self.inquire(&mut recording, |recording| later.advance(recording)).await
     }
 }
 

@@ -1,8 +1,8 @@
-//! One list of a region's executions, for all the observations that follow one there. A GET for each would
-//! spend the read budget long before each had been read.
+//! One list of a region's executions, and one of its Jobs, for all the observations that follow an execution there.
+//! A GET for each would spend the read budget long before each had been read.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -11,9 +11,10 @@ use jiff::Timestamp;
 use runwitness_cloudrun::Answer;
 use runwitness_core::{
     Consequence,
-    base::{json::text_of, names::Place},
+    base::{json::text_of, names::Place, units},
     google::{access::Identity, pages::Cursor, request::Request},
 };
+use serde_json::Value;
 use tokio::sync::Mutex;
 
 use super::Reader;
@@ -35,7 +36,8 @@ pub struct SharedLists(parking_lot::Mutex<HashMap<(Identity, String), Arc<Region
 struct Region {
     /// The path of each execution, and when it was last asked about.
     wanted: parking_lot::Mutex<HashMap<String, Instant>>,
-    list: Mutex<List>,
+    executions: Mutex<List>,
+    jobs: Mutex<List>,
 }
 
 #[derive(Default)]
@@ -46,39 +48,78 @@ struct List {
     cursor: Option<Cursor>,
     pages: usize,
     sent_at: Timestamp,
-    items: HashMap<String, Vec<u8>>,
+    /// By the path of each one's GET.
+    items: BTreeMap<String, Vec<u8>>,
+    /// When the last item was created.
+    oldest: Option<Timestamp>,
 }
 
 impl SharedLists {
-    /// What `request`, the GET of an execution, would give. `None` if the list is not worth reading, or lacks it.
-    pub async fn answer(&self, reader: &Reader, place: &Place, request: &Request) -> Option<Answer> {
+    fn region(&self, reader: &Reader, place: &Place) -> Option<Arc<Region>> {
         let identity = reader.google.policy.identity(&reader.namespace, &place.project)?.clone();
-        let region = self.0.lock().entry((identity, place.resource(""))).or_default().clone();
+        Some(self.0.lock().entry((identity, place.resource(""))).or_default().clone())
+    }
+
+    /// What `request`, the GET of an execution, would give. `None` if the list is not worth reading, or lacks it.
+    pub async fn execution(&self, reader: &Reader, place: &Place, request: &Request) -> Option<Answer> {
+        let region = self.region(reader, place)?;
         region.wanted.lock().insert(request.path.clone(), Instant::now());
-        let mut list = region.list.lock().await;
-        if list.kept_until.is_none_or(|until| until <= Instant::now()) {
+        let mut list = region.executions.lock().await;
+        if list.begin_again_if_stale(|| Cursor::all_executions(place)) {
             region.wanted.lock().retain(|_, asked_at| asked_at.elapsed() < WANTED_FOR);
-            let cursor = Some(Cursor::all_executions(place));
-            *list = List { cursor, sent_at: Timestamp::now(), ..List::default() };
         }
         if !list.items.contains_key(&request.path) {
-            region.read_on(&mut list, reader).await;
+            let lacks_one = |list: &List| region.wanted.lock().keys().any(|path| !list.items.contains_key(path));
+            region.read_on(&mut list, reader, lacks_one).await;
         }
         Some(Answer { reply: Ok(list.items.get(&request.path)?.clone()), sent_at: list.sent_at })
+    }
+
+    /// What `request`, the GET of a Job, would give.
+    pub async fn job(&self, reader: &Reader, place: &Place, request: &Request) -> Option<Vec<u8>> {
+        let region = self.region(reader, place)?;
+        let mut list = region.jobs.lock().await;
+        list.begin_again_if_stale(|| Cursor::jobs(place).with_large_pages());
+        region.read_on(&mut list, reader, |list| !list.items.contains_key(&request.path)).await;
+        list.items.get(&request.path).cloned()
+    }
+
+    /// The executions of the Job that `request` would get, newest first, and the time back to which they are all
+    /// there. It tries to reach `back_to`.
+    pub async fn runs(&self, reader: &Reader, place: &Place, request: &Request, back_to: Timestamp) -> Option<(Vec<Value>, Timestamp)> {
+        let region = self.region(reader, place)?;
+        let mut list = region.executions.lock().await;
+        region.read_on(&mut list, reader, |list| list.oldest.is_none_or(|oldest| oldest >= back_to)).await;
+        let has_ended = list.cursor.as_ref()?.request().is_none();
+
+        let below = format!("{}/", request.path);
+        let items = list.items.range(below.clone()..).take_while(|(path, _)| path.starts_with(&below));
+        let mut runs: Vec<Value> = items.map(|(_, item)| serde_json::from_slice(item).ok()).collect::<Option<_>>()?;
+        runs.sort_by_key(|run| std::cmp::Reverse(created_at(run)));
+        Some((runs, if has_ended { Timestamp::MIN } else { list.oldest? })).filter(|(runs, _)| !runs.is_empty())
+    }
+}
+
+fn created_at(item: &Value) -> Option<Timestamp> {
+    units::timestamp(text_of(&item["createTime"]))
+}
+
+impl List {
+    fn begin_again_if_stale(&mut self, cursor: impl FnOnce() -> Cursor) -> bool {
+        let is_stale = self.kept_until.is_none_or(|until| until <= Instant::now());
+        if is_stale {
+            *self = Self { cursor: Some(cursor()), sent_at: Timestamp::now(), ..Self::default() };
+        }
+        is_stale
     }
 }
 
 impl Region {
-    /// It is asked anew for each page, since after a restart more observations ask all the time. Were they sent to
-    /// GETs, the next list would wait behind those for its share of the budget.
-    fn is_worth_a_page(&self, list: &List) -> bool {
-        let wanted = self.wanted.lock();
-        list.pages < wanted.len() / EXECUTIONS_FOR_A_PAGE
-            && wanted.keys().any(|path| !list.items.contains_key(path))
-    }
-
-    async fn read_on(&self, list: &mut List, reader: &Reader) {
-        while self.is_worth_a_page(list)
+    /// Whether a page is worth its read is asked anew for each, since after a restart more observations ask all the
+    /// time. Were they sent to GETs, the next list would wait behind those for its share of the budget.
+    async fn read_on(&self, list: &mut List, reader: &Reader, is_more_needed: impl Fn(&List) -> bool) {
+        while list.pages < self.most_pages()
+            && is_more_needed(list)
             && let Some(cursor) = &mut list.cursor
             && let Some(request) = cursor.request()
         {
@@ -93,10 +134,15 @@ impl Region {
             };
             // The others are kept too, since their observations may only not have asked yet.
             for item in page {
+                list.oldest = created_at(&item).or(list.oldest);
                 list.items.insert(format!("/v2/{}", text_of(&item["name"])), item.to_string().into_bytes());
             }
             list.pages += 1;
             list.kept_until = Some(Instant::now() + FRESH_FOR);
         }
+    }
+
+    fn most_pages(&self) -> usize {
+        self.wanted.lock().len() / EXECUTIONS_FOR_A_PAGE
     }
 }

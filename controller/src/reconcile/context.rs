@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use runwitness_cloudrun::Purpose;
 use runwitness_crds::{Input, Kind};
 
+use super::on_record::{ExecutionLocks, Namespace};
 use crate::{
     cluster::{ApiError, Cluster, Object, events::Events},
     google::{Google, Reader},
@@ -22,6 +23,7 @@ pub struct Context {
     pub events: Events,
     pub metrics: Arc<Metrics>,
     pub signing_key: Option<SigningKey>,
+    pub(super) executions: ExecutionLocks,
 }
 
 impl Context {
@@ -34,7 +36,8 @@ impl Context {
     ) -> Self {
         let queue = Arc::new(Queue::default());
         let cache = Arc::new(Cache::new(queue.clone(), scope.selector.is_some()));
-        Self { events: Events::start(cluster.clone()), cluster, google, cache, queue, metrics, signing_key }
+        let (events, executions) = (Events::start(cluster.clone()), ExecutionLocks::default());
+        Self { events, cluster, google, cache, queue, metrics, signing_key, executions }
     }
 }
 
@@ -50,6 +53,11 @@ pub(super) struct Pass<'a> {
 impl Pass<'_> {
     pub fn wake_at(&mut self, at: Timestamp) {
         self.due_at = Some(self.due_at.map_or(at, |earlier| earlier.min(at)));
+    }
+
+    pub fn namespace(&self) -> Namespace {
+        let Context { cluster, cache, .. } = self.context;
+        Namespace { cluster: cluster.clone(), cache: cache.clone(), observation: self.object.key.clone() }
     }
 
     /// Starts a read of Google, which wakes the object when it ends.

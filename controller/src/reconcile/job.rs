@@ -20,7 +20,7 @@ use runwitness_core::{
 };
 use runwitness_crds::{
     BundleStatus, ExecutionObservationStatus, ExecutionState, Kind, MigrationJobIntentSpec,
-    MigrationJobIntentStatus as Status, ParityMode, RunLedger,
+    MigrationJobIntentStatus as Status, ParityMode, RunsStatus,
 };
 
 use super::{
@@ -137,9 +137,12 @@ async fn render_and_compare(
         status: &before.common,
         stored: stored.as_ref(),
     };
-    let ledger = open_ledger(pass, &release, before.bundles.bundle.is_none(), status);
+    let stored_runs = open_ledger(pass, &release, before.bundles.bundle.is_none(), status);
     let (earlier_bundles, cluster) = (runs::earlier_bundles(status), pass.context.cluster.clone());
-    let check = job_check::Question { release, mode, ledger, earlier_bundles, cluster };
+    let current_bundle = digest.to_string();
+    let oldest_bundle = earlier_bundles.last().map_or(&current_bundle, |(digest, _)| digest).clone();
+    let account = runs::Account { stored: stored_runs, current_bundle, oldest_bundle };
+    let check = job_check::Question { release, mode, account, earlier_bundles, cluster };
     let Poll::Known(latest) = Periodic::poll(periodic, pass, question, |reader| check.ask(reader)) else {
         return Ok(Outcome::Postpone);
     };
@@ -154,7 +157,7 @@ async fn render_and_compare(
 }
 
 /// A new intent's ledger begins when it was made, and any other's now, since its earlier bundles are not known.
-fn open_ledger(pass: &Pass<'_>, release: &JobSet, is_new: bool, status: &mut Status) -> RunLedger {
+fn open_ledger(pass: &Pass<'_>, release: &JobSet, is_new: bool, status: &mut Status) -> RunsStatus {
     // The API server gives whole seconds.
     let created = pass.object.created_at.map(|time| units::after(time, Duration::from_secs(1)));
     let (place, name) = release.first_job_name();

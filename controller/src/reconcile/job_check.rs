@@ -2,23 +2,25 @@
 
 use runwitness_core::{
     Consequence,
-    google::{recording::Recording, request::Request},
+    Diagnostic::{ClusterUnavailable, NoJobs, NoSuchJob},
+    Problem,
+    google::recording::{Recording, concluded},
     job::{
         format,
         job_set::JobSet,
         parity::{self, Mode, Parity},
-        runs::{Accounted, Accounting, Tally},
+        runs::{Account, Accounted, Accounting, Bundles},
     },
     status::schedule::Checked,
+    witness::history::LiveJob,
 };
-use runwitness_crds::RunLedger;
 
 use crate::{cluster::Cluster, google::Reader};
 
 pub struct Question {
     pub release: JobSet,
     pub mode: Mode,
-    pub ledger: RunLedger,
+    pub account: Account,
     /// The digest and the ConfigMap of each earlier bundle that a run may match.
     pub earlier_bundles: Vec<(String, String)>,
     pub cluster: Cluster,
@@ -41,25 +43,30 @@ impl Question {
         let check = |recording: &Recording| {
             let parity = parity::check_release(&self.release, self.mode, &reader.google.ignored, recording)?;
             let (place, name) = self.release.first_job_name();
-            let job = recording.reply(Request::job(place, name))?;
-            Ok((parity, job.as_ref().ok().and_then(|body| Tally::of_job(body))))
+            Ok((parity, concluded(LiveJob::read(place, name, recording))?.map(Box::new)))
         };
-        let (parity, tally) = reader.recorded(check).await;
-        let Some(tally) = tally else { return Check { parity, runs: None } };
-        let runs = match tally.without_list(&self.ledger) {
-            Some(accounted) => accounted.changes().map(Box::new),
-            None => self.account(tally, &reader).await.map(Box::new),
+        let (parity, job) = reader.recorded(check).await;
+        let runs = match job {
+            // A Job that was never seen has hidden no run.
+            Err(absent) if absent.diagnostic == NoSuchJob && self.account.stored.ledger.count.is_none() => None,
+            Err(problem) => Some(self.account.hindered(&problem)),
+            Ok(job) => match self.account.without_list(&job.tally) {
+                Some(accounted) => Some(accounted),
+                // It is boxed, since thousands of checks may wait at once, and few of them get this far.
+                None => Some(Box::pin(self.list(job, &reader)).await.unwrap_or_else(|it| self.account.hindered(&it))),
+            },
         };
-        Check { parity, runs }
+        Check { parity, runs: runs.and_then(Accounted::changes).map(Box::new) }
     }
 
-    async fn account(&self, tally: Tally, reader: &Reader) -> Option<Accounted> {
-        let (current, mut earlier) = (self.release.only_job()?, Vec::new());
+    async fn list(&self, job: Box<LiveJob>, reader: &Reader) -> Result<Accounted, Problem> {
+        let (current, mut earlier) = (self.release.only_job().ok_or(NoJobs)?, Vec::new());
         for (digest, config_map) in &self.earlier_bundles {
-            let files = self.cluster.files(&reader.namespace, config_map).await.ok()?;
+            let files = self.cluster.files(&reader.namespace, config_map).await.map_err(|_| ClusterUnavailable)?;
             earlier.extend(files.and_then(|files| format::open(&files, digest)?.only_job()));
         }
-        let mut accounting = Accounting::new(&self.ledger, tally, &current, &earlier, &reader.google.ignored);
-        reader.inquire(&mut Recording::default(), |recording| accounting.advance(recording)).await
+        let bundles = Bundles { current: &current, earlier: &earlier, ignored: &reader.google.ignored };
+        let mut accounting = Accounting::new(&self.account, *job, bundles);
+        Ok(reader.inquire(&mut Recording::default(), |recording| accounting.advance(recording)).await)
     }
 }

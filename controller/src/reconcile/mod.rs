@@ -6,6 +6,7 @@ mod discovery;
 mod job;
 mod job_check;
 mod observation;
+mod on_record;
 mod periodic;
 mod planned;
 mod preview;

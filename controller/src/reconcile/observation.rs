@@ -1,23 +1,23 @@
 //! `ExecutionObservation`: fetches what the lifecycle asks for, and keeps its read under way.
 
-use futures::future::try_join_all;
+use std::time::Duration;
+
 use jiff::Timestamp;
 use runwitness_cloudrun::Purpose;
 use runwitness_core::{
-    Diagnostic::Replaced,
+    Diagnostic::{ReceiptNotStored, Replaced},
     Problem,
     base::{names::Digest, units},
     bundle::retention,
     google::reply::ReadError,
     observation::{
         Observation,
-        discovery::Quest,
+        discovery::Wanted,
         lifecycle::{self, Action, Basis, Facts, Fetched, LiveIntent, Polling, Then},
-        record::{self, Record},
+        record,
         status as observation_status,
         status::Ended,
     },
-    proof::receipt::Statement,
     status::{Gate, Report},
     witness::execution::Reading,
 };
@@ -26,7 +26,7 @@ use runwitness_crds::{
     MigrationJobIntentStatus, PreviousVerdict,
 };
 
-use super::{Outcome, Pass, Reconcile, discovery::Discovery, receipts::LastReceipt};
+use super::{Outcome, Pass, Reconcile, discovery::Discovery, on_record::unlisted, receipts::LastReceipt};
 use crate::{
     cluster::{ApiError, Cluster, Key, Namespaced},
     google::{Limits, TimedReading},
@@ -64,16 +64,18 @@ impl Reconcile for ExecutionObservationSpec {
             requested_at: object.requested_at.as_deref(),
             stored: &stored,
             now: pass.now,
+            // The API server gives whole seconds.
+            unchanged_since: object.edited_at.map_or(pass.now, |time| units::after(time, Duration::from_secs(1)).min(pass.now)),
             cached_intent: cached_intent.as_ref().map(|intent| intent.status()),
             intent_revision: cached_intent.as_ref().and_then(|intent| intent.source_revision()),
             ignored: &context.google.ignored,
             live_intent: Fetched::NotAsked,
-            others: other_observations(&self, pass, &intent),
             is_pinned_bundle_cached: is_pinned_bundle_cached(pass, &intent, &stored),
             bundle: Fetched::NotAsked,
-            receipts: None,
+            record: None,
             found: found.as_ref(),
         };
+        let mut lock = None;
         let (mut report, then, finish) = loop {
             match lifecycle::advance(&facts, &mut memory.polling) {
                 Action::FetchIntent => {
@@ -87,16 +89,17 @@ impl Reconcile for ExecutionObservationSpec {
                 Action::FetchBundle(name) => {
                     facts.bundle = context.cluster.files(&intent.namespace, &name).await?.into()
                 }
-                Action::FetchReceipts(execution) => {
-                    facts.receipts = Some(
-                        receipts_about(
-                            &context.cluster,
-                            &intent.namespace,
-                            &execution,
-                            &self.source_revision,
-                        )
-                        .await?,
-                    )
+                Action::FetchRecord(execution) => {
+                    lock = Some(context.executions.lock(&intent.namespace, execution.short()).await);
+                    let (selector, name) = (record::of_execution(&execution), format!("/executions/{}", execution.short()));
+                    match pass.namespace().on_record(&selector, &name).await {
+                        Ok(record) => facts.record = Some(record),
+                        Err(error) if error.is_refusal() => {
+                            let report = observation_status::without_receipts(status, &self, &unlisted(error), pass.now);
+                            return Ok(Outcome::WriteAndRetry(report));
+                        }
+                        Err(error) => return Err(error),
+                    }
                 }
                 Action::Write { status: decided, report, then, finish } => {
                     *status = *decided;
@@ -113,16 +116,19 @@ impl Reconcile for ExecutionObservationSpec {
                 Ok(digest) => observation_status::list_receipt(status, &digest, self.receipts_kept),
                 Err(error) if error.is_refusal() => {
                     *status = stored.clone();
-                    return Ok(Outcome::WriteAndRetry(observation_status::without_receipt(
-                        status, &self, pass.now,
-                    )));
+                    let report = observation_status::without_receipts(status, &self, &ReceiptNotStored.into(), pass.now);
+                    return Ok(Outcome::WriteAndRetry(report));
                 }
                 Err(error) => return Err(error),
             }
         }
 
-        let quest = Quest::of(&self, status, facts.cached_intent.as_ref());
-        memory.discovery.pursue(pass, quest, Observation::validate(&self).ok()).await?;
+        drop(lock);
+
+        let cached_intent = facts.cached_intent.as_ref();
+        let asked = Wanted::of(&self, status, cached_intent)
+            .and_then(|wanted| Some((wanted, Observation::validate(&self).ok()?, cached_intent?)));
+        memory.discovery.pursue(pass, asked, status).await?;
         if report.gate == Gate::Waiting
             && let Some(obstacle) = memory.discovery.obstacle()
         {
@@ -226,27 +232,6 @@ async fn intent_and_profile(cluster: &Cluster, key: &Key) -> Result<Option<LiveI
     let status: MigrationJobIntentStatus = intent.status();
     let is_current = cluster.has_current_status(&intent, &status.common, &status.bundles.inputs).await?;
     Ok(Some(LiveIntent { status, is_current: Some(is_current) }))
-}
-
-async fn receipts_about(
-    cluster: &Cluster,
-    namespace: &str,
-    execution: &str,
-    revision: &str,
-) -> Result<Vec<Statement>, ApiError> {
-    let selectors = [record::of_execution(execution), record::of_job_at_revision(execution, revision)];
-    let lists =
-        try_join_all(selectors.iter().map(|selector| cluster.list_receipts(Some(namespace), selector)))
-            .await?;
-    Ok(lists.into_iter().flatten().filter_map(|(_, text)| Some(Record::read(text).ok()?.statement)).collect())
-}
-
-fn other_observations(spec: &ExecutionObservationSpec, pass: &Pass<'_>, intent: &Key) -> Vec<Status> {
-    if Observation::allows_reuse(spec) {
-        return Vec::new();
-    }
-    let all = pass.context.cache.referrers(intent, Kind::ExecutionObservation);
-    all.iter().filter(|other| other.key != pass.object.key).map(|other| other.status()).collect()
 }
 
 /// The audit record and the metrics of a finish.

@@ -14,6 +14,32 @@ use crate::{
     },
 };
 
+/// What an execution's or a revision's image is to a declared one.
+pub enum Shown {
+    Itself,
+    /// Cloud Run shows a multi-platform image as its linux/amd64 child.
+    Child,
+    Other,
+    /// A tag of the same repository. Whatever it names now, it does not say what ran.
+    Tag,
+    /// Another digest of the same repository, and the registry could not say whether that is the child.
+    Unread(ReadError),
+}
+
+/// The one answer to "is this the image?".
+pub fn compare_shown(declared: &ImageRef, shown: &ImageRef, place: &Place, recording: &Recording) -> Result<Shown, NotRead> {
+    Ok(match shown.digest() {
+        _ if declared.repository != shown.repository => Shown::Other,
+        None => Shown::Tag,
+        Some(_) if declared == shown => Shown::Itself,
+        Some(digest) => match manifest(declared, place, recording)? {
+            Ok(index) if lists_child(index, digest) => Shown::Child,
+            Ok(_) => Shown::Other,
+            Err(error) => Shown::Unread(error),
+        },
+    })
+}
+
 /// Whether `shown` is another digest of the same repository, which an index could explain.
 pub fn could_be_child(declared: &ImageRef, shown: &ImageRef) -> bool {
     let are_pinned = declared.digest().is_some() && shown.digest().is_some();

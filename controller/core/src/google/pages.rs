@@ -1,7 +1,8 @@
 //! A cursor over one of Cloud Run's lists, which come newest first. A page is judged and dropped.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 
+use jiff::Timestamp;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
@@ -34,6 +35,8 @@ pub struct Cursor {
     token: Option<String>,
     pages: usize,
     recent_uids: VecDeque<String>,
+    /// The items that the caller had before the first page.
+    given_uids: HashSet<String>,
 }
 
 impl Cursor {
@@ -44,6 +47,7 @@ impl Cursor {
             token: Some(String::new()),
             pages: 0,
             recent_uids: VecDeque::new(),
+            given_uids: HashSet::new(),
         }
     }
 
@@ -55,12 +59,12 @@ impl Cursor {
     /// A revision is smaller than an execution, and all of them are needed.
     pub fn revisions(place: &Place, service: &str) -> Self {
         let list = Request::v2(place, &format!("services/{service}/revisions"), "revisions", LIST_REVISIONS);
-        Self { page_size: 4 * PAGE_SIZE, ..Self::new(list) }
+        Self::new(list).with_large_pages()
     }
 
     /// The executions of every Job of the region.
     pub fn all_executions(place: &Place) -> Self {
-        Self { page_size: 4 * PAGE_SIZE, ..Self::executions(place, "-") }
+        Self::executions(place, "-").with_large_pages()
     }
 
     pub fn jobs(place: &Place) -> Self {
@@ -69,6 +73,11 @@ impl Cursor {
 
     pub fn services(place: &Place) -> Self {
         Self::new(Request::v2(place, "services", "services", LIST_SERVICES))
+    }
+
+    /// For a caller that goes through most of a long list.
+    pub fn with_large_pages(self) -> Self {
+        Self { page_size: 4 * PAGE_SIZE, ..self }
     }
 
     /// For a caller that wants only the first item.
@@ -124,7 +133,7 @@ impl Cursor {
     }
 
     fn is_new(&mut self, uid: &str) -> bool {
-        if !uid.is_empty() && self.recent_uids.iter().any(|seen| seen == uid) {
+        if !uid.is_empty() && (self.given_uids.contains(uid) || self.recent_uids.iter().any(|seen| seen == uid)) {
             return false;
         }
         self.recent_uids.push_front(uid.to_owned());
@@ -137,13 +146,35 @@ impl Cursor {
 pub struct Listing {
     cursor: Cursor,
     page: VecDeque<Value>,
-    /// How many items have been left behind.
-    pub passed: usize,
+    /// How far back the items reach that were given at the start.
+    given_back_to: Timestamp,
 }
 
 impl Listing {
     pub fn new(cursor: Cursor) -> Self {
-        Self { cursor, page: VecDeque::new(), passed: 0 }
+        Self { cursor, page: VecDeque::new(), given_back_to: Timestamp::MAX }
+    }
+
+    /// Begins with items that another list gave: all that were created after `back_to`. The list itself is read
+    /// only if more are asked for.
+    pub fn beginning_with(mut cursor: Cursor, items: Vec<Value>, back_to: Timestamp) -> Self {
+        cursor.given_uids = items.iter().map(|item| text_of(&item["uid"]).to_owned()).collect();
+        Self { cursor, page: items.into(), given_back_to: back_to }
+    }
+
+    /// The read that the next item takes, unless it is at hand.
+    pub fn next_request(&self) -> Option<Request> {
+        if self.page.is_empty() { self.cursor.request() } else { None }
+    }
+
+    /// The present item, if it takes no read.
+    pub fn at_hand(&self) -> Option<&Value> {
+        self.page.front()
+    }
+
+    /// Once the items at hand are passed, no item that was created after this time is still to come.
+    pub fn complete_back_to(&self) -> Timestamp {
+        if self.cursor.token.is_none() { Timestamp::MIN } else { self.given_back_to }
     }
 
     /// The present item, or `None` at the end. It stays the present one until `pass`.
@@ -157,6 +188,6 @@ impl Listing {
     }
 
     pub fn pass(&mut self) {
-        self.passed += usize::from(self.page.pop_front().is_some());
+        self.page.pop_front();
     }
 }

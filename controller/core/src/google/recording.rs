@@ -2,7 +2,7 @@
 //!
 //! A decision that lacks a reply says which reads it needs. Its caller makes them, and runs it again.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
@@ -68,13 +68,7 @@ impl Recording {
 
     /// Asks for several replies at once, where asking in turn would cost a round trip for each.
     pub fn require_all(&self, requests: impl IntoIterator<Item = Request>) -> Result<(), NotRead> {
-        let mut lacking = Vec::new();
-        for request in requests {
-            if !self.replies.contains_key(&request) && !lacking.contains(&request) {
-                lacking.push(request);
-            }
-        }
-        if lacking.is_empty() { Ok(()) } else { Err(NotRead(lacking)) }
+        NotRead::of_all(requests.into_iter().map(|request| self.reply(request))).map(drop)
     }
 
     /// The error of a read that has been made.
@@ -97,15 +91,23 @@ impl Recording {
 }
 
 impl NotRead {
-    /// The reads of several decisions that go on side by side.
-    pub fn of_all(steps: impl IntoIterator<Item = Result<(), Self>>) -> Result<(), Self> {
-        let mut all = Vec::new();
-        for request in steps.into_iter().filter_map(Result::err).flat_map(|Self(requests)| requests) {
-            if !all.contains(&request) {
-                all.push(request);
+    /// The results of several decisions that go on side by side, or else the reads that they all need.
+    pub fn of_all<T>(steps: impl IntoIterator<Item = Result<T, Self>>) -> Result<Vec<T>, Self> {
+        let (mut results, mut needed, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+        for step in steps {
+            match step {
+                Ok(result) => results.push(result),
+                Err(Self(requests)) => needed.extend(requests.into_iter().filter(|it| seen.insert(it.clone()))),
             }
         }
-        if all.is_empty() { Ok(()) } else { Err(Self(all)) }
+        if needed.is_empty() { Ok(results) } else { Err(Self(needed)) }
+    }
+
+    pub fn of_both<A, B>(first: Result<A, Self>, second: Result<B, Self>) -> Result<(A, B), Self> {
+        match (first, second) {
+            (Ok(first), Ok(second)) => Ok((first, second)),
+            (first, second) => Err(Self::of_all([first.map(drop), second.map(drop)]).err().unwrap_or_default()),
+        }
     }
 }
 

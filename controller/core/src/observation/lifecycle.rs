@@ -11,10 +11,10 @@ use runwitness_crds::{
 };
 
 use super::{
-    Observation, default_timeout,
+    Observation,
     discovery::Found,
     proof::{offered_bundle, superseding_bundle, unrendered_intent},
-    reuse,
+    reuse::OnRecord,
     status::{self, Pin, Prompts, Stage},
 };
 use crate::{
@@ -29,12 +29,11 @@ use crate::{
     job::format,
     proof::{EvidenceSource, receipt::Statement},
     source::{
-        asked::Asked,
         expectation::{Expectation, Reviewed, ReviewedKind},
         wanted_job::WantedJob,
     },
     status::{Gate, RENDERED, Report, is_requested},
-    witness::execution::{Next, Progress, Reading, Reuse, Step, Target, Verdict},
+    witness::{execution::{Next, Progress, Reading, Reuse, Step, Target, Verdict}, history::run_limit_of},
 };
 
 pub const FASTEST_POLL: Duration = Duration::from_secs(1);
@@ -46,18 +45,18 @@ pub struct Facts<'a> {
     pub requested_at: Option<&'a str>,
     pub stored: &'a Status,
     pub now: Timestamp,
+    /// The spec has been as it is since this time, or for longer.
+    pub unchanged_since: Timestamp,
     /// The intent's status as the cache has it, which may be stale.
     pub cached_intent: Option<MigrationJobIntentStatus>,
     /// The revision in that intent's spec.
     pub intent_revision: Option<String>,
     pub live_intent: Fetched<LiveIntent>,
-    /// The statuses of the intent's other observations.
-    pub others: Vec<Status>,
     /// Whether the cache has the pinned bundle's ConfigMap. It misses one that only lost its labels too.
     pub is_pinned_bundle_cached: bool,
     pub bundle: Fetched<Files>,
-    /// The receipts of the execution and of the revision, once they were asked for.
-    pub receipts: Option<Vec<Statement>>,
+    /// What is on record about the execution, once that was asked for.
+    pub record: Option<OnRecord>,
     /// What a search for the execution has found.
     pub found: Option<&'a Found>,
     /// For the receipt to record.
@@ -91,8 +90,8 @@ pub enum Action {
     FetchIntentAndProfile,
     /// Fill in `bundle` from the ConfigMap of this name, and ask again.
     FetchBundle(String),
-    /// Fill in `receipts` with those of this execution, and ask again.
-    FetchReceipts(ExecutionName),
+    /// Fill in `record` for this execution, and ask again. Nobody else may take it until the write is made.
+    FetchRecord(ExecutionName),
     Write {
         status: Box<Status>,
         report: Report,
@@ -184,6 +183,10 @@ fn observe(facts: &Facts<'_>, polling: &mut Option<Polling>) -> Action {
         is_requested: is_requested(common, facts.requested_at),
     };
     let mut status = status::resume(facts.stored, facts.spec, prompts, facts.now);
+    let is_proven = Stage::of(&status) == Stage::Finished && status.state == Some(ExecutionState::Succeeded);
+    if Observation::discovers(facts.spec) && !is_proven {
+        status.revision_set_at.get_or_insert_with(|| facts.unchanged_since.to_string());
+    }
     // Only a hint comes from the cache, which may be behind the bundle that was pinned.
     let may_be_outdated = facts
         .cached_intent
@@ -196,9 +199,8 @@ fn observe(facts: &Facts<'_>, polling: &mut Option<Polling>) -> Action {
     if let Some(found) =
         facts.found.filter(|found| found.is_for(facts.spec, &status, facts.cached_intent.as_ref()))
     {
-        let Some(receipts) = &facts.receipts else { return Action::FetchReceipts(found.execution.clone()) };
-        let reuse =
-            reuse::on_record(&found.execution, &facts.spec.source_revision, &status, &facts.others, receipts);
+        let Some(record) = &facts.record else { return Action::FetchRecord(found.execution.clone()) };
+        let reuse = record.reuse(&found.execution, &facts.spec.source_revision, &status);
         if reuse != Reuse::Certain || Observation::allows_reuse(facts.spec) {
             status = status::about_another(&status, &found.execution);
         }
@@ -287,7 +289,7 @@ impl Bound<'_> {
         };
 
         let timeout =
-            self.observation.timing.timeout.unwrap_or_else(|| default_timeout(&target.expected.job));
+            self.observation.timing.timeout.unwrap_or_else(|| run_limit_of(&target.expected.job.job));
         // A status holds whole seconds. Rounding up keeps the budget from being short.
         let pin = Pin { bundle, deadline: units::next_whole_second(units::after(self.facts.now, timeout)) };
         let report = status::pin(&mut status, &pin, &target);
@@ -314,7 +316,11 @@ impl Bound<'_> {
         status.execution_uid.clone_from(&polling.progress.uid);
         status.reuse_allowed = Observation::allows_reuse(self.facts.spec);
         // Another observation may have taken the execution since this one was pinned.
-        let is_taken = verdict.state() == ExecutionState::Succeeded && self.reuse(&status) == Reuse::Certain;
+        let is_taken = match (verdict.state(), self.reuse(&status)) {
+            (ExecutionState::Succeeded, Err(fetch)) => return fetch,
+            (ExecutionState::Succeeded, Ok(reuse)) => reuse == Reuse::Certain,
+            _ => false,
+        };
         let verdict =
             &if is_taken { verdict.clone().overruled(ExecutionReused.into()) } else { verdict.clone() };
         let follows_newest = self.facts.spec.bundle_digest.is_none();
@@ -364,12 +370,10 @@ impl Bound<'_> {
             Fetched::Absent => None,
             Fetched::Found(files) => format::open(files, digest).and_then(|release| release.only_job()),
         };
-        if self.facts.receipts.is_none() && !Observation::allows_reuse(self.facts.spec) {
-            return Err(Action::FetchReceipts(self.execution.clone()));
-        }
+        let reuse = self.reuse(status)?;
         let reviewed = Reviewed::new(ReviewedKind::Bundle, digest);
         let target = match job {
-            Some(job) => self.target_for(job, reviewed.clone(), status),
+            Some(job) => self.target_for(job, reviewed.clone(), reuse),
             None if self.will_be_restored(digest) => {
                 return Err(wait(status.clone(), WaitingForBundle, Then::TryAgainLater));
             }
@@ -390,31 +394,20 @@ impl Bound<'_> {
         })
     }
 
-    fn target_for(&self, job: WantedJob, reviewed: Reviewed, status: &Status) -> Result<Target, Problem> {
-        let mut expected = Expectation::of_declared(job, reviewed, &Asked::default())?;
-        expected.rules = self.observation.rules();
+    fn target_for(&self, job: WantedJob, reviewed: Reviewed, reuse: Reuse) -> Result<Target, Problem> {
+        let mut expected = Expectation::of_bundle(job, reviewed, self.observation.rules());
         expected.rules.ignored_fields = self.facts.ignored.paths();
         let mut target = Target::new(expected, self.execution.clone())?;
-        target.reuse = self.reuse(status);
+        target.reuse = reuse;
         Ok(target)
     }
 
-    fn reuse(&self, status: &Status) -> Reuse {
+    fn reuse(&self, status: &Status) -> Result<Reuse, Action> {
         if Observation::allows_reuse(self.facts.spec) {
-            return Reuse::Harmless;
+            return Ok(Reuse::Harmless);
         }
-        let receipts = self.facts.receipts.as_deref().unwrap_or_default();
-        match reuse::on_record(
-            self.execution,
-            &self.observation.source_revision,
-            status,
-            &self.facts.others,
-            receipts,
-        ) {
-            // Nobody chose this execution, so nobody has seen what came after it.
-            Reuse::Harmless if self.observation.execution.is_none() => Reuse::FailureMayFollow,
-            reuse => reuse,
-        }
+        let record = self.facts.record.as_ref().ok_or_else(|| Action::FetchRecord(self.execution.clone()))?;
+        Ok(record.reuse(self.execution, &self.observation.source_revision, status))
     }
 
     /// An intent's current bundle is restored when it is lost, so it is worth waiting for.

@@ -9,4 +9,4 @@ pub mod reuse;
 pub mod status;
 pub mod waiting;
 
-pub use request::{Observation, Timing, default_timeout};
+pub use request::{Observation, Timing};

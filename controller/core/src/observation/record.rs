@@ -51,9 +51,8 @@ pub fn of_observation(name: &str) -> String {
     format!("{OBSERVATION_LABEL}={}", label_value(name))
 }
 
-/// Only those of this execution's Job, since one commit may release hundreds.
-pub fn of_job_at_revision(execution: &str, revision: &str) -> String {
-    format!("{JOB_LABEL}={},{REVISION_LABEL}={}", job_label(execution), label_value(revision))
+pub fn of_job(job: &str) -> String {
+    format!("{JOB_LABEL}={}", job_label(job))
 }
 
 pub fn name_of(observation: &str, digest: &Digest) -> String {

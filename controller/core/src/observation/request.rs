@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use runwitness_crds::{
     EvidencePolicy, ExecutionObservationSpec, ExecutionObservationStatus, ObservationRules, ReusePolicy,
 };
@@ -11,7 +12,7 @@ use crate::{
     Diagnostic::*,
     Problems,
     base::{diagnostic::Findings, names::*, units, validate},
-    source::{rules::Rules, wanted_job::WantedJob},
+    source::rules::Rules,
 };
 
 /// A validated `ExecutionObservation`.
@@ -25,6 +26,7 @@ pub struct Observation {
     pub timing: Timing,
     pub evidence: EvidencePolicy,
     pub started_by: Vec<String>,
+    pub not_before: Option<Timestamp>,
     /// As it is written.
     pub reuse: Option<ReusePolicy>,
     pub await_creation: bool,
@@ -58,6 +60,9 @@ impl Observation {
         );
         let execution = Self::effective_execution(spec).and_then(ExecutionName::parse);
         found.expect_within(spec.receipts_kept, 0..=1000, InvalidRequest, "receiptsKept");
+        let written = spec.rules.as_ref().and_then(|rules| rules.not_before.as_deref());
+        let not_before = written.and_then(units::timestamp);
+        found.expect(not_before.is_some() || written.is_none(), InvalidRequest, "rules.notBefore", "a time such as 2026-10-24T15:04:05Z");
         let timing = found.absorb(Timing::parse(spec.timeout.as_deref(), &spec.poll_interval));
         found.finish(|| {
             Some(Self {
@@ -68,6 +73,7 @@ impl Observation {
                 timing: timing?,
                 evidence: spec.evidence,
                 started_by: spec.rules.iter().flat_map(|rules| rules.started_by.clone()).collect(),
+                not_before,
                 reuse: spec.rules.as_ref().and_then(|rules| rules.reuse),
                 await_creation: spec.await_creation,
             })
@@ -81,6 +87,7 @@ impl Observation {
     /// Adds this observation's rules to those that apply already.
     pub fn add_rules_to(&self, rules: &mut Rules) {
         rules.allow_only_starters(&self.started_by);
+        rules.not_before = rules.not_before.max(self.not_before);
         if self.evidence == EvidencePolicy::Strict {
             rules.evidence = EvidencePolicy::Strict;
         }
@@ -130,7 +137,7 @@ impl Observation {
         ];
         // A verdict must not outlive a new rule. A rule that is not written adds nothing, so that no stored
         // verdict is lost when a default changes. `status.reuseAllowed` covers the removal of `reuse: Allow`.
-        let ObservationRules { reuse, started_by } = spec.rules.clone().unwrap_or_default();
+        let ObservationRules { reuse, started_by, not_before } = spec.rules.clone().unwrap_or_default();
         let reuse = reuse.unwrap_or(ReusePolicy::Allow);
         if reuse == ReusePolicy::Forbid || !started_by.is_empty() {
             subject.push(json!([reuse, started_by]));
@@ -138,6 +145,7 @@ impl Observation {
         if Self::discovers(spec) {
             subject.push("discover".into());
         }
+        subject.extend(not_before.map(|time| json!({"notBefore": time})));
         Digest::of(json!(subject).to_string().as_bytes())
     }
 }
@@ -164,7 +172,3 @@ impl Timing {
     }
 }
 
-/// The longest that the tasks may take, and a margin for start-up.
-pub fn default_timeout(job: &WantedJob) -> Duration {
-    job.longest_run().saturating_add(Duration::from_secs(15 * 60))
-}

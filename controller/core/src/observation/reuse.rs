@@ -1,4 +1,4 @@
-//! What the observations of an intent have on record against one execution.
+//! One run proves one commit of a Job, whichever intent or observation asks. The first to take it keeps it.
 
 use jiff::Timestamp;
 use runwitness_crds::{ExecutionObservationStatus, ExecutionState};
@@ -11,13 +11,32 @@ use crate::{
     witness::execution::Reuse,
 };
 
+/// What a namespace has on record about some executions.
+#[derive(Clone, Default)]
+pub struct OnRecord {
+    pub receipts: Vec<Statement>,
+    /// The statuses of the other observations. They add what has no verdict yet.
+    pub others: Vec<ExecutionObservationStatus>,
+}
+
 /// One execution that an observation has, or had, for one revision.
-struct Taken<'a> {
-    execution: &'a str,
-    revision: &'a str,
-    state: Option<ExecutionState>,
+pub(super) struct Taken<'a> {
+    pub execution: &'a str,
+    pub revision: &'a str,
+    pub state: Option<ExecutionState>,
     /// It is still being read, or was replaced while it was.
-    has_no_verdict: bool,
+    pub has_no_verdict: bool,
+}
+
+impl Taken<'_> {
+    pub fn has_succeeded(&self) -> bool {
+        self.state == Some(ExecutionState::Succeeded)
+    }
+}
+
+/// A name may give the project by its id or by its number.
+pub(super) fn without_project(execution: &str) -> &str {
+    execution.splitn(3, '/').last().unwrap_or_default()
 }
 
 fn taken_by(status: &ExecutionObservationStatus) -> impl Iterator<Item = Taken<'_>> {
@@ -47,44 +66,29 @@ fn taken_in(receipt: &Statement) -> Taken<'_> {
     }
 }
 
-/// `receipts` are those of the execution and of the revision. The statuses add what has no verdict yet: `own` is
-/// the observation's, and `others` are those of the intent's other observations.
-///
-/// Each observation stores its pin before it reads, and asks here again before it finishes. So of two that race
-/// for one execution, at least one sees the other.
-pub fn on_record(
-    execution: &ExecutionName,
-    revision: &str,
-    own: &ExecutionObservationStatus,
-    others: &[ExecutionObservationStatus],
-    receipts: &[Statement],
-) -> Reuse {
-    // A name may give the project by its id or by its number.
-    let is_it = |taken: &&Taken<'_>| taken.execution.split('/').skip(2).eq(execution.split('/').skip(2));
-    let has_succeeded = |taken: &Taken<'_>| taken.state == Some(ExecutionState::Succeeded);
-    let is_of_job = |taken: &Taken<'_>| {
-        taken.execution.split('/').skip(2).take(4).eq(execution.split('/').skip(2).take(4))
-    };
-    let recorded = receipts.iter().map(taken_in).filter(is_of_job);
-    let all: Vec<_> = others.iter().chain([own]).flat_map(taken_by).chain(recorded).collect();
-    let mut its_own = all.iter().filter(is_it);
-    if its_own
-        .clone()
-        .any(|taken| taken.revision != revision && (has_succeeded(taken) || taken.has_no_verdict))
-    {
-        return Reuse::Certain;
+impl OnRecord {
+    /// `own` is the status of the observation that asks.
+    ///
+    /// Once that has pinned its execution, another that is still reading has come second, and does not count. If
+    /// two pin it at the same moment, the first to store a receipt keeps it.
+    pub(super) fn taken<'a>(&'a self, own: &'a ExecutionObservationStatus) -> impl Iterator<Item = Taken<'a>> {
+        let is_pinned = matches!(Stage::of(own), Stage::Pinned(_));
+        let of_others = self.others.iter().flat_map(taken_by).filter(move |taken| !(is_pinned && taken.has_no_verdict));
+        of_others.chain(taken_by(own)).chain(self.receipts.iter().map(taken_in))
     }
-    // Another execution of this release may have failed, and only Google's list says which came later. Another
-    // release's failure does not count, or a revert could not be proven.
-    let may_failure_follow =
-        all.iter().any(|taken| taken.revision == revision && !is_it(&taken) && !has_succeeded(taken));
-    // Verdicts from before there were receipts are on record only in the status, which keeps ten.
-    match own.previous.get(PREVIOUS_VERDICTS_KEPT - 1) {
-        Some(oldest) if own.receipts.len() < PREVIOUS_VERDICTS_KEPT && !its_own.any(has_succeeded) => {
-            let time = units::timestamp(&oldest.finished_at).unwrap_or(Timestamp::MAX);
-            Reuse::UnknownBefore { time, may_failure_follow }
+
+    pub fn reuse(&self, execution: &ExecutionName, revision: &str, own: &ExecutionObservationStatus) -> Reuse {
+        let is_it = |taken: &Taken<'_>| without_project(taken.execution) == without_project(execution);
+        let takings: Vec<_> = self.taken(own).filter(is_it).collect();
+        if takings.iter().any(|taken| taken.revision != revision && (taken.has_succeeded() || taken.has_no_verdict)) {
+            return Reuse::Certain;
         }
-        _ if may_failure_follow => Reuse::FailureMayFollow,
-        _ => Reuse::Harmless,
+        // Verdicts from before there were receipts are on record only in the status, which keeps ten.
+        match own.previous.get(PREVIOUS_VERDICTS_KEPT - 1) {
+            Some(oldest) if own.receipts.len() < PREVIOUS_VERDICTS_KEPT && !takings.iter().any(Taken::has_succeeded) => {
+                Reuse::UnknownBefore(units::timestamp(&oldest.finished_at).unwrap_or(Timestamp::MAX))
+            }
+            _ => Reuse::Harmless,
+        }
     }
 }

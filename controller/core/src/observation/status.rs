@@ -88,6 +88,9 @@ pub(super) fn resume(
         status.source_revision = Some(observation.source_revision.to_string());
         status.execution_resource_name = observation.execution.map(|name| name.to_string());
     }
+    if status.source_revision == stored.source_revision {
+        status.revision_set_at.clone_from(&stored.revision_set_at);
+    }
     let is_displaced = status.execution_resource_name != stored.execution_resource_name
         || (status.source_revision != stored.source_revision && stored.deadline.is_some());
     let ended = match Stage::of(stored) {
@@ -103,6 +106,7 @@ pub(super) fn reopened(status: &Status) -> Status {
     Status {
         subject_digest: status.subject_digest.clone(),
         source_revision: status.source_revision.clone(),
+        revision_set_at: status.revision_set_at.clone(),
         execution_resource_name: status.execution_resource_name.clone(),
         execution_uid: status.execution_uid.clone(),
         previous: history(finished_verdict(status), status),
@@ -204,12 +208,12 @@ pub fn list_receipt(status: &mut Status, digest: &Digest, most: i64) {
     status.receipts.truncate(usize::try_from(most).unwrap_or(usize::MAX));
 }
 
-/// What a stored status shows in place of a verdict whose receipt was refused.
-pub fn without_receipt(status: &mut Status, spec: &ExecutionObservationSpec, now: Timestamp) -> Report {
+/// What a stored status shows in place of a verdict, while receipts cannot be listed or written.
+pub fn without_receipts(status: &mut Status, spec: &ExecutionObservationSpec, why: &Problem, now: Timestamp) -> Report {
     let receipts = std::mem::take(&mut status.receipts);
     *status =
         Status { receipts, ..resume(status, spec, Prompts { is_edited: true, is_requested: true }, now) };
-    blocked(status, Gate::Waiting, &ReceiptNotStored.into()).provisional()
+    blocked(status, Gate::Waiting, why).provisional()
 }
 
 /// An observation whose spec cannot be used. A verdict that it has reached is kept.
@@ -231,7 +235,7 @@ pub(super) fn pin(status: &mut Status, pin: &Pin, target: &Target) -> Report {
 /// Writes a verdict into the status.
 pub(super) fn record(status: &mut Status, verdict: &Verdict, next: Next, now: Timestamp) -> Report {
     let before = status.clone();
-    let note = Note::from(&verdict.problem);
+    let note = Note::from(&if next == Next::Finished { verdict.problem.clone() } else { verdict.while_waiting() });
     status.state = Some(verdict.state());
     status.configuration_matched = Some(verdict.configuration_matched);
     status.mismatched_fields = verdict.mismatched_fields().to_vec();

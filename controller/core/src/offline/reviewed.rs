@@ -9,7 +9,7 @@ use crate::{
     Diagnostic::*,
     Problem, Problems,
     base::{
-        names::{Digest, ExecutionName},
+        names::{Digest, ExecutionName, ResourceName},
         suggest::nearest,
     },
     bundle::Files,
@@ -19,8 +19,8 @@ use crate::{
     source::{
         asked::Asked,
         expectation::{Expectation, Reviewed, ReviewedKind},
+        images::{GivenImage, images_for},
         job_file::KeptJob,
-        rules::Rules,
         wanted_job::WantedJob,
     },
 };
@@ -47,18 +47,27 @@ pub struct Following {
     pub timeout: Option<Duration>,
     pub poll_interval: Option<Duration>,
     pub await_creation: bool,
-    executions: Vec<ExecutionName>,
+    /// Each with the Job of its observation's intent.
+    executions: Vec<(ResourceName, ExecutionName)>,
 }
 
 impl Following {
-    /// The execution that an observation names, if one does.
-    pub fn execution(&self) -> Option<ExecutionName> {
-        self.executions.first().cloned()
+    /// Joins what the observations of another Job say.
+    pub fn add(&mut self, other: Self) {
+        self.timeout = self.timeout.max(other.timeout);
+        self.poll_interval = self.poll_interval.max(other.poll_interval);
+        self.await_creation |= other.await_creation;
+        self.executions.extend(other.executions);
     }
 
-    /// Refuses another execution than the one that an observation names.
-    pub fn require_execution(&self, execution: &ExecutionName) -> Result<(), Problem> {
-        if self.executions.iter().all(|named| named.short() == execution.short()) {
+    /// The execution that an observation of this Job names, if one does.
+    pub fn execution_of(&self, job: &ResourceName) -> Option<ExecutionName> {
+        self.executions.iter().find(|(own, _)| own == job).map(|(_, execution)| execution.clone())
+    }
+
+    /// Refuses another execution than the one that an observation of this Job names.
+    pub fn require_execution(&self, job: &ResourceName, execution: &ExecutionName) -> Result<(), Problem> {
+        if self.executions.iter().all(|(own, named)| own != job || named.short() == execution.short()) {
             return Ok(());
         }
         Err(InvalidOption.at("--execution: the observation's executionResourceName is another"))
@@ -73,6 +82,8 @@ pub enum Jobs {
     Declared,
     /// The same, and every Job of a job file too.
     All,
+    /// The same, as the migrations of a release. Each takes those of the given images that it has a container for.
+    OfRelease,
 }
 
 impl ReviewedJobs {
@@ -82,13 +93,24 @@ impl ReviewedJobs {
         Ok(Self::Bundle(release, digest))
     }
 
+    /// Whether `--job` with this name chooses one of them.
+    pub fn has_job(&self, name: &str) -> bool {
+        let is_named = |job: WantedJob| *job.id == *name || *job.name == *name;
+        match self {
+            Self::Bundle(jobs, _) => jobs.jobs().into_iter().any(is_named),
+            Self::Manifests(manifests) => manifests.intents.iter().filter_map(|it| manifests.job_of(it).ok()).any(is_named),
+            Self::File(bytes) => KeptJob::is_in(bytes, name),
+        }
+    }
+
     pub fn resolve(&self, asked: &Asked, count: Jobs, ignored: &IgnoredFields) -> Result<Resolved, Problems> {
         let mut resolved =
             Resolved { expectations: Vec::new(), following: Following::default(), notes: Vec::new() };
         let mut asked = asked.clone();
         asked.rules.ignored_fields = ignored.paths();
         // A variable that was set for another command must not leave Jobs unchecked.
-        let checks_all = count == Jobs::All || (count == Jobs::Declared && !matches!(self, Self::File(_)));
+        let takes_whole_file = matches!(count, Jobs::All | Jobs::OfRelease);
+        let checks_all = takes_whole_file || (count == Jobs::Declared && !matches!(self, Self::File(_)));
         if checks_all && asked.variables.gave("job") {
             asked.job = None;
             resolved
@@ -103,15 +125,17 @@ impl ReviewedJobs {
                 }
             }
             Self::Manifests(manifests) => resolved.add_manifests(manifests, &asked, count)?,
-            Self::File(bytes) if count == Jobs::All => {
+            Self::File(bytes) if takes_whole_file => {
                 for kept in KeptJob::read_all(bytes, &asked, ignored)? {
-                    resolved.add_kept(&kept, bytes, &asked)?;
+                    let images = images_for(&kept.job().template.template.containers, &asked.images);
+                    resolved.add_kept(&kept, bytes, &Asked { images, ..asked.clone() })?;
                 }
             }
             Self::File(bytes) => resolved.add_kept(&KeptJob::read(bytes, &asked, ignored)?, bytes, &asked)?,
         }
         let containers = || resolved.expectations.iter().flat_map(|expected| expected.job.containers());
-        if !asked.images.iter().all(|given| containers().any(|container| given.is_for(container))) {
+        let is_used = |given: &GivenImage| containers().any(|container| given.is_for(container));
+        if count != Jobs::OfRelease && !asked.images.iter().all(is_used) {
             return Err(asked.refuse("image", "what was reviewed has no such image").into());
         }
         Ok(resolved)
@@ -137,8 +161,9 @@ impl Resolved {
             let digest = joint.clone().map_or_else(own, Ok)?;
             let mut expected =
                 Expectation::of_declared(job, Reviewed::new(ReviewedKind::Intent, &digest), asked)?;
-            if count == Jobs::One {
-                self.heed(&manifests.observations_of(intent), &own()?, &mut expected.rules, asked)?;
+            let observations = manifests.observations_of(intent);
+            if matches!(count, Jobs::One | Jobs::OfRelease) && !observations.is_empty() {
+                self.heed(&observations, &own()?, &mut expected, asked)?;
             }
             self.expectations.push(expected);
         }
@@ -150,7 +175,7 @@ impl Resolved {
         &mut self,
         observations: &[&Observation],
         bundle: &Digest,
-        rules: &mut Rules,
+        Expectation { job, rules, .. }: &mut Expectation,
         asked: &Asked,
     ) -> Result<(), Problem> {
         for observation in observations {
@@ -166,10 +191,10 @@ impl Resolved {
             following.timeout = following.timeout.max(observation.timing.timeout);
             following.poll_interval = following.poll_interval.max(Some(observation.timing.poll_interval));
             following.await_creation |= observation.await_creation;
-            following.executions.extend(observation.execution.clone());
+            following.executions.extend(observation.execution.clone().map(|named| (job.name.clone(), named)));
         }
         let all_allow = observations.iter().all(|observation| observation.reuse == Some(ReusePolicy::Allow));
-        if asked.reuse.is_none() && all_allow && !observations.is_empty() {
+        if asked.reuse.is_none() && all_allow {
             rules.reuse = ReusePolicy::Allow;
         }
         Ok(())

@@ -2,30 +2,42 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde::{Deserialize, Deserializer, Serialize, de::Error};
+use serde_json::{Value, json};
 
 use crate::{
     Diagnostic::Succeeded,
     Problem,
-    base::{
-        image::{ImageRef, in_one_spelling},
-        json::text_of,
-    },
-    source::expectation::Reviewed,
+    base::json::text_of,
+    source::{expectation::Reviewed, release::ClaimOn, rules::Rules},
+    witness::claims::{Basis, Proviso},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ClaimKind {
-    /// An execution of this Job ran this image and succeeded.
+    /// The Job ran this image, as declared, and succeeded. No later run puts that in doubt.
     Ran,
-    /// That execution, or each serving revision, has what was reviewed.
+    /// What ran, or what serves, is what was reviewed.
     Configuration,
-    /// Revisions with this image have the service's traffic.
+    /// The newest revision with this image has the traffic.
     Serving,
-    /// Those revisions were created after the migration had succeeded.
+    /// The resource has this image, and is ready to use it.
+    Deployed,
+    /// This image had no traffic before its migration had succeeded.
     Order,
+}
+
+impl From<ClaimOn> for ClaimKind {
+    fn from(claim: ClaimOn) -> Self {
+        match claim {
+            ClaimOn::Ran(_) => Self::Ran,
+            ClaimOn::JobConfiguration(_) | ClaimOn::ServiceConfiguration(_) => Self::Configuration,
+            ClaimOn::Serving(_) => Self::Serving,
+            ClaimOn::Deployed(_) => Self::Deployed,
+            ClaimOn::Order(_) => Self::Order,
+        }
+    }
 }
 
 impl fmt::Display for ClaimKind {
@@ -65,41 +77,14 @@ pub struct Claim {
     pub diagnostic_code: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fields: Vec<String>,
-    /// What ran, or what serves.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub images: Vec<ClaimedImage>,
-    /// The share of the traffic that those images have.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub percent: Option<u32>,
+    #[serde(flatten)]
+    pub basis: Basis,
     /// What the configuration was compared with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reviewed: Option<Reviewed>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ClaimedImage {
-    /// As it was declared or given, by its digest.
-    pub image: String,
-    /// What Google shows in its place, if it is a multi-platform image.
+    /// What its Job or service was held to. Only `ran`, `serving` and `deployed` have them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub child: Option<String>,
-}
-
-impl ClaimedImage {
-    pub fn new(image: &str) -> Self {
-        Self { image: image.to_owned(), child: None }
-    }
-
-    /// `shown` is known to be the image, or its child.
-    pub fn shown_as(image: &str, shown: &str) -> Self {
-        let child = ImageRef::parse(shown).filter(|shown| Some(shown) != ImageRef::parse(image).as_ref());
-        Self { image: image.to_owned(), child: child.map(|child| child.to_string()) }
-    }
-
-    pub fn is(&self, wanted: &str) -> bool {
-        let wanted = in_one_spelling(wanted);
-        self.child.iter().chain([&self.image]).any(|own| in_one_spelling(own) == wanted)
-    }
+    pub rules: Option<Rules>,
 }
 
 impl Claim {
@@ -110,9 +95,9 @@ impl Claim {
             outcome,
             diagnostic_code: None,
             fields: Vec::new(),
-            images: Vec::new(),
-            percent: None,
+            basis: Basis::default(),
             reviewed: None,
+            rules: None,
         }
     }
 
@@ -121,4 +106,16 @@ impl Claim {
         let code = problem.diagnostic.code().to_owned();
         Self { diagnostic_code: Some(code), ..Self::new(claim, resource, Outcome::of(problem)) }
     }
+
+    /// Whether it is an `order` that holds only because its service did not change in this release.
+    pub(super) fn leaves_its_service_out(&self) -> bool {
+        self.basis.revisions.is_empty() && self.basis.rests_on.contains(&Proviso::NotBefore)
+    }
+}
+
+/// A later version may write claims of other kinds. They are left out, and so never count.
+pub(super) fn known_claims<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Claim>, D::Error> {
+    let is_of_later_version = |claim: &Value| claim["claim"].is_string() && ClaimKind::deserialize(&claim["claim"]).is_err();
+    let all = Vec::<Value>::deserialize(deserializer)?;
+    all.iter().filter(|claim| !is_of_later_version(claim)).map(|claim| Claim::deserialize(claim).map_err(Error::custom)).collect()
 }

@@ -1,12 +1,16 @@
 //! What counts as proven. Every gate makes claims, or reads them back, and asks the one policy.
 
 mod claim;
+mod demand;
 mod policy;
 pub mod receipt;
 mod release;
 mod testimony;
+mod verified;
 
-pub use claim::{Claim, ClaimKind, ClaimedImage, Outcome};
-pub use policy::{About, Decision, Demand, Policy};
+pub use claim::{Claim, ClaimKind, Outcome};
+pub use demand::{About, Demand};
+pub use policy::{Decision, Policy};
 pub use release::Judged;
 pub use testimony::{EvidenceSource, Testimony};
+pub use verified::Verified;

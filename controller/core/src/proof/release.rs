@@ -3,23 +3,27 @@
 use runwitness_crds::{EvidencePolicy, ExecutionState};
 
 use super::{
-    About, Claim, ClaimKind, ClaimedImage, Decision, Demand, EvidenceSource, Outcome, Policy, Testimony,
+    claim::{Claim, ClaimKind, Outcome},
+    demand::{About, Demand},
+    policy::{Decision, Policy},
+    testimony::{EvidenceSource, Testimony},
 };
 use crate::{
     Consequence,
     Diagnostic::*,
-    base::names::Image,
     source::{
         images::GivenImage,
-        release::{ExpectedRelease, ExpectedService},
-        rules::Rules,
+        release::{ClaimOn, Migration, Release, ReleasedService},
     },
-    witness::release::{Finding, Findings, ServiceFindings, Standing},
+    witness::{
+        claims::{Conclusion, Finding},
+        look::Findings,
+    },
 };
 
 /// What a look at a release comes to.
 pub struct Judged<'a> {
-    pub release: &'a ExpectedRelease,
+    pub release: &'a Release,
     pub findings: &'a Findings,
     /// Each claim, with the finding that it was made from.
     pub claims: Vec<(Claim, &'a Finding)>,
@@ -27,38 +31,12 @@ pub struct Judged<'a> {
 }
 
 impl<'a> Judged<'a> {
-    pub fn of(release: &'a ExpectedRelease, findings: &'a Findings) -> Self {
-        let mut claims = Vec::new();
-        if let Some((expected, found)) = release.migration.as_ref().zip(findings.migration.as_ref()) {
-            let job = release.place.resource(&format!("jobs/{}", expected.job));
-            let reviewed = expected.reviewed.as_ref().map(|expected| expected.reviewed.clone());
-            claims.push((claim(ClaimKind::Ran, &job, &found.ran), &found.ran));
-            claims.push((
-                Claim { reviewed, ..claim(ClaimKind::Configuration, &job, &found.configuration) },
-                &found.configuration,
-            ));
-        }
-        for (expected, ServiceFindings { traffic, order }) in release.services.iter().zip(&findings.services)
-        {
-            let service = expected.id.full_name();
-            let reviewed = expected.reviewed.as_ref().map(|source| source.reviewed().clone());
-            claims.push((
-                Claim {
-                    percent: Some(traffic.percent),
-                    ..claim(ClaimKind::Serving, &service, &traffic.serving)
-                },
-                &traffic.serving,
-            ));
-            claims.push((
-                Claim { reviewed, ..claim(ClaimKind::Configuration, &service, &traffic.configuration) },
-                &traffic.configuration,
-            ));
-            claims.push((claim(ClaimKind::Order, &service, order), order));
-        }
-        let mut judged = Self { release, findings, claims, decision: Decision::Unknown(Vec::new()) };
+    pub fn of(release: &'a Release, findings: &'a Findings) -> Self {
+        let claims = findings.claims.iter().map(|(on, finding)| (claim_of(release, *on, finding), finding));
+        let mut judged = Self { release, findings, claims: claims.collect(), decision: Decision::Unknown(Vec::new()) };
         // A release has no verdict apart from its claims, so they alone decide.
         let testimony = Testimony { state: Some(ExecutionState::Succeeded), ..judged.testimony() };
-        if let Some(policy) = policy(release) {
+        if let Some(policy) = Policy::of_all(demands_of(release).into_iter().filter_map(|(_, demand)| demand)) {
             judged.decision = policy.decide(&[testimony]);
         }
         judged
@@ -80,88 +58,110 @@ impl<'a> Judged<'a> {
     }
 
     pub(super) fn testimony(&self) -> Testimony {
-        let ExpectedRelease { migration, source_revision, environment, rules, .. } = self.release;
-        let run = self.findings.migration.as_ref().and_then(|found| found.execution.as_ref());
+        let Release { migrations, source_revision, environment, .. } = self.release;
+        let name_of = |migration: &Migration| match &migration.reviewed {
+            Some(expected) => expected.job.id.to_string(),
+            None => migration.job.to_string(),
+        };
         Testimony {
             claims: self.claims.iter().map(|(claim, _)| claim.clone()).collect(),
             state: Some(self.state()),
             source: Some(EvidenceSource::Live),
             source_revision: source_revision.as_ref().map(ToString::to_string),
             environment: environment.as_ref().map(ToString::to_string),
-            migration: migration.as_ref().map(|it| {
-                it.reviewed.as_ref().map_or(it.job.to_string(), |expected| expected.job.id.to_string())
-            }),
+            migration: if let [only] = &migrations[..] { Some(name_of(only)) } else { None },
             evidence: Some(EvidencePolicy::Standard),
-            started_by: run.and_then(|run| run.facts.started_by.clone()),
-            was_reuse_allowed: false,
-            overridden_fields: rules.overridden_fields.clone(),
+            made_at: None,
         }
     }
 }
 
-fn claim(kind: ClaimKind, resource: &str, finding: &Finding) -> Claim {
-    let mut claim = match &finding.standing {
-        Standing::Holds => Claim::new(kind, resource, Outcome::Proven),
-        Standing::NotAsked => Claim::new(kind, resource, Outcome::NotChecked),
-        Standing::Blocked(problem) => Claim::hindered(kind, resource, problem),
-        Standing::Awaited(problem, _) | Standing::Undecided(problem) => {
-            Claim { outcome: Outcome::Unknown, ..Claim::hindered(kind, resource, problem) }
-        }
+fn claim_of(release: &Release, on: ClaimOn, finding: &Finding) -> Claim {
+    let (kind, resource) = (ClaimKind::from(on), release.resource_of(on));
+    let mut claim = match &finding.conclusion {
+        Conclusion::Proven => Claim::new(kind, &resource, Outcome::Proven),
+        Conclusion::NotAsked => Claim::new(kind, &resource, Outcome::NotChecked),
+        Conclusion::Blocked(problem) => Claim::hindered(kind, &resource, problem),
+        Conclusion::InDoubt(problem)
+        | Conclusion::Underway(problem, _)
+        | Conclusion::Unanswered(problem)
+        | Conclusion::HeldBack(problem) => Claim { outcome: Outcome::Unknown, ..Claim::hindered(kind, &resource, problem) },
     };
-    // The details of other problems are names and numbers, and not paths.
-    if let Standing::Blocked(problem) = &finding.standing
-        && matches!(
-            problem.diagnostic,
-            ConfigurationMismatch
-                | OtherImage
-                | RunOverridden
-                | JobChangedSince
-                | ServesOtherConfiguration
-                | UnclassifiedField
-        )
-    {
-        claim.fields.clone_from(&problem.fields);
+    if let Some(problem) = finding.own_problem() {
+        claim.fields = match problem.diagnostic {
+            ConfigurationMismatch | OtherImage | RunOverridden | JobChangedSince | ServesOtherConfiguration | UnclassifiedField => problem.fields.clone(),
+            // The run's name comes first.
+            DifferentRunFollows => problem.fields.iter().skip(1).cloned().collect(),
+            // The details of other problems are names and numbers, and not paths.
+            _ => Vec::new(),
+        };
     }
-    claim.images = finding.images.iter().map(|it| ClaimedImage::shown_as(&it.image, &it.shown)).collect();
+    claim.basis = finding.basis.clone();
+    match on {
+        ClaimOn::Ran(at) => claim.rules = Some(release.migrations[at].recorded_rules()),
+        ClaimOn::JobConfiguration(at) => {
+            claim.reviewed = release.migrations[at].reviewed.as_ref().map(|expected| expected.reviewed.clone());
+        }
+        ClaimOn::Serving(at) => {
+            claim.rules = Some(release.services[at].recorded_rules());
+            claim.basis.percent.get_or_insert(0);
+        }
+        ClaimOn::Deployed(at) => claim.rules = Some(release.services[at].recorded_rules()),
+        ClaimOn::ServiceConfiguration(at) => {
+            claim.reviewed = release.services[at].reviewed.as_ref().map(|source| source.reviewed().clone());
+        }
+        ClaimOn::Order(_) => {}
+    }
     claim
 }
 
-fn policy(release: &ExpectedRelease) -> Option<Policy> {
-    let job = release.migration.as_ref().map(|migration| {
-        let mut demand = migration
-            .reviewed
-            .as_ref()
-            .map_or_else(|| Demand::ran(&release.place, &migration.job), Demand::of_expectation);
-        // The claim `configuration` covers the other images of a file.
-        demand.images.clear();
-        demand.one_of_images = GivenImage::texts(&migration.images);
-        demand
-    });
-    let job_name = release.migration.as_ref().map(|migration| &*migration.job);
-    let services =
-        release.services.iter().map(|service| Demand::of_service(service, job_name, &release.rules));
-    Some(Policy::of_all(job.into_iter().chain(services))?.with_each_of(&release.images))
+/// Each claim of a release, and what is demanded of it, unless it is not asked for. `prove` and `verify-receipt`
+/// both take their demands from here.
+pub fn demands_of(release: &Release) -> Vec<(ClaimOn, Option<Demand>)> {
+    let of_job = |at: usize| of_migration(release, &release.migrations[at]);
+    let of_service = |at: usize| of_service(release, &release.services[at]);
+    let demand = |claim| match claim {
+        ClaimOn::Ran(at) => without_configuration(of_job(at)),
+        ClaimOn::JobConfiguration(at) => of_job(at),
+        ClaimOn::Serving(at) | ClaimOn::Deployed(at) => without_configuration(of_service(at)),
+        ClaimOn::ServiceConfiguration(at) => of_service(at),
+        ClaimOn::Order(at) => Demand { after: (0..release.migrations.len()).map(of_job).collect(), ..of_service(at) },
+    };
+    let claims = release.claims().into_iter();
+    claims.map(|claim| (claim, release.why_not_asked(claim).is_none().then(|| demand(claim)))).collect()
 }
 
-impl Demand {
-    /// `job` is the release's migration, in the same place. An image that still has a tag says nothing.
-    pub fn of_service(service: &ExpectedService, job: Option<&str>, rules: &Rules) -> Self {
-        let mut demand = Self::serving(&service.id.place, &service.id.name);
-        demand.one_of_images = GivenImage::texts(&service.images);
-        demand.one_of_images.retain(|image| Image::parse(image).is_some());
-        demand.percent = Some(rules.least_percent());
-        demand.accepts_overrides = !rules.overridden_fields.is_empty();
-        if let Some(source) = &service.reviewed {
-            demand.further_claims.push(ClaimKind::Configuration);
-            demand.reviewed.push(source.reviewed().digest.clone());
-        }
-        if !rules.any_order
-            && let Some(job) = job
-        {
-            demand.further_claims.push(ClaimKind::Order);
-            demand.after =
-                Some(About::Resource { place: service.id.place.clone(), path: format!("jobs/{job}") });
-        }
-        demand
+fn without_configuration(demand: Demand) -> Demand {
+    Demand { asks_configuration: false, ..demand }
+}
+
+fn of_release(release: &Release, images: &[GivenImage], demand: Demand) -> Demand {
+    Demand {
+        images: GivenImage::texts(images),
+        source_revision: release.source_revision.as_ref().map(ToString::to_string),
+        environment: release.environment.as_ref().map(ToString::to_string),
+        ..demand
     }
+}
+
+fn of_migration(release: &Release, migration: &Migration) -> Demand {
+    let mut demand = of_release(release, &migration.images, Demand::ran(&migration.place, &migration.job));
+    demand.asks_configuration = migration.reviewed.is_some();
+    demand.reviewed.extend(migration.reviewed.iter().map(|expected| expected.reviewed.digest.clone()));
+    demand.execution.clone_from(&migration.execution);
+    demand.rules = Some(migration.recorded_rules());
+    demand
+}
+
+fn of_service(release: &Release, service: &ReleasedService) -> Demand {
+    let about = About::Resource { place: service.id.place.clone(), path: format!("services/{}", service.id.name) };
+    let kind = if service.is_before_traffic { ClaimKind::Deployed } else { ClaimKind::Serving };
+    let mut demand = of_release(release, &service.images, Demand::new(about, kind));
+    demand.asks_configuration = service.reviewed.is_some();
+    demand.reviewed.extend(service.reviewed.iter().map(|source| source.reviewed().digest.clone()));
+    demand.percent = (!service.is_before_traffic).then(|| service.least_percent());
+    demand.revisions = service.revisions.iter().map(ToString::to_string).collect();
+    demand.rules = Some(service.recorded_rules());
+    demand.overridden_elsewhere = release.migrations.iter().flat_map(|it| it.recorded_rules().overridden_fields).collect();
+    demand
 }

@@ -1,13 +1,21 @@
 //! Claims that were made together, and the circumstances. A verdict, a status and a receipt each give one.
 
-use runwitness_crds::{EvidencePolicy, ExecutionObservationStatus, ExecutionState, ReusePolicy};
+use jiff::Timestamp;
+use runwitness_crds::{EvidencePolicy, ExecutionObservationStatus, ExecutionState, RunFacts, template::Container};
 use serde::{Deserialize, Serialize};
 
-use super::claim::{Claim, ClaimKind, ClaimedImage, Outcome};
+use super::claim::{Claim, ClaimKind, Outcome};
 use crate::{
     base::names::ExecutionName,
-    source::expectation::{Expectation, Reviewed, ReviewedKind},
-    witness::execution::{Target, Verdict},
+    source::{
+        expectation::{Expectation, Reviewed, ReviewedKind},
+        images::is_sidecar,
+        rules::Rules,
+    },
+    witness::{
+        claims::{Basis, ClaimedImage, ClaimedRun},
+        execution::{Target, Verdict},
+    },
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,10 +39,8 @@ pub struct Testimony {
     /// What `requires` calls the migration: the observation's name, or else the logical id.
     pub migration: Option<String>,
     pub evidence: Option<EvidencePolicy>,
-    pub started_by: Option<String>,
-    pub was_reuse_allowed: bool,
-    /// The paths that were allowed to differ from what was reviewed.
-    pub overridden_fields: Vec<String>,
+    /// When the claims were made.
+    pub made_at: Option<Timestamp>,
 }
 
 impl Testimony {
@@ -48,8 +54,11 @@ impl Testimony {
             if !hides_images {
                 // The containers matched, so they are in the same order.
                 let pairs = job.containers().iter().zip(&verdict.shown_images);
-                ran.images =
-                    pairs.map(|(declared, shown)| ClaimedImage::shown_as(&declared.image, shown)).collect();
+                let claimed = |(declared, shown): (&Container, &String)| ClaimedImage {
+                    sidecar: is_sidecar(declared, job.containers()),
+                    ..ClaimedImage::shown_as(&declared.image, shown)
+                };
+                ran.basis.images = pairs.map(claimed).collect();
             }
         }
         let mut configuration = Claim::hindered(ClaimKind::Configuration, &resource, problem);
@@ -61,7 +70,7 @@ impl Testimony {
             configuration.outcome = Outcome::Unknown;
         }
         configuration.reviewed = Some(reviewed.clone());
-        Self {
+        let mut testimony = Self {
             claims: vec![ran, configuration],
             state: Some(verdict.state()),
             source: Some(source),
@@ -69,9 +78,23 @@ impl Testimony {
             environment: environment.as_ref().map(ToString::to_string),
             migration: Some(job.id.to_string()),
             evidence: Some(rules.evidence),
-            started_by: verdict.run.as_ref().and_then(|run| run.started_by.clone()),
-            was_reuse_allowed: rules.reuse == ReusePolicy::Allow,
-            overridden_fields: rules.overridden_fields.clone(),
+            made_at: None,
+        };
+        let facts = verdict.run.as_deref().cloned().unwrap_or_default();
+        testimony.complete_claims(Some(&target.expected.recorded_rules()), &target.execution, &facts);
+        testimony
+    }
+
+    /// A receipt of one execution, and one of version 0.2, gives its rules and its execution once, beside its claims.
+    pub(super) fn complete_claims(&mut self, rules: Option<&Rules>, execution: &str, facts: &RunFacts) {
+        for claim in &mut self.claims {
+            if claim.rules.is_none() && matches!(claim.claim, ClaimKind::Ran | ClaimKind::Serving) {
+                claim.rules = rules.cloned();
+            }
+            if claim.claim == ClaimKind::Ran && claim.basis.executions.is_empty() && !execution.is_empty() {
+                let RunFacts { created_at, completed_at, started_by, .. } = facts.clone();
+                claim.basis.executions.push(ClaimedRun { name: execution.to_owned(), created_at, completed_at, started_by });
+            }
         }
     }
 
@@ -87,7 +110,6 @@ impl Testimony {
             state,
             source: Some(EvidenceSource::Live),
             source_revision: status.source_revision.clone(),
-            was_reuse_allowed: status.reuse_allowed,
             ..Self::default()
         }
     }
@@ -110,7 +132,7 @@ pub(super) fn claims_of_record(
     let configuration = if has_matched { Outcome::Proven } else { Outcome::Unknown };
     let images = images.iter().map(|image| ClaimedImage::new(image)).collect();
     vec![
-        Claim { images, ..Claim::new(ClaimKind::Ran, job, ran) },
+        Claim { basis: Basis { images, ..Basis::default() }, ..Claim::new(ClaimKind::Ran, job, ran) },
         Claim { reviewed, ..Claim::new(ClaimKind::Configuration, job, configuration) },
     ]
 }

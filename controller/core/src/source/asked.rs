@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, fmt::Display};
 
 use runwitness_crds::ReusePolicy;
 
-use super::{images::GivenImage, overrides::Overrides, rules::Rules};
+use super::{images::GivenImage, overrides::{AllowedOverrides, Overrides}, rules::Rules};
 use crate::{
     Diagnostic::{InvalidJobFile, InvalidOption},
     Problem,
@@ -47,10 +47,9 @@ pub struct Asked {
     pub region: Option<Region>,
     pub number: Option<Number>,
     pub images: Vec<GivenImage>,
-    /// The Job's images, where they are not the release's.
-    pub job_images: Vec<GivenImage>,
     pub services: Vec<ResourceName>,
     pub overrides: Overrides,
+    pub allowed: AllowedOverrides,
     /// gcloud's own settings, which count only where nothing else says.
     pub default_project: Option<ProjectId>,
     pub default_region: Option<Region>,
@@ -63,12 +62,6 @@ pub struct Asked {
 }
 
 impl Asked {
-    /// The same, with the Job's own images in place of the release's, if it has any.
-    pub fn of_the_job(&self) -> Self {
-        let images = if self.job_images.is_empty() { &self.images } else { &self.job_images };
-        Self { images: images.clone(), ..self.clone() }
-    }
-
     /// Refuses the value of a flag, or of its variable.
     pub fn refuse(&self, flag: &str, why: &str) -> Problem {
         InvalidOption.at(format!("{}: {why}", self.variables.name(flag)))

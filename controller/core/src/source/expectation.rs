@@ -8,6 +8,7 @@ use super::{
     images::{ResolvedTag, pin_all, replace_images},
     job_file::KeptJob,
     kept_file::Form,
+    overrides::{AllowedOverrides, Overrides},
     rules::Rules,
     wanted_job::{ENVIRONMENT_LABEL, WantedJob},
 };
@@ -57,8 +58,10 @@ impl Reviewed {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Expectation {
-    /// The place, the name, the images and the configuration.
+    /// The place, the name, the images and the configuration, with no override.
     pub job: WantedJob,
+    pub overrides: Overrides,
+    pub allowed: AllowedOverrides,
     pub reviewed: Reviewed,
     pub source_revision: Option<SourceRevision>,
     pub environment: Option<Environment>,
@@ -68,6 +71,20 @@ pub struct Expectation {
 }
 
 impl Expectation {
+    /// A Job of a bundle, with no command line beside it.
+    pub fn of_bundle(job: WantedJob, reviewed: Reviewed, rules: Rules) -> Self {
+        Self {
+            source_revision: job.source_revision().and_then(SourceRevision::parse),
+            environment: job.provenance.get(ENVIRONMENT_LABEL).and_then(|label| Environment::parse(label)),
+            job,
+            overrides: Overrides::default(),
+            allowed: AllowedOverrides::default(),
+            reviewed,
+            rules,
+            hides_images: false,
+        }
+    }
+
     /// A Job of a bundle or of manifests. These say everything, so what is asked can only agree with them.
     pub fn of_declared(mut job: WantedJob, reviewed: Reviewed, asked: &Asked) -> Result<Self, Problem> {
         asked.agreed("project", &asked.project, Some(job.place.project.clone()))?;
@@ -98,24 +115,25 @@ impl Expectation {
         Ok(Self { hides_images, ..Self::new(wanted, reviewed, asked)? })
     }
 
-    fn new(mut job: WantedJob, reviewed: Reviewed, asked: &Asked) -> Result<Self, Problem> {
-        asked.overrides.apply(&mut job.job, &asked.images);
-        let own_revision = job.source_revision().and_then(SourceRevision::parse);
-        let own_environment =
-            job.provenance.get(ENVIRONMENT_LABEL).and_then(|label| Environment::parse(label));
+    fn new(job: WantedJob, reviewed: Reviewed, asked: &Asked) -> Result<Self, Problem> {
         // A label is in lowercase, and so is a service's stage.
         let environment =
             asked.environment.as_ref().and_then(|name| Environment::parse(&name.to_ascii_lowercase()));
         let mut rules = asked.rules.clone();
         rules.reuse = asked.reuse.unwrap_or_default();
+        let own = Self::of_bundle(job, reviewed, rules);
         Ok(Self {
-            source_revision: asked.agreed("source-revision", &asked.source_revision, own_revision)?,
-            environment: asked.agreed("environment", &environment, own_environment)?,
-            job,
-            reviewed,
-            rules,
-            hides_images: false,
+            source_revision: asked.agreed("source-revision", &asked.source_revision, own.source_revision.clone())?,
+            environment: asked.agreed("environment", &environment, own.environment.clone())?,
+            overrides: Overrides { images: asked.images.clone(), ..asked.overrides.clone() },
+            allowed: asked.allowed.clone(),
+            ..own
         })
+    }
+
+    /// Its rules and overrides, as a receipt records them.
+    pub fn recorded_rules(&self) -> Rules {
+        self.overrides.recorded_in(&self.allowed.recorded_in(&self.rules))
     }
 
     /// The same, with each tag replaced by its present digest.

@@ -6,7 +6,7 @@ use runwitness_crds::template::Container;
 
 use crate::{
     base::{
-        image::{ImageRef, repository_of},
+        image::{ImageRef, Version, repository_of},
         names::{Image, Place, ResourceName},
     },
     google::{
@@ -40,6 +40,11 @@ impl GivenImage {
 
     pub fn is_pinned(&self) -> bool {
         Image::parse(&self.image).is_some()
+    }
+
+    /// An image with no tag is `latest` too.
+    pub fn is_latest(&self) -> bool {
+        ImageRef::parse(&self.image).is_some_and(|image| image.version == Version::Tag("latest".into()))
     }
 
     /// Replaces each tag by its present digest. The registry is asked once for each.
@@ -135,4 +140,16 @@ pub fn pin_all(
         resolved.extend(pin(&mut container.image, &path, place, recording)?);
     }
     Ok(resolved)
+}
+
+/// Whether another container waits for this one, as a migration does for a database proxy.
+pub fn is_sidecar(container: &Container, all: &[Container]) -> bool {
+    all.iter().any(|other| other.depends_on.contains(&container.name))
+}
+
+/// Those of a release's images that a file's containers are for. If there is none, they stand for a placeholder.
+pub fn images_for(containers: &[Container], given: &[GivenImage]) -> Vec<GivenImage> {
+    let mut own = given.to_vec();
+    own.retain(|image| containers.iter().any(|container| image.is_for(container)));
+    if own.is_empty() { given.to_vec() } else { own }
 }

@@ -48,6 +48,10 @@ impl KeptJob {
         candidates.into_iter().map(|candidate| Self::of(candidate, given, ignored)).collect()
     }
 
+    pub fn is_in(bytes: &[u8], name: &str) -> bool {
+        candidates_in(bytes, Kind::Job).and_then(|candidates| choose(candidates, Some(name))).is_ok()
+    }
+
     fn of(mut candidate: Candidate, given: &Asked, ignored: &IgnoredFields) -> Result<Self, Problem> {
         let mut notes: Vec<_> = candidate.as_sent(Kind::Job)?.iter().map(note_of_idle).collect();
         let Candidate { mut document, unknown, sensitive, form, .. } = candidate;

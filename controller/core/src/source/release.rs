@@ -1,12 +1,14 @@
-//! What `prove` expects of a whole release. Every flag, variable and file goes into it, or is refused.
+//! A release: everything that ships together. It is a plain value, and the same wherever it came from.
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
 use runwitness_crds::template::Container;
 
 use super::{
-    asked::Asked,
     expectation::Expectation,
-    images::{GivenImage, ResolvedTag, pin_all, replace_images},
-    overrides::Overrides,
+    images::{GivenImage, ResolvedTag, pin_all},
+    overrides::{AllowedOverrides, Overrides},
     reviewed_service::ReviewedService,
     rules::Rules,
 };
@@ -14,239 +16,267 @@ use crate::{
     Diagnostic::InvalidOption,
     Problem,
     base::{
-        image::{ImageRef, Version, in_one_spelling},
+        diagnostic::child_path,
+        image::in_one_spelling,
         names::{Environment, ExecutionName, Place, ResourceName, SourceRevision},
     },
     google::{
-        recording::{Halt, Recording},
+        recording::{Halt, NotRead, Recording, concluded},
         service::ServiceId,
     },
 };
 
-/// It has a migration, a service, or both.
+/// It has a migration, a service, or both. Every migration must precede every service's traffic.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct ExpectedRelease {
-    pub place: Place,
-    pub migration: Option<ExpectedMigration>,
-    pub services: Vec<ExpectedService>,
-    /// Those that flags gave. Each must have run, or serve.
-    pub images: Vec<GivenImage>,
-    pub overrides: Overrides,
+pub struct Release {
+    pub migrations: Vec<Migration>,
+    pub services: Vec<ReleasedService>,
     pub source_revision: Option<SourceRevision>,
     pub environment: Option<Environment>,
-    pub rules: Rules,
 }
 
 #[derive(Clone, Debug)]
-pub struct ExpectedMigration {
+pub struct Migration {
+    pub place: Place,
     pub job: ResourceName,
-    /// A run must have one of these, and no other build of any.
+    /// A run must have them all.
     pub images: Vec<GivenImage>,
+    /// The only run that may be the migration.
     pub execution: Option<ExecutionName>,
+    pub overrides: Overrides,
+    pub allowed: AllowedOverrides,
+    pub rules: Rules,
     pub reviewed: Option<Expectation>,
 }
 
 #[derive(Clone, Debug)]
-pub struct ExpectedService {
+pub struct ReleasedService {
     pub id: ServiceId,
-    /// A revision must have one of these, and no other build of any.
+    /// A revision must have them all.
     pub images: Vec<GivenImage>,
+    /// The revisions that must serve. With none, it is the newest with the images.
+    pub revisions: Vec<ResourceName>,
+    /// The least share of the traffic, if that is not all of it.
+    pub percent: Option<u32>,
+    /// It need only be deployed, as before the shift of a blue/green release.
+    pub is_before_traffic: bool,
+    /// It may have had traffic before the migrations.
+    pub any_order: bool,
+    /// The earliest time for its revision, in a release that has no migration to tell it from the last.
+    pub not_before: Option<Timestamp>,
+    /// The values that stand in for those of its file.
+    pub variables: BTreeMap<String, String>,
+    /// The keys of Google's replies that this version does not know, and that the operator has accepted.
+    pub ignored_fields: Vec<String>,
     pub reviewed: Option<ReviewedService>,
 }
 
-impl ExpectedService {
-    /// The services that are asked for, each with what was reviewed of it. With none asked for, those that were reviewed.
-    pub fn resolve_all(
-        reviewed: Vec<ReviewedService>,
-        place: &Place,
-        asked: &Asked,
-    ) -> Result<Vec<Self>, Problem> {
-        let mut services: Vec<Self> = Vec::new();
-        for mut reviewed in reviewed {
-            let mut id = reviewed.id().clone();
-            if (&id.place.project, &id.place.region) != (&place.project, &place.region) {
-                return Err(InvalidOption.at("the files are about different projects or regions"));
-            }
-            if services.iter().any(|other| other.id.name == id.name) {
-                return Err(InvalidOption.at(format!("the files have the service {} twice", id.name)));
-            }
-            id.place.number = id.place.number.or_else(|| place.number.clone());
-            let images = match &mut reviewed {
-                ReviewedService::File(kept) => {
-                    let containers = &mut kept.template.containers;
-                    let own = images_for(containers, &asked.images);
-                    replace_images(containers, &own).map_err(|why| asked.refuse("image", why))?;
-                    given_or_declared(&asked.images, containers, kept.has_sensitive_values)?
-                }
-                ReviewedService::Intent(intended) if asked.images.is_empty() => vec![intended.image.clone()],
-                ReviewedService::Intent(_) => asked.images.clone(),
-            };
-            services.push(Self { id, images, reviewed: Some(reviewed) });
-        }
-        for name in &asked.services {
-            if services.iter().all(|service| service.id.name != *name) {
-                let id = ServiceId { place: place.clone(), name: name.clone() };
-                services.push(Self { id, images: asked.images.clone(), reviewed: None });
-            }
-        }
-        Ok(services)
-    }
+/// Why some members make no release. Each names the field at fault, which a command line turns into its flag.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Unfit {
+    NoMember,
+    /// A member has no image, so any build would pass.
+    NoImage,
+    /// A member's image is `latest`, and no time says when the release began. So last week's build would pass.
+    LatestWithoutNotBefore,
 }
 
-/// Those of a release's images that belong to these containers. If none does, they stand for a placeholder.
-pub fn images_for(containers: &[Container], given: &[GivenImage]) -> Vec<GivenImage> {
-    let mut own = given.to_vec();
-    own.retain(|image| containers.iter().any(|container| image.is_for(container)));
-    if own.is_empty() { given.to_vec() } else { own }
+/// One claim that a release makes, with the position of the migration or the service that it is about.
+///
+/// The judge, the policy and the report each match on this, so a new claim does not compile until all handle it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ClaimOn {
+    Ran(usize),
+    JobConfiguration(usize),
+    Serving(usize),
+    Deployed(usize),
+    ServiceConfiguration(usize),
+    Order(usize),
 }
 
-/// With no image given, a file's own are the release's.
-pub fn given_or_declared(
-    given: &[GivenImage],
-    containers: &[Container],
-    are_hidden: bool,
-) -> Result<Vec<GivenImage>, Problem> {
-    if !given.is_empty() {
-        return Ok(given.to_vec());
-    }
-    let declared: Option<_> =
-        containers.iter().map(|container| GivenImage::parse(&container.image)).collect();
-    match declared {
-        Some(declared) if !are_hidden => Ok(declared),
-        _ => {
-            Err(InvalidOption.at("--image is needed, since the file has a placeholder or a sensitive value"))
+impl Release {
+    pub fn new(migrations: Vec<Migration>, services: Vec<ReleasedService>) -> Result<Self, Unfit> {
+        let is_latest = |images: &[GivenImage]| images.iter().any(GivenImage::is_latest);
+        let is_dated = |migration: &Migration| migration.execution.is_some() || migration.rules.not_before.is_some();
+        let has_dated_migration = migrations.iter().any(is_dated);
+        if migrations.is_empty() && services.is_empty() {
+            return Err(Unfit::NoMember);
         }
-    }
-}
-
-impl ExpectedRelease {
-    pub(crate) fn new(
-        place: Place,
-        migration: Option<ExpectedMigration>,
-        services: Vec<ExpectedService>,
-        asked: &Asked,
-    ) -> Result<Self, Problem> {
-        let reviewed = migration.as_ref().and_then(|migration| migration.reviewed.as_ref());
-        let environment =
-            asked.environment.as_ref().and_then(|name| Environment::parse(&name.to_ascii_lowercase()));
-        let release = Self {
-            place,
-            images: [&asked.images[..], &asked.job_images].concat(),
-            overrides: asked.overrides.clone(),
-            source_revision: reviewed
-                .map_or_else(|| asked.source_revision.clone(), |it| it.source_revision.clone()),
-            environment: reviewed.map_or(environment, |it| it.environment.clone()),
-            rules: reviewed.map_or_else(|| asked.rules.clone(), |it| it.rules.clone()),
-            migration,
-            services,
-        };
-        release.check(asked).map(|()| release)
-    }
-
-    /// Refuses a release that could pass for another, and each flag that would have no effect.
-    fn check(&self, asked: &Asked) -> Result<(), Problem> {
-        if self.migration.is_none() && self.services.is_empty() {
-            return Err(InvalidOption.at("give --job, --service, or both"));
-        }
-        let job_images = self.migration.iter().map(|migration| &migration.images);
-        if job_images.chain(self.services.iter().map(|service| &service.images)).any(Vec::is_empty) {
-            return Err(InvalidOption.at("--image is needed, to say which release"));
-        }
-        if self.services.is_empty() && self.rules.percent.is_some() {
-            return Err(asked.refuse("percent", "it goes only with --service"));
-        }
-        if self.services.is_empty() && !asked.images.is_empty() && !asked.job_images.is_empty() {
-            return Err(asked.refuse("image", "the Job has --job-image, so give --service too"));
-        }
-        let Some(migration) = &self.migration else { return self.check_without_job(asked) };
-        let is_latest = |given: &GivenImage| {
-            ImageRef::parse(&given.image).is_some_and(|it| it.version == Version::Tag("latest".into()))
-        };
-        if migration.images.iter().any(is_latest)
-            && migration.execution.is_none()
-            && self.rules.not_before.is_none()
+        if migrations.iter().any(|it| is_latest(&it.images) && !is_dated(it))
+            || services.iter().any(|it| is_latest(&it.images) && it.not_before.is_none() && !has_dated_migration)
         {
-            return Err(InvalidOption.at(
-                "--image: with the tag latest, an old build would pass. Give the digest, or add --execution or --not-before",
-            ));
+            return Err(Unfit::LatestWithoutNotBefore);
         }
-        Ok(())
+        Ok(Self { migrations, services, source_revision: None, environment: None })
     }
 
-    fn check_without_job(&self, asked: &Asked) -> Result<(), Problem> {
-        let mut containers = Vec::new();
-        for service in &self.services {
-            if let Some(ReviewedService::File(kept)) = &service.reviewed {
-                containers.extend(&kept.template.containers);
-            }
-        }
-        for (flags, is_given) in [
-            ("--job-image", !asked.job_images.is_empty()),
-            ("--not-before", self.rules.not_before.is_some()),
-            ("--started-by", !self.rules.allows_starter("")),
-            (
-                "an override, but for a variable of the service file,",
-                !self.overrides.are_variables_of(&containers),
-            ),
-        ] {
-            if is_given {
-                return Err(InvalidOption.at(format!("{flags} goes only with --job")));
-            }
-        }
-        Ok(())
+    /// A receipt can be asked about a commit alone, but Cloud Run knows a release only by its images.
+    pub fn require_images(&self) -> Result<(), Unfit> {
+        if self.images_of_members().any(Vec::is_empty) { Err(Unfit::NoImage) } else { Ok(()) }
     }
 
-    pub fn asks_order(&self) -> bool {
-        self.migration.is_some() && !self.rules.any_order
+    /// Every claim, in the order in which it is reported.
+    pub fn claims(&self) -> Vec<ClaimOn> {
+        let mut claims = Vec::new();
+        for at in 0..self.migrations.len() {
+            claims.extend([ClaimOn::Ran(at), ClaimOn::JobConfiguration(at)]);
+        }
+        for (at, service) in self.services.iter().enumerate() {
+            let traffic = if service.is_before_traffic { ClaimOn::Deployed(at) } else { ClaimOn::Serving(at) };
+            claims.extend([traffic, ClaimOn::ServiceConfiguration(at), ClaimOn::Order(at)]);
+        }
+        claims
     }
 
-    /// The same, with each tag replaced by its present digest. It gives the tags that only a file has, too.
-    pub fn pinned(&self, recording: &Recording) -> Result<(Self, Vec<ResolvedTag>), Halt> {
-        let (mut pinned, mut resolved) = (self.clone(), Vec::new());
-        let Self { place, migration, services, images, .. } = &mut pinned;
-        let lists =
-            migration.iter_mut().map(|it| &mut it.images).chain(services.iter_mut().map(|it| &mut it.images));
-        GivenImage::pin_all(lists.chain([images]).flatten(), place, recording)?;
+    /// Why a claim is not checked, or `None` if it must be proven.
+    pub fn why_not_asked(&self, claim: ClaimOn) -> Option<&'static str> {
+        const NO_FILE: &str = "No file was given";
+        match claim {
+            ClaimOn::Ran(_) | ClaimOn::Serving(_) | ClaimOn::Deployed(_) => None,
+            ClaimOn::JobConfiguration(at) => self.migrations[at].reviewed.is_none().then_some(NO_FILE),
+            ClaimOn::ServiceConfiguration(at) => self.services[at].reviewed.is_none().then_some(NO_FILE),
+            ClaimOn::Order(_) if self.migrations.is_empty() => Some("The release has no migration"),
+            ClaimOn::Order(at) => self.services[at].any_order.then_some("Any order is allowed"),
+        }
+    }
 
-        if let Some(ExpectedMigration { images, reviewed: Some(expected), .. }) = migration {
-            let tags;
-            (*expected, tags) = expected.pinned(recording)?;
-            if !expected.hides_images {
-                resolved.extend(tags);
-            }
-            let is_other = |given: &GivenImage, own: &Container| {
-                given.is_for(own) && in_one_spelling(&own.image) != in_one_spelling(&given.image)
-            };
-            let containers = expected.job.containers();
-            if images.iter().any(|given| containers.iter().any(|own| is_other(given, own)))
-                && !self.images.is_empty()
-            {
-                return Err(InvalidOption
-                    .at(format!("--image: the job {} declares another build of it", expected.job.id))
-                    .into());
+    /// The full name of the Job or the service that a claim is about.
+    pub fn resource_of(&self, claim: ClaimOn) -> String {
+        match claim {
+            ClaimOn::Ran(at) | ClaimOn::JobConfiguration(at) => self.migrations[at].full_name(),
+            ClaimOn::Serving(at) | ClaimOn::Deployed(at) | ClaimOn::ServiceConfiguration(at) | ClaimOn::Order(at) => {
+                self.services[at].id.full_name()
             }
         }
-        for service in services {
-            let Some(ReviewedService::File(kept)) = &mut service.reviewed else { continue };
-            let tags = pin_all(&mut kept.template.containers, place, recording)?;
-            if !kept.has_sensitive_values {
-                resolved.extend(tags);
-            }
-        }
-        resolved.retain(|tag| pinned.images.iter().all(|given| !given.image.ends_with(&tag.digest)));
-        Ok((pinned, resolved))
+    }
+
+    /// The rules that a receipt gives beside its claims, for people. Each claim has its own.
+    pub fn summary_of_rules(&self) -> Rules {
+        let of_service = self.services.first().map(ReleasedService::recorded_rules).unwrap_or_default();
+        let Some(mut rules) = self.migrations.first().map(Migration::recorded_rules) else { return of_service };
+        (rules.percent, rules.any_order) = (of_service.percent, of_service.any_order);
+        rules
+    }
+
+    fn images_of_members(&self) -> impl Iterator<Item = &Vec<GivenImage>> {
+        let of_services = self.services.iter().map(|service| &service.images);
+        of_services.chain(self.migrations.iter().map(|migration| &migration.images))
     }
 
     /// Every image of the release, once. A service's come first.
     pub fn all_images(&self) -> Vec<&str> {
-        let of_services = self.services.iter().flat_map(|service| &service.images);
-        let mut all = Vec::new();
-        for given in of_services.chain(self.migration.iter().flat_map(|migration| &migration.images)) {
-            if !all.contains(&given.image.as_str()) {
-                all.push(&given.image);
-            }
+        let mut seen = BTreeSet::new();
+        let all = self.images_of_members().flatten().map(|given| given.image.as_str());
+        all.filter(|image| seen.insert(*image)).collect()
+    }
+
+    /// The release's images that this migration need not have.
+    pub fn other_images(&self, migration: &Migration) -> Vec<GivenImage> {
+        let others = self.all_images().into_iter().filter(|image| migration.images.iter().all(|own| own.image != *image));
+        others.map(|image| GivenImage { container: None, image: image.to_owned() }).collect()
+    }
+
+    /// The same, with the tag of each member's image replaced by its present digest.
+    pub fn with_images_pinned(&self, recording: &Recording) -> Result<Self, Halt> {
+        let mut pinned = self.clone();
+        let migrations = pinned.migrations.iter_mut().map(|it| (&mut it.images, &it.place));
+        let services = pinned.services.iter_mut().map(|it| (&mut it.images, &it.id.place));
+        let steps: Vec<_> = migrations
+            .chain(services)
+            .map(|(images, place)| concluded(GivenImage::pin_all(images, place, recording)))
+            .collect();
+        NotRead::of_all(steps.iter().map(|step| step.as_ref().map(drop).map_err(Clone::clone)))?;
+        steps.into_iter().flatten().collect::<Result<(), _>>()?;
+        pinned.migrations.iter().try_for_each(Migration::require_declared_build)?;
+        Ok(pinned)
+    }
+
+    /// The same, with every tag replaced. It gives the tags that only a file has, too.
+    pub fn pinned(&self, recording: &Recording) -> Result<(Self, Vec<ResolvedTag>), Halt> {
+        let (mut pinned, mut resolved) = (self.with_images_pinned(recording)?, Vec::new());
+        for expected in pinned.migrations.iter_mut().filter_map(|migration| migration.reviewed.as_mut()) {
+            let tags;
+            (*expected, tags) = expected.pinned(recording)?;
+            resolved.extend(tags.into_iter().filter(|_| !expected.hides_images));
         }
-        all
+        for service in &mut pinned.services {
+            let Some(ReviewedService::File(kept)) = &mut service.reviewed else { continue };
+            let tags = pin_all(&mut kept.template.containers, &service.id.place, recording)?;
+            resolved.extend(tags.into_iter().filter(|_| !kept.has_sensitive_values));
+        }
+        let images = pinned.all_images();
+        resolved.retain(|tag| images.iter().all(|image| !image.ends_with(&tag.digest)));
+        Ok((pinned, resolved))
+    }
+}
+
+impl Migration {
+    /// The migration that a reviewed Job declares, with every image of that Job.
+    pub fn of_reviewed(expected: Expectation) -> Self {
+        Self {
+            place: expected.job.place.clone(),
+            job: expected.job.name.clone(),
+            images: expected.job.images().iter().filter_map(|image| GivenImage::parse(image)).collect(),
+            execution: None,
+            overrides: expected.overrides.clone(),
+            allowed: expected.allowed.clone(),
+            rules: expected.rules.clone(),
+            reviewed: Some(expected),
+        }
+    }
+
+    pub fn full_name(&self) -> String {
+        self.place.resource(&format!("jobs/{}", self.job))
+    }
+
+    /// Its rules and overrides, as a receipt records them.
+    pub fn recorded_rules(&self) -> Rules {
+        self.overrides.recorded_in(&self.allowed.recorded_in(&self.rules))
+    }
+
+    /// Manifests and bundles pin their images, so a given image can only agree with them.
+    fn require_declared_build(&self) -> Result<(), Problem> {
+        let Some(expected) = &self.reviewed else { return Ok(()) };
+        let is_other_build = |own: &Container| {
+            let mut meant = self.images.iter().filter(|given| given.is_for(own)).peekable();
+            let is_pinned = GivenImage::parse(&own.image).is_some_and(|declared| declared.is_pinned());
+            is_pinned && meant.peek().is_some() && meant.all(|given| in_one_spelling(&given.image) != in_one_spelling(&own.image))
+        };
+        if expected.job.containers().iter().any(is_other_build) {
+            return Err(InvalidOption.at(format!("--image: the job {} declares another build of it", expected.job.id)));
+        }
+        Ok(())
+    }
+}
+
+impl ReleasedService {
+    /// A service that must serve these images in full, after any migration.
+    pub fn new(id: ServiceId, images: Vec<GivenImage>) -> Self {
+        Self {
+            id,
+            images,
+            revisions: Vec::new(),
+            percent: None,
+            is_before_traffic: false,
+            any_order: false,
+            not_before: None,
+            variables: BTreeMap::new(),
+            ignored_fields: Vec::new(),
+            reviewed: None,
+        }
+    }
+
+    pub fn least_percent(&self) -> u32 {
+        self.percent.unwrap_or(100)
+    }
+
+    /// What it is held to, as a receipt records it.
+    pub fn recorded_rules(&self) -> Rules {
+        let mut rules = Rules::default();
+        (rules.percent, rules.any_order, rules.not_before) = (self.percent, self.any_order, self.not_before);
+        rules.overridden_fields = self.variables.keys().map(|name| child_path("env", name)).collect();
+        rules.ignored_fields.clone_from(&self.ignored_fields);
+        rules
     }
 }

@@ -1,10 +1,12 @@
 //! What an execution must be, besides a run of the reviewed configuration. A receipt records it.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use jiff::Timestamp;
 use runwitness_crds::{EvidencePolicy, ReusePolicy};
 use serde::{Deserialize, Serialize};
 
-use crate::google::access::matches_any;
+use crate::{Diagnostic, google::access::matches_any};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -21,6 +23,15 @@ pub struct Rules {
     /// The paths that an intended override may change.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub overridden_fields: Vec<String>,
+    /// For each of those that is no variable, the digest of its value.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub overridden_digests: BTreeMap<String, String>,
+    /// The digest of each list of arguments that other runs may have.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub allowed_args: BTreeSet<String>,
+    /// The paths of the variables that other runs may override.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub allowed_fields: BTreeSet<String>,
     /// The least share of a service's traffic that must have the image, if that is not all of it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub percent: Option<u32>,
@@ -33,8 +44,12 @@ pub struct Rules {
 }
 
 impl Rules {
-    pub fn least_percent(&self) -> u32 {
-        self.percent.unwrap_or(100)
+    /// Whether an execution that was created then, by this account, may be the migration.
+    pub fn check(&self, created_at: Timestamp, starter: &str) -> Result<(), Diagnostic> {
+        if !self.allows_starter(starter) {
+            return Err(Diagnostic::StartedByAnother);
+        }
+        if self.not_before.is_some_and(|time| created_at < time) { Err(Diagnostic::StartedTooEarly) } else { Ok(()) }
     }
 
     /// `*` is a wildcard in each pattern. An empty list allows anyone.
@@ -42,6 +57,14 @@ impl Rules {
         if !patterns.is_empty() {
             self.started_by.push(patterns.to_vec());
         }
+    }
+
+    /// Whether every starter that these rules allow is allowed by `other` too, as far as their text shows.
+    pub fn limits_starters_like(&self, other: &Self) -> bool {
+        let is_within = |wider: &Vec<String>| {
+            self.started_by.iter().any(|own| own.iter().all(|pattern| wider.contains(pattern)))
+        };
+        other.started_by.iter().all(is_within)
     }
 
     /// An execution whose starter is not known is on no list.

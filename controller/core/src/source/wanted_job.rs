@@ -17,7 +17,7 @@ use crate::{
         units,
     },
     google::{
-        compare::{Difference, Setting, number_or, with_job_defaults},
+        compare::{Difference, Setting, number_or, outermost, with_job_defaults},
         evidence::Configuration,
     },
 };
@@ -99,26 +99,14 @@ impl WantedJob {
         self.provenance.get(REVISION_LABEL).map(String::as_str)
     }
 
-    /// The longest that an execution's tasks may take.
-    pub fn longest_run(&self) -> Duration {
-        let (execution, task) = (&self.job.template, &self.job.template.template);
-        let count = |number: Option<i64>| u32::try_from(number.unwrap_or(0)).unwrap_or(u32::MAX);
-        let rounds = count(execution.task_count).div_ceil(count(execution.parallelism).max(1));
-        let attempts = count(task.max_retries).saturating_add(1);
-        units::duration(&task.timeout).unwrap_or_default().saturating_mul(attempts).saturating_mul(rounds)
-    }
-
     pub(crate) fn name(&self, differences: &[Difference], live: &Configuration) -> Drift {
         if let Some(shorthand) = &self.shorthand {
             return shorthand.name_differences(differences, live);
         }
         let mut drift = Drift { paths: live.unsupported.clone(), ..Drift::default() };
-        for difference in differences {
-            // What only one side has is named once, and not by each of its fields.
-            if !drift.differences.last().is_some_and(|outer| difference.path.is_within(&outer.path)) {
-                drift.paths.insert(difference.path.to_string());
-                drift.differences.push(difference.clone());
-            }
+        for difference in outermost(differences) {
+            drift.paths.insert(difference.path.to_string());
+            drift.differences.push(difference.clone());
         }
         drift
     }
@@ -140,4 +128,13 @@ impl WantedJob {
             None => Values { expected: Value::Null, found: "set".into() },
         }
     }
+}
+
+/// The longest that an execution's tasks may take.
+pub fn longest_run(job: &Job) -> Duration {
+    let (execution, task) = (&job.template, &job.template.template);
+    let count = |number: Option<i64>| u32::try_from(number.unwrap_or(0)).unwrap_or(u32::MAX);
+    let rounds = count(execution.task_count).div_ceil(count(execution.parallelism).max(1));
+    let attempts = count(task.max_retries).saturating_add(1);
+    units::duration(&task.timeout).unwrap_or_default().saturating_mul(attempts).saturating_mul(rounds)
 }

@@ -34,7 +34,7 @@ pub fn not_reconciled<T>(status: &CommonStatus, generation: i64) -> Look<T> {
 pub fn not_yet<T>(status: &Summary) -> Look<T> {
     let reason = status.headline().map_or("Unknown", |condition| shown(&condition.reason));
     Look::NotYet(match status.cause().and_then(Cause::diagnostic) {
-        Some(diagnostic) => format!("its reason is {reason}: {}", diagnostic.while_waiting()),
+        Some(diagnostic) => format!("its reason is {reason}: {}", diagnostic.entry().problem),
         None => format!("its reason is {reason}"),
     })
 }

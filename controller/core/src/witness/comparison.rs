@@ -9,7 +9,7 @@ use crate::{
     },
     google::{
         compare::{Difference, Setting, default_account},
-        image_index,
+        image_index::{self, Shown},
         recording::{NotRead, Recording},
         reply::{self, ReadError},
         request::Request,
@@ -104,13 +104,13 @@ impl Comparison<'_> {
                     Err(error) => unread(error, TagUnreadable),
                 }
             }
-            // Whatever the tag is now, it does not say what ran.
-            (Against::Execution | Against::StrictExecution, None) => Images::Unknown(ImageNotResolved),
             (Against::StrictExecution, Some(_)) => Images::Unknown(ImageUnproven),
-            (Against::Execution, Some(shown)) => {
-                match image_index::manifest(&wanted, self.place, recording)? {
-                    Ok(index) => same_if(image_index::lists_child(index, shown)),
-                    Err(error) => unread(error, ImageUnproven),
+            (Against::Execution | Against::StrictExecution, _) => {
+                match image_index::compare_shown(&wanted, &live, self.place, recording)? {
+                    Shown::Itself | Shown::Child => Images::Same,
+                    Shown::Other => Images::Different,
+                    Shown::Tag => Images::Unknown(ImageNotResolved),
+                    Shown::Unread(error) => unread(error, ImageUnproven),
                 }
             }
         })

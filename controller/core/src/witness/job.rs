@@ -20,20 +20,25 @@ impl WantedJob {
         against: Against,
         recording: &Recording,
     ) -> Result<Drift, NotRead> {
+        Ok(self.drift_of(&self.settle(live, against, recording)?, live))
+    }
+
+    pub(super) fn settle(&self, live: &Configuration, against: Against, recording: &Recording) -> Result<Settled, NotRead> {
         // The profile form names everything in full.
         let number_request = self.shorthand.is_none().then(|| Request::job_v1(&self.place, &self.name));
         let comparison = Comparison { place: &self.place, against, number_request };
-        let Settled { certain, doubts } =
-            comparison.settle(|place| self.differences(live, against, place), recording)?;
+        comparison.settle(|place| self.differences(live, against, place), recording)
+    }
+
+    pub(super) fn drift_of(&self, Settled { certain, doubts }: &Settled, live: &Configuration) -> Drift {
         let is_other_digest = |difference| {
             images_of(difference).is_some_and(|(wanted, live)| image_index::could_be_child(&wanted, &live))
         };
         let is_only_digests = live.unsupported.is_empty() && certain.iter().all(is_other_digest);
-        let doubt = doubts
-            .into_iter()
-            .next()
-            .map(|(diagnostic, difference)| diagnostic.at_all(self.name(&[difference], live).paths));
-        Ok(Drift { doubt, is_only_digests, ..self.name(&certain, live) })
+        let doubt = doubts.first().map(|(diagnostic, difference)| {
+            diagnostic.at_all(self.name(std::slice::from_ref(difference), live).paths)
+        });
+        Drift { doubt, is_only_digests, ..self.name(certain, live) }
     }
 
     fn differences(&self, live: &Configuration, against: Against, place: &Place) -> Vec<Difference> {

@@ -1,124 +1,96 @@
-//! `verify-receipt`: whether signed receipts prove one release in one place. Only a tag needs the network.
+//! `verify-receipt`: whether signed receipts prove what `prove` would demand. Only a tag needs the network.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
+use jiff::Timestamp;
 use runwitness_core::{
-    base::diagnostic::shown,
+    Problem,
+    base::{diagnostic::shown, units},
     google::recording::Recording,
-    offline::{proofs::receipt_policy, reviewed::Jobs},
-    proof::{Policy, receipt::Statement},
-    source::{asked::Asked, images::GivenImage, service_file::KeptService},
+    offline::release::Source,
+    proof::{Verified, receipt::Statement},
+    source::{asked::Asked, release::Release},
 };
 use serde_json::json;
 
 use crate::{
     cli::{
-        Exit, Failure, Outcome, Output,
-        jobs::{JobFileArgs, ReleaseArgs, Source},
-        options::{GoogleArgs, TrustedRoot},
+        Exit, Failure, Outcome, Output, claims,
+        gate::EvidenceArgs,
+        options::{self, GoogleArgs},
         process::{block_on, interruptible},
-        services::ServiceArgs,
+        release::ReleaseArgs,
     },
     disk,
-    google::Reader,
     signing::PublicKey,
 };
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The receipt, or - for standard input. Several Jobs need one each
+    /// The receipt, or - for standard input. Give several if no one of them covers the release
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
     /// The signer's public key, as PEM
     #[arg(long, value_name = "PUB")]
     key: PathBuf,
-    /// Accept only receipts about this bundle
-    #[arg(long, value_name = "DIR")]
-    bundle_dir: Option<PathBuf>,
-    #[command(flatten)]
-    job: JobFileArgs,
-    #[command(flatten)]
-    services: ServiceArgs,
+    /// Refuse a receipt that was written longer ago than this, such as 24h or 7d
+    #[arg(long, value_name = "DURATION", value_parser = options::age)]
+    max_age: Option<Duration>,
     #[command(flatten)]
     release: ReleaseArgs,
     #[command(flatten)]
-    root: TrustedRoot,
+    evidence: EvidenceArgs,
     #[command(flatten)]
     google: GoogleArgs,
 }
 
 pub fn run(args: &Args, out: &Output) -> Outcome {
     let receipts = args.files.iter().map(|path| disk::read_receipt(path)).collect::<Result<Vec<_>, _>>()?;
-    let (key, policy) = (PublicKey::read(&args.key)?, policy(args, out)?);
-    let opened = receipts.iter().map(|receipt| key.open(receipt)).collect::<Result<Vec<_>, _>>();
-    let proven = opened.and_then(|statements| {
-        let testimonies: Vec<_> = statements.iter().map(Statement::testimony).collect();
-        policy.decide(&testimonies).of_receipts().map(|()| statements)
-    });
-    match proven {
-        Ok(statements) => {
-            for rules in statements.iter().flat_map(|statement| &statement.predicate.rules) {
-                for path in &rules.overridden_fields {
-                    out.note(format_args!("note: the receipt was made with an override of {}", shown(path)));
-                }
-                for path in &rules.ignored_fields {
-                    out.note(format_args!(
-                        "note: the receipt was made with the field {} ignored",
-                        shown(path)
-                    ));
-                }
-            }
-            let lines = statements
-                .iter()
-                .flat_map(Statement::proven_resources)
-                .map(|name| format!("Proven: {}\n", name.escape_debug()));
-            out.result(lines.collect::<String>(), json!({"proven": true, "statement": statements.first()}))?;
-            Ok(Exit::Yes)
-        }
-        Err(problem) => {
-            out.note(&problem);
-            let code = problem.diagnostic.code();
-            out.result(
-                "Not proven\n",
-                json!({"proven": false, "diagnosticCode": code, "message": problem.to_string()}),
-            )?;
-            Ok(Exit::No)
-        }
-    }
-}
-
-fn policy(args: &Args, out: &Output) -> Result<Policy, Failure> {
-    let (mut asked, reader) = (args.job.asked()?, args.google.reader()?);
-    args.release.add_to(&mut asked)?;
-    args.services.add_to(&mut asked)?;
-    pin_images(&mut asked, &reader, out)?;
-
-    let (ignored, mut expectations, mut kept) = (&reader.google.ignored, Vec::new(), Vec::new());
-    if let Some(source) = Source::choose(args.job.job_file.as_deref(), args.bundle_dir.as_deref(), &[], out)?
-    {
-        let resolved = source.load(&args.root, out)?.resolve(&asked.of_the_job(), Jobs::All, ignored)?;
-        resolved.notes.iter().for_each(|note| out.note(format_args!("note: {note}")));
-        expectations = resolved.expectations;
-    }
-    for bytes in args.services.read_files()? {
-        kept.extend(KeptService::read_all(&bytes, &asked, ignored)?);
-    }
-    Ok(receipt_policy(&expectations, kept, &asked)?)
-}
-
-fn pin_images(asked: &mut Asked, reader: &Reader, out: &Output) -> Result<(), Failure> {
-    if asked.images.iter().chain(&asked.job_images).all(GivenImage::is_pinned) {
-        return Ok(());
-    }
-    let place = asked.locate("", "")?;
-    let pin = |recording: &Recording| {
-        let mut pinned = asked.clone();
-        GivenImage::pin_all(pinned.images.iter_mut().chain(&mut pinned.job_images), &place, recording)
-            .map(|()| pinned)
+    let (key, release) = (PublicKey::read(&args.key)?, release(args, out)?);
+    let statements = match receipts.iter().map(|receipt| key.open(receipt)).collect::<Result<Vec<_>, _>>() {
+        Ok(statements) => statements,
+        Err(problem) => return not_proven(String::new(), Vec::new(), &problem, out),
     };
-    *asked = block_on(interruptible(async { Ok(reader.decided(pin).await?) }))?;
-    for given in asked.images.iter().chain(&asked.job_images) {
-        out.note(format_args!("note: the image is {}", given.image));
+    let testimonies: Vec<_> = statements.iter().map(Statement::testimony).collect();
+    let made_since = args.max_age.map(|age| Timestamp::now().saturating_sub(age).unwrap_or(Timestamp::MIN));
+    let Verified { claims, written_at, decision } = Verified::of(&release, &testimonies, made_since);
+
+    let written_at = written_at.map(units::status_time);
+    let mut table = claims::image_rows(&release);
+    table.extend(written_at.iter().map(|time| claims::row("receipt", &format!("written at {time}"))));
+    table.extend(claims.iter().map(|(claim, seen)| claims::claim_row(claim, seen)));
+    let described = claims.iter().map(|(claim, seen)| claims::described(claim, seen)).collect();
+    if let Err(problem) = decision.of_receipts() {
+        return not_proven(table, described, &problem, out);
     }
-    Ok(())
+    for rules in statements.iter().flat_map(|statement| &statement.predicate.rules) {
+        for path in &rules.overridden_fields {
+            out.note(format_args!("note: the receipt was made with an override of {}", shown(path)));
+        }
+        for path in &rules.ignored_fields {
+            out.note(format_args!("note: the receipt was made with the field {} ignored", shown(path)));
+        }
+    }
+    out.result(
+        table + &claims::green_line(claims.iter().map(|(claim, _)| claim)),
+        json!({"proven": true, "claims": described, "writtenAt": written_at, "statement": statements.first()}),
+    )?;
+    Ok(Exit::Yes)
+}
+
+fn not_proven(table: String, claims: Vec<serde_json::Value>, problem: &Problem, out: &Output) -> Outcome {
+    out.note(problem);
+    let code = problem.diagnostic.code();
+    let described = json!({"proven": false, "claims": claims, "diagnosticCode": code, "message": problem.to_string()});
+    out.result(table + "Not proven\n", described)?;
+    Ok(Exit::No)
+}
+
+/// Each of its images has a digest.
+fn release(args: &Args, out: &Output) -> Result<Release, Failure> {
+    let reader = args.google.reader()?;
+    let amend = |asked: &mut Asked| args.evidence.add_to(asked);
+    let release = args.release.resolve(Source::Receipts, amend, &reader.google.ignored, out)?.release;
+    let pin = |recording: &Recording| release.with_images_pinned(recording);
+    block_on(interruptible(async { Ok(reader.decided(pin).await?) }))
 }

@@ -12,7 +12,6 @@ use jiff::Timestamp;
 use runwitness_core::{
     Diagnostic::InvalidOption,
     Problem,
-    base::names::ResourceName,
     google::{pages::Cursor, recording::Recording},
     offline::reviewed::Jobs,
     source::{asked::Asked, scope::AuditScope},
@@ -24,10 +23,10 @@ use super::audit_report;
 use crate::{
     cli::{
         Exit, Failure, Outcome, Output,
-        jobs::{PlaceArgs, Source, add_gclouds_place, parsed},
+        jobs::{PlaceArgs, Source, add_gclouds_place},
         options::{self, GoogleArgs, TrustedRoot},
         process::aside,
-        services::service_names,
+        release::resource_names,
     },
     google::Reader,
 };
@@ -92,11 +91,10 @@ pub async fn run(args: &'static Args, out: &'static Output) -> Outcome {
 }
 
 async fn resolve(args: &'static Args, reader: &Reader, out: &'static Output) -> Result<AuditScope, Failure> {
-    let mut asked = Asked { services: service_names(&args.service)?, ..args.place.asked()? };
+    let mut asked = Asked { services: resource_names(&args.service, "service")?, ..args.place.asked()? };
     add_gclouds_place(&mut asked);
     asked.rules.allow_only_starters(&args.started_by);
-    let name = |text| parsed(Some(text), ResourceName::parse, "job", "a Job's name").transpose();
-    let jobs = args.job.iter().filter_map(name).collect::<Result<Vec<_>, _>>()?;
+    let jobs = resource_names(&args.job, "job")?;
 
     let mut reviewed = Vec::new();
     if let Some(source) = Source::choose(args.job_file.as_deref(), None, &args.filename, out)? {

@@ -6,6 +6,8 @@ pub mod audit;
 mod audit_report;
 pub mod observe;
 pub mod plan;
+mod follow;
 pub mod prove;
+mod prove_report;
 pub mod resolve;
 pub mod verify;

@@ -21,14 +21,13 @@ use runwitness_core::{
     source::asked::Asked,
     witness::execution::{ExecutionRef, Next, Progress, Reading, Target, Verdict},
 };
-use runwitness_crds::{EvidencePolicy, ReusePolicy};
 use serde_json::json;
-use tokio::time::sleep;
 
+use super::follow::{Awaited, follow};
 use crate::{
     cli::{
         Exit, Failure, Outcome, Output,
-        gate::{GateArgs, ReceiptFile},
+        gate::{EvidenceArgs, ReceiptArgs, ReceiptFile, RuleArgs},
         jobs::{JobSource, Source, expect},
         options::GoogleArgs,
         process::{Cut, Limit, aside},
@@ -54,15 +53,9 @@ pub struct Args {
     /// The time between reads [default: the observation's, or 2s, or the timeout if that is shorter]
     #[arg(long, value_name = "DURATION")]
     poll_interval: Option<String>,
-    /// Use the Strict evidence policy
-    #[arg(long)]
-    strict: bool,
     /// Keep polling through 404 until the execution first appears
     #[arg(long)]
     await_creation: bool,
-    /// Allow accepts a success that a failed run of its image follows [default: Forbid]
-    #[arg(long, value_name = "POLICY", ignore_case = true, value_parser = ["Allow", "Forbid"])]
-    reuse: Option<String>,
     /// Judge this saved reply, as JSON or gcloud's YAML, and read nothing from Cloud Run
     #[arg(long, value_name = "FILE")]
     evidence: Option<PathBuf>,
@@ -70,13 +63,17 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     image_index: Vec<PathBuf>,
     #[command(flatten)]
-    gate: GateArgs,
+    rules: RuleArgs,
+    #[command(flatten)]
+    evidence_rules: EvidenceArgs,
+    #[command(flatten)]
+    receipt: ReceiptArgs,
     #[command(flatten)]
     google: GoogleArgs,
 }
 
 /// All that the command was asked, resolved.
-struct Order {
+struct Task {
     target: Target,
     following: Following,
     reader: Reader,
@@ -92,21 +89,21 @@ struct Observed {
 }
 
 pub async fn run(args: &'static Args, out: &'static Output) -> Outcome {
-    let (order, mut limit) = match resolve_in_time(args, out).await {
+    let (task, mut limit) = match resolve_in_time(args, out).await {
         Ok(resolved) => resolved,
         Err(failure) => {
             return report(args, None, &Verdict::unknown(first_problem(failure, out)), Exit::Unknown, out);
         }
     };
-    let Observed { verdict, uid } = read(args, &order, &mut limit, out).await;
+    let Observed { verdict, uid } = read(args, &task, &mut limit, out).await;
 
-    let (target, source) = (&order.target, args.source());
+    let (target, source) = (&task.target, args.source());
     let mut demand = Demand::of_expectation(&target.expected);
     demand.accepts_saved_reply = true;
     let decision = Policy::new(demand).decide(&[Testimony::of_verdict(target, &verdict, source)]);
     let statement = Statement::of_verdict(target, uid.as_deref(), &verdict, source, Timestamp::now());
     // A pipeline that asked for a receipt must not go on without one.
-    if let Some(Err(problem)) = order.receipt.map(|receipt| receipt.write(&statement)) {
+    if let Some(Err(problem)) = task.receipt.map(|receipt| receipt.write(&statement)) {
         out.note(format_args!(
             "The verdict was {:?} {}.",
             verdict.state(),
@@ -114,7 +111,7 @@ pub async fn run(args: &'static Args, out: &'static Output) -> Outcome {
         ));
         return report(args, Some(target), &Verdict::unknown(problem), Exit::Unknown, out);
     }
-    report(args, Some(target), &verdict, Exit::of_execution(&decision, verdict.state()), out)
+    report(args, Some(target), &verdict, Exit::of_execution(&decision, &verdict), out)
 }
 
 impl Args {
@@ -124,21 +121,18 @@ impl Args {
 
     fn asked(&self) -> Result<Asked, Problem> {
         let mut asked = self.jobs.file.asked()?;
-        self.gate.add_to(&mut asked)?;
-        let is_allowed = self.reuse.as_ref().map(|policy| policy.eq_ignore_ascii_case("Allow"));
-        asked.reuse =
-            is_allowed.map(|is_allowed| if is_allowed { ReusePolicy::Allow } else { ReusePolicy::Forbid });
-        asked.rules.evidence = if self.strict { EvidencePolicy::Strict } else { EvidencePolicy::Standard };
+        self.rules.add_to(&mut asked)?;
+        self.evidence_rules.add_to(&mut asked);
         Ok(asked)
     }
 }
 
-async fn resolve_in_time(args: &'static Args, out: &'static Output) -> Result<(Order, Limit), Failure> {
-    args.gate.remove_earlier_receipt()?;
+async fn resolve_in_time(args: &'static Args, out: &'static Output) -> Result<(Task, Limit), Failure> {
+    args.receipt.remove_earlier()?;
     let timeout = args.timeout.as_deref().unwrap_or(DEFAULT_TIMEOUT);
     let timing = Timing::parse(Some(timeout), args.poll_interval.as_deref().unwrap_or(timeout))?;
     let mut limit = Limit::start(timing.timeout.unwrap_or_default())?;
-    let mut order = match limit.run(resolve(args, out)).await {
+    let mut task = match limit.run(resolve(args, out)).await {
         Ok(resolved) => resolved?,
         Err(Cut::Interrupted) => return Err(Interrupted.into()),
         Err(Cut::TimedOut) => {
@@ -146,15 +140,15 @@ async fn resolve_in_time(args: &'static Args, out: &'static Output) -> Result<(O
         }
     };
     if args.timeout.is_none() {
-        limit.timeout = order.following.timeout.unwrap_or(limit.timeout);
+        limit.timeout = task.following.timeout.unwrap_or(limit.timeout);
     }
     if args.poll_interval.is_some() {
-        order.following.poll_interval = Some(timing.poll_interval);
+        task.following.poll_interval = Some(timing.poll_interval);
     }
-    Ok((order, limit))
+    Ok((task, limit))
 }
 
-async fn resolve(args: &'static Args, out: &'static Output) -> Result<Order, Failure> {
+async fn resolve(args: &'static Args, out: &'static Output) -> Result<Task, Failure> {
     refuse_evidence_variable(args.evidence.as_deref())?;
     let (execution, asked, reader) =
         (ExecutionRef::parse(&args.execution)?, args.asked()?, args.google.reader()?);
@@ -170,9 +164,9 @@ async fn resolve(args: &'static Args, out: &'static Output) -> Result<Order, Fai
         expect(&reviewed, &asked, Jobs::One, &reader, out).await?;
     let expected = expectations.pop().ok_or(NoJobs)?;
     let execution = execution.of_job(&expected.job)?;
-    following.require_execution(&execution)?;
+    following.require_execution(&expected.job.name, &execution)?;
 
-    let receipt = args.gate.receipt_file(args.source()).await?;
+    let receipt = args.receipt.file(args.source()).await?;
     let (saved_manifests, saved_reply) = aside(|| {
         let indexes = args.image_index.iter().map(|path| saved(path, InvalidRequest, "--image-index"));
         let reply = args.evidence.as_deref().map(|path| saved(path, ExecutionReadRefused, "--evidence"));
@@ -183,15 +177,15 @@ async fn resolve(args: &'static Args, out: &'static Output) -> Result<Order, Fai
     // A job file's tag may have resolved to an index, whose child only the registry can name.
     let skips_registry = is_saved && !matches!(source, Source::JobFile(_));
     let limits = Limits { saved_manifests, skips_cloud_run: is_saved, skips_registry };
-    Ok(Order { target: Target::new(expected, execution)?, following, reader, limits, saved_reply, receipt })
+    Ok(Task { target: Target::new(expected, execution)?, following, reader, limits, saved_reply, receipt })
 }
 
 fn saved(path: &Path, diagnostic: Diagnostic, flag: &str) -> Result<Vec<u8>, Problem> {
     disk::read(path, MAX_REPLY_BYTES).map_err(|error| diagnostic.at(format!("{flag}: {}", error.kind())))
 }
 
-async fn read(args: &Args, order: &Order, limit: &mut Limit, out: &Output) -> Observed {
-    let Order { target, following, reader, limits, .. } = order;
+async fn read(args: &Args, task: &Task, limit: &mut Limit, out: &Output) -> Observed {
+    let Task { target, following, reader, limits, .. } = task;
     // The limit is kept on the monotonic clock, so the step function gets none.
     let mut progress = Progress {
         uid: None,
@@ -201,30 +195,26 @@ async fn read(args: &Args, order: &Order, limit: &mut Limit, out: &Output) -> Ob
         await_creation: args.await_creation || following.await_creation,
     };
     let mut verdict = Verdict::unknown(ExecutionReadFailed);
-    let reading = async {
-        if let Some(bytes) = &order.saved_reply {
+    let look = async || {
+        if let Some(bytes) = &task.saved_reply {
             let document = admit_saved(bytes);
             let judge =
                 |recording: &_| Reading::of_document(target, &document, &reader.google.ignored, recording);
             let reading = reader.recorded_within(limits, judge).await.resting_on(bytes);
             progress.uid = reading.uid().map(str::to_owned);
             verdict = reading.into_verdict();
-            return;
+            return None;
         }
-        loop {
-            let TimedReading { reading, sent_at, .. } = reader.execution(target, limits).await;
-            let step = progress.step(reading, sent_at);
-            verdict = step.verdict;
-            let (Next::PollAt(due), false) = (step.next, reader.is_locked_out()) else { return };
-            out.progress(format_args!(
-                "{}: {}",
-                target.execution.short(),
-                verdict.problem.diagnostic.while_waiting()
-            ));
-            sleep(units::until(Timestamp::now(), due)).await;
-        }
+        let TimedReading { reading, sent_at, .. } = reader.execution(target, limits).await;
+        let step = progress.step(reading, sent_at);
+        verdict = step.verdict;
+        let Next::PollAt(due) = step.next else { return None };
+        let Problem { diagnostic, fields, .. } = verdict.while_waiting();
+        let run = if diagnostic == StillRunning { fields.join(", ") } else { target.execution.short().to_owned() };
+        let what = format!("{run}: {}", diagnostic.entry().problem);
+        Some(Awaited { what, look_again_in: units::until(Timestamp::now(), due), may_take: Duration::ZERO })
     };
-    let verdict = match limit.run(reading).await {
+    let verdict = match follow(limit, reader, out, look).await {
         Ok(()) => verdict,
         Err(Cut::TimedOut) => verdict.at_deadline(),
         Err(Cut::Interrupted) => Verdict::unknown(Interrupted),
@@ -249,7 +239,7 @@ fn report(args: &Args, target: Option<&Target>, verdict: &Verdict, exit: Exit, o
     let (job, execution) = match target {
         Some(target) => (Some(target.expected.job.id.clone()), Some(target.execution.clone())),
         None => {
-            (args.jobs.file.job.as_deref().and_then(LogicalId::parse), ExecutionName::parse(&args.execution))
+            (args.jobs.file.jobs().first().and_then(|job| LogicalId::parse(job)), ExecutionName::parse(&args.execution))
         }
     };
     let log_url = if verdict.run.is_some() { target.map(Target::log_url) } else { None };

@@ -67,15 +67,6 @@ impl Diagnostic {
         self.entry().refutation
     }
 
-    /// What to tell someone who is still waiting.
-    pub fn while_waiting(self) -> &'static str {
-        match self {
-            // Google gives such a reply for a moment at the end of most runs, so it is no cause for alarm.
-            Self::EvidenceMalformed | Self::EvidenceUnsupported => "Google's status may be half-updated",
-            _ => self.entry().problem,
-        }
-    }
-
     /// Every diagnostic with this code. Several causes can share one.
     pub fn with_code(code: &str) -> impl Iterator<Item = Self> {
         Self::ALL.iter().copied().filter(move |diagnostic| diagnostic.code().eq_ignore_ascii_case(code))

@@ -196,6 +196,8 @@ diagnostics! {
         "Google added one, and it may affect what runs", "Upgrade, or review it and pass --ignore-evidence-field";
     "ASDEPLOY176" EvidenceStale Underway POLLS: "Google's status does not describe the execution yet",
         "It was just created or just cancelled", "Wait";
+    "ASDEPLOY176" EvidenceSettling Underway POLLS: "Waiting for Google's status of the execution, which may be half-updated",
+        "Its parts disagree for a moment at the end of most runs, and a reply can be cut short", "Wait";
     "ASDEPLOY176" ExecutionDeleted Unproven UNPROVEN: "The execution is being deleted",
         "Someone deleted it, or Google's retention did", "Check its logs";
     "ASDEPLOY177" ConfigurationMismatch Unproven UNPROVEN refutes NotAsAsked: "The execution did not run the reviewed configuration",
@@ -367,7 +369,10 @@ diagnostics! {
     "RW133" StartedByAnother Unproven UNPROVEN refutes NotAsAsked: "The execution was started by someone who is not listed",
         "Its creator matches none of rules.startedBy or --started-by, or Google does not name one", "Bind the pipeline's own execution, or list its account";
     "RW134" StartedTooEarly Unproven UNPROVEN refutes NotAsAsked: "The execution was created too early",
-        "It is from before --not-before", "Observe the execution that this release started";
+        "It is from before --not-before, or rules.notBefore",
+        "Use the execution that this release started. If the pipeline migrates before it calls runwitness set, pass the time at which it started to set, as --not-before";
+    "RW134" DeployedTooEarly Unproven REPORT refutes NotAsAsked: "The revision with the image was created too early",
+        "It is from before --not-before, so this release has deployed nothing", "Check that the pipeline pushed the image and deployed it";
     "RW135" StatusUnreadable Wait REPORT: "The stored status cannot be read",
         "A newer version of runwitness wrote it. It is kept as it is, but is no longer Ready",
         "Upgrade again, or clear it: kubectl patch KIND NAME --subresource status --type json -p '[{\"op\": \"remove\", \"path\": \"/status\"}]'";
@@ -391,11 +396,15 @@ diagnostics! {
         "Check --project, --region and --job. If the pipeline deletes the Job, put this line before the deletion";
     "RW150" NoSuchService Unproven REPORT refutes NotAsAsked: "Cloud Run has no such service",
         "The project, the region or the name is another, or it was never deployed", "Check --project, --region and --service";
+    "RW150" NoSuchRevision Unproven REPORT: "The service has no such revision",
+        "The name is another, or it was deleted", "Check --revision, or leave it out";
     "RW150" NoSuchExecution Unproven UNPROVEN: "The Job lists no such execution",
         "The name is another, or it was deleted", "Check --execution, or leave it out";
     "RW151" NeverRan Unproven REPORT refutes NotAsAsked: "No execution of the Job ran this image",
         "The Job was not updated or not started, or the tag has moved to another build",
-        "Update the Job to the image and execute it. If the migration has an image of its own, pass --job-image";
+        "Check --image and the pipeline's migration step. If the migration has an image of its own, pass --job-image";
+    "RW151" ImageOnlyInSidecar Unproven REPORT refutes NotAsAsked: "The image ran only in a container that another depends on",
+        "Such a container is a sidecar, and the migration ran another image", "Give the image of the container that migrates, with --job-image or --job NAME=IMAGE";
     "RW151" RunsMissing Unproven UNPROVEN: "Google has counted executions that it does not list",
         "Someone deleted them, or they are past the newest 1,000", "Find out from the logs what they did";
     "RW151" ChildUnknown Unproven REPORT: "Google shows another digest of the image, and the registry did not say whether that is its linux/amd64 child",
@@ -404,25 +413,41 @@ diagnostics! {
         "It differs from the Job, which has not changed since", "If that was intended, tell prove with --args, --update-env-vars, --tasks or --task-timeout";
     "RW152" JobChangedSince Unproven UNPROVEN: "The execution differs from the Job, which has changed since",
         "Google keeps no earlier version of a Job, so this may be an override or a later edit", "Give what it should have run with --job-file, or prove before the Job is changed";
+    "RW152" DifferentRunFollows Unproven REPORT: "A later run was started differently, and may have undone the migration",
+        "It was overridden, or the Job has been edited since",
+        "If such runs are expected, pass --allow-args or --allow-env. Otherwise find out what it did to the database, and then run the migration again";
     "RW153" StillRunning Underway POLLS: "An execution of the image is still running",
         "It has not ended yet", "Wait, or prove again with a longer --timeout";
+    "RW153" ListIsBehind Underway POLLS: "Cloud Run's list does not show the newest execution or revision yet",
+        "A list can lag behind the Job or the service", "Wait, or try again in a moment";
     "RW153" RolloutUnderway Underway POLLS: "Cloud Run is still carrying out a change to the service",
         "A deploy or a shift of traffic has not settled", "Wait, or prove again with a longer --timeout";
-    "RW154" OtherImageServes Unproven REPORT refutes NotAsAsked: "Another image has the service's traffic",
-        "The image was not deployed, a later release replaced it, or the tag has moved", "Deploy the image";
+    "RW154" OtherImageServes Unproven REPORT refutes NotAsAsked: "The image was not deployed to the service",
+        "The deploy has not run, the tag has moved, or the revision was deleted",
+        "Check --image and the pipeline's deploy step. If a later release has gone out since, prove that one instead";
+    "RW154" NewerRevisionServes Unproven REPORT refutes NotAsAsked: "A newer revision has taken the image's traffic",
+        "A later release has gone out, in whole or as a canary",
+        "Leave the traffic as it is, and prove the later release. If this image is to keep only a part, pass --percent";
     "RW154" TrafficNotShifted Unproven REPORT refutes NotAsAsked: "The image is deployed, and has less of the traffic than is wanted",
         "Traffic is pinned to an older revision, and stays so through later deploys, or it is only partly shifted",
-        "Run gcloud run services update-traffic --to-latest. For a canary, pass --percent";
+        "If that revision is meant to serve, run gcloud run services update-traffic --to-revisions REVISION=100. For a canary pass --percent, before a shift --before-traffic, and after a rollback of a setting --revision";
     "RW154" DeployFailed Unproven REPORT refutes NotAsAsked: "The service's last deploy failed",
-        "The revision did not start, or its image was not found", "Read the revision's logs, mend the cause, and deploy again";
-    "RW154" RevisionShowsTag Unproven REPORT: "A serving revision shows only a tag of the image",
-        "A tag does not say which build runs", "Deploy the image by digest";
+        "The revision did not start, or its image was not found", "Read the revision's logs, and fix the cause before the next deploy";
+    "RW154" RouteFailed Unproven REPORT refutes NotAsAsked: "Cloud Run could not move the traffic",
+        "The revision is Ready, and the service's condition RoutesReady is not", "Read the service's conditions with gcloud run services describe, and fix what they name";
+    "RW154" ServiceDisabled Unproven REPORT refutes NotAsAsked: "The service is switched off",
+        "Its scaling is manual, with 0 instances", "If it is meant to answer, run gcloud run services update --scaling auto";
+    "RW154" TooFewInstances Unproven REPORT: "The service has fewer instances than revisions with traffic",
+        "Its scaling is manual, and Google does not say which revision goes without", "Raise the number of instances";
+    "RW154" RevisionShowsTag Unproven REPORT: "A revision shows only a tag of the image",
+        "A tag does not say which build it has", "Deploy by digest. If that revision is no part of this release, name the right one with --revision";
     "RW155" ServesOtherConfiguration Unproven REPORT refutes NotAsAsked: "The service does not have the reviewed configuration",
         "It was changed outside the pipeline, or the file was not applied", "Apply the file, or change it";
     "RW156" ServedFirst Unproven REPORT refutes NotAsAsked: "The image had traffic before its migration had succeeded",
         "The pipeline deploys first, or does not wait for the Job", "Execute the Job with --wait before the deploy. If this order is meant, pass --order any";
-    "RW156" OrderUnknown Unproven REPORT: "A revision with the image is as old as the migration, and may have served before it",
-        "Google does not record when a revision first took traffic", "Execute the Job with --wait before the deploy. If this order is meant, pass --order any";
+    "RW156" OrderUnknown Unproven REPORT: "A revision with the image may have served before its migration",
+        "Google does not record when a revision first took traffic",
+        "For blue/green, prove with --before-traffic ahead of the shift. For a pipeline that was tried again, pass the time at which it started as --not-before. If this order is meant, pass --order any";
     "RW157" PinnedBehind Unproven REPORT: "Traffic is pinned behind a newer revision, which has no share and no tag",
         "After a rollback or --no-traffic, later deploys get no traffic", "If that is not meant, run gcloud run services update-traffic --to-latest";
     "RW157" ServesUnmigrated Unproven REPORT: "The service serves a build that no run has migrated",

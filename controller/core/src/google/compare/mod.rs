@@ -13,5 +13,5 @@ mod spelling;
 pub use job::{Subject, add_cloud_sql_mount, forget_cloud_sql_mount, job_differences, with_job_defaults};
 pub use revision::{MAIN, main_container, normalise};
 pub use service::{keep_declared, revision_differences};
-pub use settings::{Compared, Difference, FieldPath, Lister, Setting, Settings};
+pub use settings::{Compared, Difference, FieldPath, Lister, Setting, Settings, outermost};
 pub use spelling::*;

@@ -93,6 +93,18 @@ impl Difference {
     }
 }
 
+/// What only one side has is named once, and not by each of its fields. `differences` are in the order of paths.
+pub fn outermost(differences: &[Difference]) -> impl Iterator<Item = &Difference> {
+    let mut outer: Option<&FieldPath> = None;
+    differences.iter().filter(move |difference| {
+        let is_outermost = outer.is_none_or(|outer| !difference.path.is_within(outer));
+        if is_outermost {
+            outer = Some(&difference.path);
+        }
+        is_outermost
+    })
+}
+
 #[derive(Debug, Default)]
 pub struct Settings {
     by_path: BTreeMap<FieldPath, Setting>,

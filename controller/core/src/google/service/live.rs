@@ -40,12 +40,25 @@ pub struct Service {
     pub following_latest: Vec<String>,
     /// When routing last settled. Every deploy and every shift moves it.
     pub routed_at: Option<Timestamp>,
+    /// Whether a share is reported for LATEST alone, and routing has not succeeded. The newest ready revision may
+    /// then not be the one that has it.
+    pub is_route_in_doubt: bool,
+    /// The time of the last write of any kind.
+    pub updated_at: Option<Timestamp>,
     pub url: Option<String>,
     pub tag_urls: BTreeMap<String, String>,
     /// As Google wrote it, so that a preview that builds on it drops no field that this version lacks.
     pub(crate) template: Value,
     /// The revision that was made from that template.
     pub(crate) newest_revision: Option<ResourceName>,
+}
+
+/// While this stays the same, nothing was deployed and no traffic has moved.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ServiceVersion {
+    etag: String,
+    progress: Progress,
+    serving: Traffic,
 }
 
 /// What came of the last change to the service.
@@ -139,6 +152,10 @@ impl Service {
         let routes = json::items(&document["conditions"]).iter().find(is_routed);
         Ok(Self {
             routed_at: routes.and_then(|routes| units::timestamp(text_of(&routes["lastTransitionTime"]))),
+            is_route_in_doubt: routes.is_none()
+                && reply.progress() == Progress::Failed
+                && reply.traffic_statuses.iter().any(|entry| entry.percent > 0 && entry.revision.is_empty()),
+            updated_at: units::timestamp(text_of(&document["updateTime"])),
             settings,
             survey,
             progress: reply.progress(),
@@ -153,6 +170,10 @@ impl Service {
 
             template: reply.template,
         })
+    }
+
+    pub fn version(&self) -> ServiceVersion {
+        ServiceVersion { etag: self.etag.clone(), progress: self.progress, serving: self.serving.clone() }
     }
 
     /// Whether the shares that were asked for are the ones that serve.

@@ -7,6 +7,6 @@ mod settings;
 pub mod traffic;
 
 pub use id::{MAX_SERVICE_AND_TAG, ServiceId};
-pub use live::{Progress, Service};
-pub use revision::Revision;
+pub use live::{Progress, Service, ServiceVersion};
+pub use revision::{Readiness, Revision};
 pub use settings::{AUTOMATIC, INGRESS_ALL, Scaling, ServiceSettings};

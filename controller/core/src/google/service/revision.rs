@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::ServiceId;
 use crate::{
-    Diagnostic::{self, *},
+    Diagnostic::*,
     Problem,
     base::{
         json::{items, members, text_of},
@@ -27,9 +27,17 @@ pub struct Revision {
     pub template: RevisionTemplate,
     pub survey: Survey,
     pub(crate) created: Option<Timestamp>,
-    /// Why traffic cannot move to it yet, or at all.
-    readiness: Result<(), Diagnostic>,
+    pub readiness: Readiness,
     reply: Value,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Readiness {
+    Ready,
+    Starting,
+    Failed,
+    /// It was Ready, and is being deleted.
+    Deleted,
 }
 
 impl Revision {
@@ -54,20 +62,30 @@ impl Revision {
         survey.note_v2_annotations(&template.annotations, "annotations");
         let ready = items(&reply["conditions"]).iter().find(|condition| condition["type"] == "Ready");
         let readiness = match ready.and_then(|ready| ready["state"].as_str()) {
-            Some("CONDITION_SUCCEEDED") if reply["deleteTime"].is_null() => Ok(()),
-            Some("CONDITION_SUCCEEDED" | "CONDITION_FAILED") => Err(RevisionFailed),
-            _ => Err(ServiceReconciling),
+            Some("CONDITION_SUCCEEDED") if reply["deleteTime"].is_null() => Readiness::Ready,
+            Some("CONDITION_SUCCEEDED") => Readiness::Deleted,
+            Some("CONDITION_FAILED") => Readiness::Failed,
+            _ => Readiness::Starting,
         };
         let created = units::timestamp(text_of(&reply["createTime"]));
         Ok(Self { name: name.clone(), template, survey, created, readiness, reply })
     }
 
     pub(crate) fn require_ready(&self) -> Result<(), Problem> {
-        self.readiness.map_err(|diagnostic| diagnostic.at(&*self.name))
+        match self.readiness {
+            Readiness::Ready => Ok(()),
+            Readiness::Starting => Err(ServiceReconciling.at(&*self.name)),
+            Readiness::Failed | Readiness::Deleted => Err(RevisionFailed.at(&*self.name)),
+        }
     }
 
     pub(crate) fn has_failed(&self) -> bool {
-        self.readiness == Err(RevisionFailed)
+        matches!(self.readiness, Readiness::Failed | Readiness::Deleted)
+    }
+
+    /// Who deployed it, as Google gives it.
+    pub(crate) fn creator(&self) -> &str {
+        text_of(&self.reply["creator"])
     }
 
     /// The template that would make this revision again, as Google wrote it.

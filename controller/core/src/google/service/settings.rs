@@ -97,6 +97,11 @@ impl Scaling {
 }
 
 impl ServiceSettings {
+    /// The number of instances, if it is set by hand. Zero is how a service is switched off.
+    pub fn manual_instances(&self) -> Option<usize> {
+        (!self.scaling.is_automatic()).then(|| self.scaling.manual_instance_count.try_into().unwrap_or(0))
+    }
+
     /// How a live service's own settings differ from these, which are declared.
     pub fn differences(&self, live: &Self, place: &Place) -> Vec<Difference> {
         /// What Google gives a new service that states none.

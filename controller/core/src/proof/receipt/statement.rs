@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use runwitness_crds::{EvidencePolicy, ExecutionState, ReusePolicy, RunFacts};
+use runwitness_crds::{EvidencePolicy, ExecutionState, RunFacts};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -14,6 +14,7 @@ use crate::{
     },
     proof::{
         About, Claim, ClaimKind, Demand, EvidenceSource, Judged, Outcome, Policy, Testimony,
+        claim::known_claims,
         testimony::claims_of_record,
     },
     source::{
@@ -22,8 +23,8 @@ use crate::{
         rules::Rules,
     },
     witness::{
-        execution::{Target, Verdict, log_url},
-        release::Finding,
+        claims::Finding,
+        execution::{Target, Verdict},
     },
 };
 
@@ -60,7 +61,7 @@ pub struct Predicate {
     pub state: ExecutionState,
     #[serde(default)]
     pub diagnostic_code: String,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, deserialize_with = "known_claims", skip_serializing_if = "Vec::is_empty")]
     pub claims: Vec<Claim>,
     #[serde(default)]
     configuration_matched: bool,
@@ -192,7 +193,11 @@ impl Statement {
     ) -> Self {
         let expected = &target.expected;
         let mut statement = Self::without_claims(&expected.reviewed, &target.execution, uid, verdict, now);
-        statement.record(Testimony::of_verdict(target, verdict, source), &expected.rules);
+        statement.record(Testimony::of_verdict(target, verdict, source), &expected.recorded_rules());
+        // With one execution, the predicate's own fields say these.
+        for claim in &mut statement.predicate.claims {
+            (claim.rules, claim.basis.executions) = (None, Vec::new());
+        }
         statement.predicate.log_url = Some(target.log_url());
         if !expected.hides_images {
             statement.predicate.images = expected.job.images();
@@ -208,7 +213,7 @@ impl Statement {
         let obstacle = obstacle.or(judged.decision.of_receipts().err());
         let mut statement = Self::new(subject, &Verdict::unknown(obstacle.unwrap_or(Succeeded.into())), now);
         statement.predicate_type = PREDICATE_RELEASE.into();
-        statement.record(judged.testimony(), &release.rules);
+        statement.record(judged.testimony(), &release.summary_of_rules());
 
         let predicate = &mut statement.predicate;
         predicate.state = judged.state();
@@ -216,9 +221,9 @@ impl Statement {
         let mut configurations =
             predicate.claims.iter().filter(|claim| claim.claim == ClaimKind::Configuration);
         predicate.configuration_matched = configurations.all(|claim| claim.outcome == Outcome::Proven);
-        if let Some(run) = judged.findings.migration.as_ref().and_then(|found| found.execution.as_ref()) {
-            predicate.execution = Some(ExecutionId { name: run.name.to_string(), uid: run.uid.clone() });
-            predicate.log_url = Some(log_url(&release.place, &run.name));
+        if let Some(run) = judged.findings.main_run() {
+            predicate.execution = Some(ExecutionId { name: run.name.to_string(), uid: Some(run.uid.clone()) });
+            predicate.log_url = Some(run.log_url.clone());
             predicate.run = run.facts.clone();
         }
         Some(statement)
@@ -240,16 +245,6 @@ impl Statement {
         self.predicate.execution.as_ref().map_or("", |execution| &execution.name)
     }
 
-    /// The full names of the execution and of the services that it is about.
-    pub fn proven_resources(&self) -> impl Iterator<Item = &str> {
-        let services = self.predicate.claims.iter().filter(|claim| claim.claim == ClaimKind::Serving);
-        self.predicate
-            .execution
-            .iter()
-            .map(|it| it.name.as_str())
-            .chain(services.map(|claim| claim.resource.as_str()))
-    }
-
     /// What the Statement records. One of another type, or one that contradicts itself, has no claim.
     pub fn testimony(&self) -> Testimony {
         let predicate = &self.predicate;
@@ -268,7 +263,7 @@ impl Statement {
             _ => (Vec::new(), None),
         };
         let observation = predicate.observation.as_ref().map(|observation| observation.name.clone());
-        Testimony {
+        let mut testimony = Testimony {
             claims,
             state: Some(predicate.state),
             source,
@@ -276,17 +271,10 @@ impl Statement {
             environment: predicate.environment.clone(),
             migration: observation.or_else(|| predicate.logical_job_id.clone()),
             evidence: predicate.evidence,
-            overridden_fields: predicate
-                .rules
-                .iter()
-                .flat_map(|rules| rules.overridden_fields.clone())
-                .collect(),
-            started_by: predicate.run.started_by.clone(),
-            was_reuse_allowed: predicate
-                .rules
-                .as_ref()
-                .is_some_and(|rules| rules.reuse == ReusePolicy::Allow),
-        }
+            made_at: units::timestamp(&predicate.finished_at),
+        };
+        testimony.complete_claims(predicate.rules.as_ref(), self.execution(), &predicate.run);
+        testimony
     }
 
     /// The claims that the fields of version 1 amount to.
@@ -321,7 +309,7 @@ impl Statement {
                 == (Outcome::Proven, Outcome::Proven, &ran.resource)
             && predicate.rules.is_some()
             && predicate.configuration_matched
-            && ran.images.iter().map(|ran| &ran.image).eq(&predicate.images)
+            && ran.basis.images.iter().map(|ran| &ran.image).eq(&predicate.images)
             && configuration
                 .reviewed
                 .as_ref()
@@ -331,7 +319,7 @@ impl Statement {
     fn is_consistent_release(&self) -> bool {
         let Predicate { state, claims, rules, .. } = &self.predicate;
         let mut proven =
-            claims.iter().filter(|claim| claim.outcome == Outcome::Proven).flat_map(|claim| &claim.images);
+            claims.iter().filter(|claim| claim.outcome == Outcome::Proven).flat_map(|claim| &claim.basis.images);
         *state != ExecutionState::Succeeded
             || (rules.is_some() && proven.any(|own| Subject::of_image(&own.image) == self.subject[0]))
     }
@@ -340,10 +328,11 @@ impl Statement {
     pub fn may_be_signed(&self) -> bool {
         let testimony = self.testimony();
         let mut demand = match self.predicate_type.as_str() {
-            PREDICATE_RELEASE => Demand::any_main_claim(&testimony),
+            // Its first claim is proven, and none of its others has failed.
+            PREDICATE_RELEASE => Demand::new(About::ObservedJob, testimony.claims.first().map_or(ClaimKind::Ran, |it| it.claim)),
             _ => Demand::reviewed_run(About::ObservedJob),
         };
-        demand.accepts_overrides = true;
+        demand.accepts_any_override = true;
         Policy::new(demand).decide(&[testimony]).is_proven()
     }
 }

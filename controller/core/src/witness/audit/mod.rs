@@ -6,12 +6,11 @@ mod service;
 
 use std::collections::BTreeMap;
 
-pub use job::{JobAudit, JobReport, RunReport};
+pub use job::{Configuration, JobAudit, JobReport, RunReport};
 pub use named::NamedJobs;
 use serde::Serialize;
 pub use service::{ServiceAudit, ServiceReport, Share};
 
-use super::history::Fit;
 use crate::{
     Diagnostic::{self, *},
     Problem,
@@ -96,17 +95,16 @@ impl Audit {
         // Each path, with the first resource that has it.
         let mut unclassified = BTreeMap::new();
         // Many services may serve one build. It is held against the Jobs of its repository only once.
-        let mut problems_by_images: BTreeMap<Vec<&String>, Vec<Problem>> = BTreeMap::new();
+        let mut problems_by_images: BTreeMap<Vec<&String>, Option<Problem>> = BTreeMap::new();
         for service in &services {
             let resource = format!("services/{}", service.name);
             findings.extend(service.fault.iter().map(|fault| AuditFinding::new(&resource, fault)));
             for (repository, mut images) in service.images_by_repository() {
                 images.retain(|image| Image::parse(image).is_some());
-                let migrating = jobs_by_repository.get(&repository).into_iter().flatten();
-                let problems = problems_by_images.entry(images).or_insert_with_key(|images| {
-                    migrating.filter_map(|job| unmigrated(images, job)).collect()
-                });
-                findings.extend(problems.iter().map(|problem| AuditFinding::new(&resource, problem)));
+                let migrating = jobs_by_repository.get(&repository).map_or(&[][..], Vec::as_slice);
+                let problem =
+                    problems_by_images.entry(images).or_insert_with_key(|images| unmigrated(images, migrating));
+                findings.extend(problem.iter().map(|problem| AuditFinding::new(&resource, problem)));
             }
             unread.extend(service.unread.iter().map(|problem| AuditFinding::new(&resource, problem)));
             service
@@ -144,22 +142,24 @@ impl ServiceReport {
     }
 }
 
-/// `served` are pinned images of the Job's repository.
-fn unmigrated(served: &[&String], job: &JobReport) -> Option<Problem> {
-    let builds = job.migrated.as_ref()?;
-    let image = served.iter().find(|image| !builds.contains(**image))?;
-    Some(ServesUnmigrated.at(format!("{image}, by the Job {}", job.name)))
+/// `served` are pinned images of the Jobs' repository. Which of the Jobs is the migration is not known, so a build
+/// that any of them has run is migrated.
+fn unmigrated(served: &[&String], jobs: &[&JobReport]) -> Option<Problem> {
+    let builds = jobs.iter().map(|job| job.migrated.as_ref()).collect::<Option<Vec<_>>>()?;
+    let image = served.iter().find(|image| !builds.iter().any(|builds| builds.contains(**image)))?;
+    let names = jobs.iter().map(|job| format!("by the Job {}", job.name));
+    (!jobs.is_empty()).then(|| ServesUnmigrated.at_each([(*image).clone()].into_iter().chain(names)))
 }
 
 fn of_runs(job: &JobReport, resource: &str) -> Vec<AuditFinding> {
     let mut findings = Vec::new();
     for run in &job.executions {
         match run.configuration {
-            Fit::Overridden => findings.push(AuditFinding::of_run(resource, RunOverridden, run, &run.fields)),
-            Fit::Different => {
+            Configuration::Overridden => findings.push(AuditFinding::of_run(resource, RunOverridden, run, &run.fields)),
+            Configuration::Different => {
                 findings.push(AuditFinding::of_run(resource, ConfigurationMismatch, run, &run.fields))
             }
-            Fit::AsDeclared | Fit::AsTheJob | Fit::Unknown => {}
+            Configuration::AsDeclared | Configuration::AsTheJob | Configuration::Unknown => {}
         }
         if !run.is_starter_allowed {
             findings.push(AuditFinding::of_run(resource, StartedByAnother, run, &[]));
@@ -171,7 +171,7 @@ fn of_runs(job: &JobReport, resource: &str) -> Vec<AuditFinding> {
         let problem = RunsOverlapped.at(format!("{} of {}", overlapped.len(), job.executions.len()));
         findings.push(AuditFinding { executions: overlapped, ..AuditFinding::new(resource, &problem) });
     }
-    if job.missing > 0 {
+    if job.is_run_missing {
         findings.push(AuditFinding::new(resource, &RunsMissing.at(job.missing.to_string())));
     }
     findings

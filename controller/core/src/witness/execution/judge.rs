@@ -16,7 +16,7 @@ use crate::{
     Problem,
     base::{
         json::Refusal,
-        names::{Digest, ExecutionName, Number, is_match},
+        names::{Digest, ExecutionName, Number, Place, is_match},
         units,
     },
     google::{
@@ -107,6 +107,12 @@ impl Verdict {
         self.is_unsettled || matches!(self.problem.consequence(), Consequence::Underway | Consequence::Retry)
     }
 
+    /// What to tell someone who is still waiting.
+    pub fn while_waiting(&self) -> Problem {
+        // Google gives a half-updated status for a moment at the end of most runs, so it is no cause for alarm.
+        if self.is_unsettled { EvidenceSettling.into() } else { self.problem.clone() }
+    }
+
     pub fn is_mismatch(&self) -> bool {
         matches!(
             self.problem.diagnostic,
@@ -125,7 +131,7 @@ impl Verdict {
 
 fn state_of(diagnostic: Diagnostic) -> ExecutionState {
     match diagnostic {
-        Running | RunningAtDeadline => ExecutionState::Running,
+        Running | StillRunning | RunningAtDeadline => ExecutionState::Running,
         Succeeded => ExecutionState::Succeeded,
         Failed => ExecutionState::Failed,
         Cancelled => ExecutionState::Cancelled,
@@ -187,7 +193,7 @@ impl Reading {
         ignored: &IgnoredFields,
         recording: &Recording,
     ) -> Result<Self, NotRead> {
-        if let Err(problem) = identify(standard, name, execution, ignored) {
+        if let Err(problem) = identify(&standard.job.place, standard.rules.evidence, name, execution, ignored) {
             return Ok(Self { verdict: unusable(problem, standard), uid: None });
         }
         let mut verdict = match check_current(execution) {
@@ -313,26 +319,38 @@ fn read(document: &Result<Value, Refusal>) -> Result<Execution, Problem> {
     Execution::read(document).map_err(|Malformed(path)| EvidenceMalformed.at(path))
 }
 
+/// Whether an item of a list can serve as evidence, whatever it ran.
+pub fn require_usable(
+    place: &Place,
+    name: &ExecutionName,
+    execution: &Execution,
+    ignored: &IgnoredFields,
+) -> Result<(), Problem> {
+    identify(place, EvidencePolicy::Standard, name, execution, ignored)?;
+    check_current(execution)
+}
+
 /// Checks that the reply is about the wanted execution, and that all of it is understood.
 fn identify(
-    standard: Standard<'_>,
+    place: &Place,
+    evidence: EvidencePolicy,
     wanted: &ExecutionName,
     execution: &Execution,
     ignored: &IgnoredFields,
 ) -> Result<(), Problem> {
-    let strict = standard.rules.evidence == EvidencePolicy::Strict;
+    let strict = evidence == EvidencePolicy::Strict;
     execution.survey.require_classified(ignored, if strict { Reach::Everywhere } else { Reach::Workload })?;
     if strict && !execution.inferred.is_empty() {
         return Err(EvidenceUnsupported.at_all(execution.inferred.iter().map(ToString::to_string)));
     }
     let is_target = execution.name.as_ref().is_some_and(|name| {
-        standard.job.place.is_project(&name.project)
+        place.is_project(&name.project)
             && name.region == wanted.region()
             && name.job == wanted.job()
             && name.execution == wanted.short()
     });
     let is_by_number = execution.name.as_ref().is_some_and(|name| Number::parse(&name.project).is_some());
-    if is_by_number && standard.job.place.number.is_none() {
+    if is_by_number && place.number.is_none() {
         return Err(IdentityMismatch
             .at("the reply names the project by number, so give projectNumber or --project-number"));
     }

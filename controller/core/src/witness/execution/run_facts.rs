@@ -18,23 +18,28 @@ const LONGEST_EMAIL: usize = 254;
 pub fn of(execution: &Execution, has_failed: bool) -> RunFacts {
     let time = |text: Option<&str>| text.and_then(units::timestamp).map(units::status_time);
     let run = &execution.run;
-    let cause = match run.completed {
-        Some(completed) if completed.reason == CompletedReason::NonZeroExit => FailureCause::NonZeroExit,
-        _ => cause_in(&run.message),
-    };
     RunFacts {
         created_at: time(Some(&execution.created_at)),
         started_at: time(run.start_time.as_deref()),
         completed_at: time(run.completion_time.as_deref()),
-        started_by: started_by(execution).map(str::to_owned),
-        failure: has_failed.then_some(Failure { cause, task: None, exit_code: None, signal: None }),
+        started_by: as_email(&execution.creator).map(str::to_owned),
+        failure: has_failed.then(|| Failure { cause: cause_of(execution), task: None, exit_code: None, signal: None }),
     }
 }
 
-pub fn started_by(execution: &Execution) -> Option<&str> {
-    let is_email = execution.creator.len() <= LONGEST_EMAIL
-        && is_match!(r"^[A-Za-z0-9._+-]+@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)+$", &execution.creator);
-    is_email.then_some(&execution.creator)
+/// A creator is shown only if it is a well-formed email address.
+pub fn as_email(creator: &str) -> Option<&str> {
+    let is_email = creator.len() <= LONGEST_EMAIL
+        && is_match!(r"^[A-Za-z0-9._+-]+@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)+$", creator);
+    is_email.then_some(creator)
+}
+
+/// Why an execution failed, given that it did.
+pub fn cause_of(execution: &Execution) -> FailureCause {
+    match execution.run.completed {
+        Some(completed) if completed.reason == CompletedReason::NonZeroExit => FailureCause::NonZeroExit,
+        _ => cause_in(&execution.run.message),
+    }
 }
 
 /// Running out of memory or time has no reason of its own, and reports exit code 0. Only the message tells.
@@ -85,7 +90,7 @@ impl Attempt {
 }
 
 /// Adds the numbers of the first task that failed. A page that cannot be read adds nothing.
-pub(super) fn add_task(failure: &mut Failure, page: &[u8]) {
+pub fn add_task(failure: &mut Failure, page: &[u8]) {
     let page: Page = reply::admit(page).ok().and_then(|page| json::typed(&page, "").ok()).unwrap_or_default();
     let failed = page.tasks.into_iter().filter(|task| task.last_attempt_result.has_failed());
     let Some(Task { index, last_attempt_result: attempt }) = failed.min_by_key(|task| task.index) else {

@@ -85,7 +85,7 @@ impl Verdict {
     /// What this verdict becomes when the budget ends without a final one.
     pub fn at_deadline(self) -> Self {
         let problem = match self.problem.diagnostic {
-            Running => RunningAtDeadline.into(),
+            Running | StillRunning => RunningAtDeadline.at_each(self.problem.fields),
             // Its own code says more than that the time is up.
             _ if self.is_unsettled => self.problem,
             Succeeded | Failed | Cancelled => DeadlineWithoutEvidence.at("it ended later"),

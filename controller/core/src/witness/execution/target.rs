@@ -1,6 +1,6 @@
 //! The execution to judge, and what it must have run.
 
-use runwitness_crds::{EvidencePolicy, ReusePolicy};
+use runwitness_crds::EvidencePolicy;
 
 use super::Reuse;
 use crate::{
@@ -104,6 +104,8 @@ pub struct Target {
     pub expected: Expectation,
     pub execution: ExecutionName,
     pub reuse: Reuse,
+    /// The expected Job, with the declared overrides.
+    as_started: WantedJob,
 }
 
 impl Target {
@@ -112,12 +114,9 @@ impl Target {
         if expected.rules.evidence == EvidencePolicy::Strict && expected.job.place.number.is_none() {
             return Err(ProjectNumberRequired.into());
         }
-        // With no record of its own, a caller has only Google's list to learn of a failure from.
-        let reuse = match expected.rules.reuse {
-            ReusePolicy::Allow => Reuse::Harmless,
-            ReusePolicy::Forbid => Reuse::FailureMayFollow,
-        };
-        Ok(Self { expected, execution, reuse })
+        let mut as_started = expected.job.clone();
+        expected.overrides.apply(&mut as_started.job);
+        Ok(Self { expected, execution, reuse: Reuse::Harmless, as_started })
     }
 
     /// The URL names the bundle's project id, whatever number the execution's name gave.
@@ -137,6 +136,6 @@ impl Target {
     }
 
     pub(super) fn standard(&self) -> Standard<'_> {
-        Standard { job: &self.expected.job, rules: &self.expected.rules, reuse: self.reuse }
+        Standard { job: &self.as_started, rules: &self.expected.rules, reuse: self.reuse }
     }
 }

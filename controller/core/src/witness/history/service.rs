@@ -1,0 +1,189 @@
+//! A service's history: its revisions, and the share that each has now. Google keeps no earlier split.
+
+use jiff::Timestamp;
+
+use super::job::Lack;
+use crate::{
+    Diagnostic::*,
+    Problem,
+    base::names::ResourceName,
+    google::{
+        pages::{Cursor, Listing},
+        recording::{Halt, NotRead, Recording},
+        service::{Readiness, Revision, Service},
+    },
+    source::release::ReleasedService,
+    witness::{execution::run_facts, image::HeldImages},
+};
+
+pub struct ServiceHistory {
+    pub service: Service,
+    /// Newest first. It always has the newest, those with a share, and those that the release names.
+    pub revisions: Vec<RevisionFacts>,
+    /// Every revision that was created at this time or later has been seen.
+    seen_back_to: Timestamp,
+}
+
+#[derive(Clone, Debug)]
+pub struct RevisionFacts {
+    pub name: ResourceName,
+    pub created_at: Timestamp,
+    /// Who deployed it, if Google gives a well-formed email address.
+    pub created_by: Option<String>,
+    pub readiness: Readiness,
+    /// Of the images that the service must have.
+    pub images: HeldImages,
+    /// Its percentage of the traffic. A tag is no traffic.
+    pub share: u32,
+}
+
+impl ServiceHistory {
+    /// Passes once the history has every revision that was created at `time` or later.
+    pub fn require_back_to(&self, time: Timestamp) -> Result<(), Lack> {
+        if self.seen_back_to <= time { Ok(()) } else { Err(Lack::OlderHistory) }
+    }
+
+    pub fn require_whole(&self) -> Result<(), Lack> {
+        self.require_back_to(Timestamp::MIN)
+    }
+
+    pub fn revision(&self, name: &ResourceName) -> Option<&RevisionFacts> {
+        self.revisions.iter().find(|revision| revision.name == *name)
+    }
+
+    /// The revisions that have a share.
+    pub fn routed(&self) -> impl Iterator<Item = &RevisionFacts> {
+        self.revisions.iter().filter(|revision| revision.share > 0)
+    }
+
+    /// Whether no write has touched the service since the one that made this revision, and gave it no share. No
+    /// margin applies, since one write sets both times.
+    pub fn was_never_routed(&self, revision: &RevisionFacts) -> bool {
+        revision.share == 0 && self.service.updated_at.is_some_and(|updated| updated <= revision.created_at)
+    }
+}
+
+/// It keeps its place in the list, so `answer` can be called again once the reads that it asked for are made.
+pub struct ServiceReader<'a> {
+    pub history: ServiceHistory,
+    member: &'a ReleasedService,
+    list: Listing,
+    has_read_named: bool,
+    is_newest_listed: bool,
+    /// Why the list could not be read any further.
+    obstacle: Option<Problem>,
+}
+
+impl<'a> ServiceReader<'a> {
+    pub fn new(service: Service, member: &'a ReleasedService) -> Self {
+        Self {
+            is_newest_listed: service.newest_revision.is_none(),
+            history: ServiceHistory { service, revisions: Vec::new(), seen_back_to: Timestamp::MAX },
+            member,
+            list: Listing::new(Cursor::revisions(&member.id.place, &member.id.name)),
+            has_read_named: false,
+            obstacle: None,
+        }
+    }
+
+    /// Reads as much as `question` needs.
+    pub fn answer<T>(
+        &mut self,
+        recording: &mut Recording,
+        question: impl Fn(&ServiceHistory) -> Result<T, Lack>,
+    ) -> Result<T, Halt> {
+        self.read_named(recording)?;
+        loop {
+            match question(&self.history) {
+                Ok(answer) => return Ok(answer),
+                Err(Lack::Fact(problem)) => return Err(problem.into()),
+                Err(Lack::OlderHistory) if self.history.require_whole().is_ok() => return Err(Internal.into()),
+                Err(Lack::OlderHistory) => self.read_page(recording)?,
+            }
+        }
+    }
+
+    /// Asks for the list's first page together with the named revisions, which saves a round trip.
+    pub fn read_ahead(&self, recording: &Recording) -> Result<(), NotRead> {
+        if self.has_read_named { Ok(()) } else { recording.require_all(self.list.next_request()) }
+    }
+
+    /// These are enough for an ordinary release, which then needs no list.
+    fn read_named(&mut self, recording: &Recording) -> Result<(), Halt> {
+        if self.has_read_named {
+            return Ok(());
+        }
+        let (id, service) = (&self.member.id, &self.history.service);
+        let named = service.serving.shares.keys().chain(&service.newest_revision).chain(&self.member.revisions);
+        let names: Vec<_> = named.cloned().collect();
+        recording.require_all(names.iter().map(|name| id.revision_request(name)))?;
+        for name in &names {
+            match Revision::read(id, name, recording)? {
+                Some(revision) => self.add(&revision, recording)?,
+                None if self.history.service.serving.share(name) > 0 => {
+                    return Err(ServiceReplyMalformed.at(format!("{name} serves, and does not exist")).into());
+                }
+                None => {}
+            }
+        }
+        let history = &mut self.history;
+        match history.service.newest_revision.as_ref().and_then(|name| history.revision(name)) {
+            Some(newest) => history.seen_back_to = newest.created_at,
+            None => self.is_newest_listed = true,
+        }
+        self.has_read_named = true;
+        self.put_in_order();
+        Ok(())
+    }
+
+    fn read_page(&mut self, recording: &mut Recording) -> Result<(), Halt> {
+        if let Some(problem) = &self.obstacle {
+            return Err(problem.clone().into());
+        }
+        match self.add_page(recording) {
+            Err(Halt::Problem(problem)) => Err(self.obstacle.insert(problem).clone().into()),
+            read => read,
+        }
+    }
+
+    fn add_page(&mut self, recording: &mut Recording) -> Result<(), Halt> {
+        self.list.current(recording)?;
+        let mut oldest = Timestamp::MAX;
+        while let Some(item) = self.list.at_hand() {
+            let revision = Revision::listed(&self.member.id, item)?;
+            self.add(&revision, recording)?;
+            self.is_newest_listed |= self.history.service.newest_revision.as_ref() == Some(&revision.name);
+            oldest = oldest.min(revision.created.unwrap_or(oldest));
+            self.list.pass();
+        }
+        self.put_in_order();
+        let reached = oldest.min(self.list.complete_back_to());
+        if !self.is_newest_listed && reached < self.history.seen_back_to {
+            return Err(ListIsBehind.at_all(self.history.service.newest_revision.as_deref().map(Into::into)).into());
+        }
+        self.history.seen_back_to = self.history.seen_back_to.min(reached);
+        Ok(())
+    }
+
+    fn add(&mut self, revision: &Revision, recording: &Recording) -> Result<(), Halt> {
+        if self.history.revision(&revision.name).is_some() {
+            return Ok(());
+        }
+        let ReleasedService { id, images, .. } = self.member;
+        self.history.revisions.push(RevisionFacts {
+            name: revision.name.clone(),
+            created_at: revision.created.ok_or_else(|| ServiceReplyMalformed.at("createTime"))?,
+            created_by: run_facts::as_email(revision.creator()).map(str::to_owned),
+            readiness: revision.readiness,
+            images: HeldImages::of(&revision.template.containers, images, &id.place, recording)?,
+            share: self.history.service.serving.share(&revision.name),
+        });
+        Ok(())
+    }
+
+    fn put_in_order(&mut self) {
+        let revisions = &mut self.history.revisions;
+        revisions.sort_by_key(|revision| std::cmp::Reverse(revision.created_at));
+        HeldImages::rule_out_children(revisions.iter_mut().map(|revision| &mut revision.images));
+    }
+}
