@@ -213,6 +213,9 @@ pub struct ServiceIntentStatus {
     /// The dataset roles and tags that were asked for and may be in place. OpenTofu does not revoke these.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub grants: Vec<String>,
+    /// The last image whose required migrations were all proven.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub migrated_image: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

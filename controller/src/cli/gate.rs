@@ -6,13 +6,12 @@ use jiff::Timestamp;
 use runwitness_core::{
     Diagnostic::InvalidOption,
     Problem,
-    base::units,
     proof::{EvidenceSource, receipt::Statement},
     source::{asked::Asked, overrides::{AllowedOverrides, Overrides}},
 };
 use runwitness_crds::{EvidencePolicy, ReusePolicy};
 
-use super::{Failure, jobs::ProvenanceArgs, process::aside, variables::variables};
+use super::{Failure, jobs::ProvenanceArgs, options, process::aside, variables::variables};
 use crate::{
     disk,
     signing::{SigningKey, receipt_file},
@@ -25,7 +24,7 @@ pub struct RuleArgs {
     #[arg(long, value_name = "EMAIL", value_delimiter = ',')]
     started_by: Vec<String>,
     /// Accept only an execution that was created at or after this time, such as 2026-10-24T15:04:05Z
-    #[arg(long, value_name = "TIME", value_parser = |text: &str| units::timestamp(text).ok_or("expected an RFC 3339 time"))]
+    #[arg(long, value_name = "TIME", value_parser = options::time)]
     not_before: Option<Timestamp>,
     /// The arguments that the execution was meant to be started with, as for gcloud run jobs execute
     #[arg(long, value_name = "ARG,…")]

@@ -41,6 +41,10 @@ pub fn duration(text: &str) -> Result<Duration, &'static str> {
     units::duration(text).filter(|span| !span.is_zero()).ok_or("expected a duration such as 90s or 10m")
 }
 
+pub fn time(text: &str) -> Result<Timestamp, &'static str> {
+    units::timestamp(text).ok_or("expected an RFC 3339 time, such as 2026-10-24T15:04:05Z")
+}
+
 /// A duration, which may also be in days.
 pub fn age(text: &str) -> Result<Duration, &'static str> {
     let days = text.strip_suffix('d').and_then(|days| days.parse::<u32>().ok());

@@ -75,8 +75,12 @@ impl Reconcile for ServiceIntentSpec {
         let google = pass.context.google.clone();
         let declared_tags = pass.context.cache.declared_tags(&pass.object.key, &intent.id);
         let tags_that_matter = if intent.discards_any_tag() { declared_tags.clone() } else { Vec::new() };
+        if unproven.is_empty() && !intent.requires.is_empty() {
+            status.migrated_image = Some(intent.image().to_owned());
+        }
+        let is_image_new = status.migrated_image.as_deref() != Some(intent.image());
         let premises =
-            Premises { unproven, declared_tags: tags_that_matter, earlier_grants: status.grants.clone() };
+            Premises { unproven, is_image_new, declared_tags: tags_that_matter, earlier_grants: status.grants.clone() };
         let planning = Planning {
             premises: premises.text(),
             is_all_proven: premises.unproven.is_empty(),

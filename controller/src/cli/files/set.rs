@@ -6,13 +6,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use jiff::Timestamp;
 use runwitness_core::{
     Diagnostic::{InvalidOption, ObjectUnreadable},
     Problem,
     base::printable,
     offline::{
         manifest::{Located, MAX_MANIFEST_BYTES, Origin},
-        stamp::{Stamp, Stamped},
+        stamp::{Began, Stamp, Stamped},
     },
 };
 use serde_json::json;
@@ -33,11 +34,14 @@ pub struct Args {
     /// An image with its digest. It replaces each image of the same repository
     #[arg(long, value_name = "REF", value_delimiter = ',')]
     image: Vec<String>,
+    /// When the release began, for a pipeline that migrates before this step. It replaces each notBefore [default: now]
+    #[arg(long, value_name = "TIME", value_parser = options::time)]
+    not_before: Option<Timestamp>,
 }
 
 pub fn run(args: &Args, out: &Output) -> Outcome {
     let revision = args.source_revision.as_deref().map(options::source_revision).transpose()?;
-    let stamp = Stamp::new(revision, &args.image)?;
+    let stamp = Stamp::new(revision, &args.image, args.not_before.map_or(Began::Now(Timestamp::now()), Began::Given))?;
     if args.filename.iter().any(|path| path == Path::new("-")) {
         return Err(InvalidOption.at("--filename: standard input cannot be edited in place").into());
     }

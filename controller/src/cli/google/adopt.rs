@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::ValueEnum;
+use jiff::Timestamp;
 use runwitness_core::{
     Diagnostic::{InvalidOption, NotExpressible},
     Problem, Problems,
@@ -125,7 +126,7 @@ pub async fn run(args: &'static Args, out: &'static Output) -> Outcome {
         name,
         environment: args.environment.clone(),
         connection_variable: args.connection_variable.clone(),
-        discover: args.discover,
+        discover_since: args.discover.then(|| kept.described.newest_run_created_at.unwrap_or_else(Timestamp::now)),
         not_secret: args.not_secret.clone(),
     };
     // Only the profile form has a connection variable.

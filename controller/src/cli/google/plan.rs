@@ -174,7 +174,7 @@ async fn plan_each(
         let premises = Premises {
             unproven: unproven.map(ToString::to_string).collect(),
             declared_tags: tags.get(&intent.id.full_name()).cloned().unwrap_or_default(),
-            earlier_grants: Vec::new(),
+            ..Premises::default()
         };
         let plan =
             reader.recorded(|recording| intent.plan(&premises, &reader.google.ignored, recording)).await;

@@ -502,6 +502,9 @@ diagnostics! {
     "RW220" MigrationUnproven Wait HELD: "A required migration is not proven for this revision",
         "Its observation is absent, not Ready, or about another revision, an earlier bundle or another build of the image",
         "Run and bind the migration. A split to an earlier revision needs no proof";
+    "RW220" ServesBeforeMigration Stall REPORT: "The image is already serving, and a required migration is not proven",
+        "It was deployed outside the plan, ahead of its migration",
+        "Run and bind the migration. If the image must not serve until then, split the traffic to an earlier revision";
     "RW221" FoundationsPending Apply REPORT: "A foundation is not in place",
         "foundations.tf.json was not applied, or the step is one that OpenTofu cannot do", "Apply it, and follow any fix in the plan's steps";
     "RW222" SplitTargetUnfit Stall HELD: "A split's target is absent, or is a preview",

@@ -33,6 +33,8 @@ use crate::{
 pub struct Premises {
     /// The required observations that do not prove this release's migration.
     pub unproven: Vec<String>,
+    /// Whether no earlier commit had this image with its migrations proven. Only a controller remembers that.
+    pub is_image_new: bool,
     /// The tags that previews of the service declare, which `discard` never removes.
     pub declared_tags: Vec<String>,
     /// The grants that earlier plans asked for, as the status has them. Every plan carries them on.
@@ -43,7 +45,8 @@ impl Premises {
     /// A text that changes whenever they do.
     pub fn text(&self) -> String {
         let tags = self.declared_tags.iter().map(|tag| format!("#{tag}"));
-        self.unproven.iter().cloned().chain(tags).collect::<Vec<_>>().join(" ")
+        let is_unmigrated = self.is_image_new && !self.unproven.is_empty();
+        self.unproven.iter().cloned().chain(tags).chain(is_unmigrated.then(|| "!".to_owned())).collect::<Vec<_>>().join(" ")
     }
 }
 

@@ -28,7 +28,8 @@ use crate::{
             traffic::{CANARY_TAG, Traffic},
         },
     },
-    witness,
+    source::images::GivenImage,
+    witness::{self, image::{Has, HeldImages}},
 };
 
 pub(super) struct Update<'a> {
@@ -140,11 +141,27 @@ impl Update<'_> {
     fn note_unproven_migration(&self, plan: &mut Plan) -> Result<(), NotRead> {
         let Err(unproven) = self.planner.require_proof() else { return Ok(()) };
         let intent = self.planner.intent;
+        if self.planner.premises.is_image_new && !intent.is_rollback() && self.serves_the_image()? {
+            plan.findings.push(ServesBeforeMigration.at_each(unproven.fields));
+            return Ok(());
+        }
         let serves_this_release = !intent.is_rollback()
             || concluded(self.revisions(&self.live.serving.by_share()))?
                 .map_or(true, |serving| serving.iter().any(|it| it.was_made_for(&intent.source_revision)));
         plan.findings.extend(serves_this_release.then_some(unproven));
         Ok(())
+    }
+
+    /// A revision that cannot be read is not accused.
+    fn serves_the_image(&self) -> Result<bool, NotRead> {
+        let Planner { intent, recording, .. } = self.planner;
+        let wanted = Vec::from_iter(GivenImage::parse(intent.image()));
+        for revision in concluded(self.revisions(&self.live.serving.by_share()))?.unwrap_or_default() {
+            if HeldImages::of(&revision.template.containers, &wanted, &intent.id.place, recording)?.all() == Has::Yes {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     fn is_discarded_tag(&self, tag: &String) -> bool {

@@ -133,6 +133,11 @@ impl ServiceIntent {
         not_vouched_for(found.0, &self.not_secret)
     }
 
+    /// The image of the app.
+    pub fn image(&self) -> &str {
+        &self.workload.image
+    }
+
     /// The images of the app and of its declared sidecars.
     pub fn images(&self) -> Vec<String> {
         let of_sidecars = self.workload.sidecars.values().map(|sidecar| &sidecar.image);

@@ -10,7 +10,7 @@ use super::{Options, manifest, names_to_vouch_for};
 use crate::{
     Diagnostic::Internal,
     Problems,
-    base::json::{self, if_set, without_nulls},
+    base::{json::{self, if_set, without_nulls}, units},
     job::intent::Intent,
     source::wanted_job::{ENVIRONMENT_LABEL, REVISION_LABEL},
 };
@@ -24,13 +24,16 @@ pub fn job_form(job: &Job, options: &Options) -> Result<[Value; 2], Problems> {
         "projectNumber": place.number,
         "notSecret": if_set(names_to_vouch_for(&job.template.template.containers, &options.not_secret)),
         "parity": "Shadow",
-    "readyWhen": options.discover.then_some("Rendered"),
+        "readyWhen": options.discover_since.map(|_| "Rendered"),
         "job": Job { name: place.resource(&format!("jobs/{name}")), ..without_what_tools_add(job) },
     }));
     Intent::validate(name, &json::typed(&intent, "").map_err(|_| Internal)?)?;
-    let observation = without_nulls(
-        json!({"intentRef": {"name": name}, "sourceRevision": source_revision, "discover": if_set(options.discover), "rules": {"reuse": "Forbid"}}),
-    );
+    let observation = without_nulls(json!({
+        "intentRef": {"name": name},
+        "sourceRevision": source_revision,
+        "discover": if_set(options.discover_since.is_some()),
+        "rules": without_nulls(json!({"reuse": "Forbid", "notBefore": options.discover_since.map(units::status_time)})),
+    }));
     Ok([
         manifest(Kind::MigrationJobIntent, name, intent),
         manifest(Kind::ExecutionObservation, name, observation),

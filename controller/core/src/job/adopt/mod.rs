@@ -5,6 +5,7 @@ mod profile_form;
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
 use runwitness_crds::{
     API_VERSION, Kind,
     template::{Container, EnvVar, Job},
@@ -30,8 +31,8 @@ pub struct Options {
     pub environment: Option<String>,
     /// Which secret is the database connection, when the Job has several.
     pub connection_variable: Option<String>,
-    /// Whether the observation is to find its execution, and to be the only gate.
-    pub discover: bool,
+    /// If the observation is to find its execution, and to be the only gate: when the present release began.
+    pub discover_since: Option<Timestamp>,
     /// The variables and the paths that the user vouches for.
     pub not_secret: Vec<String>,
 }

@@ -1,4 +1,4 @@
-//! Writes a release's revision and images into the text of manifests, and changes no other byte.
+//! Writes a release's revision, images and start into the text of manifests, and changes no other byte.
 
 mod node;
 
@@ -7,6 +7,7 @@ use std::{
     ops::Range,
 };
 
+use jiff::Timestamp;
 use runwitness_crds::{API_VERSION, Kind};
 
 use self::node::Node;
@@ -19,11 +20,12 @@ use crate::{
         image::ImageRef,
         json::MAX_FILE_BYTES,
         names::{Image, SourceRevision},
-        yaml,
+        units, yaml,
     },
 };
 
 const REVISION_PATH: &str = "spec.sourceRevision";
+const NOT_BEFORE: &str = "notBefore";
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 fn image_paths(kind: Kind) -> &'static [&'static str] {
@@ -37,8 +39,21 @@ fn image_paths(kind: Kind) -> &'static [&'static str] {
     }
 }
 
+fn not_before_path(kind: Kind) -> Option<&'static str> {
+    (kind == Kind::ExecutionObservation).then_some("spec.rules.notBefore")
+}
+
+/// When the release began.
+#[derive(Clone, Copy)]
+pub enum Began {
+    Now(Timestamp),
+    /// A pipeline that migrates before it stamps says when it started.
+    Given(Timestamp),
+}
+
 #[derive(Clone)]
 pub struct Stamp {
+    began: Began,
     revision: Option<SourceRevision>,
     /// By repository.
     images: BTreeMap<String, Image>,
@@ -72,7 +87,7 @@ pub struct Field {
 }
 
 impl Stamp {
-    pub fn new(revision: Option<SourceRevision>, images: &[String]) -> Result<Self, Problem> {
+    pub fn new(revision: Option<SourceRevision>, images: &[String], began: Began) -> Result<Self, Problem> {
         let mut by_repository = BTreeMap::new();
         for text in images {
             let (image, parsed) = Image::parse(text)
@@ -82,10 +97,10 @@ impl Stamp {
                 return Err(InvalidOption.at("--image: a repository is given twice"));
             }
         }
-        if revision.is_none() && images.is_empty() {
+        if revision.is_none() && images.is_empty() && matches!(began, Began::Now(_)) {
             return Err(InvalidOption.at("give --source-revision, --image or both"));
         }
-        Ok(Self { revision, images: by_repository, is_for_a_preview: false })
+        Ok(Self { began, revision, images: by_repository, is_for_a_preview: false })
     }
 
     /// The stamp to apply again, if the files hold one preview and nothing else. It is then what the user means.
@@ -119,7 +134,11 @@ impl Stamp {
 
     /// A revision or an image that went nowhere is a slip, and the release would go out without it.
     pub fn require_used<'a>(&self, fields: impl Iterator<Item = &'a Field>) -> Result<(), Problem> {
-        let written: BTreeSet<&str> = fields.map(|field| field.value.as_str()).collect();
+        let fields: Vec<_> = fields.collect();
+        if matches!(self.began, Began::Given(_)) && fields.iter().all(|field| field.name != NOT_BEFORE) {
+            return Err(InvalidOption.at("--not-before: no object in these files has a notBefore"));
+        }
+        let written: BTreeSet<&str> = fields.iter().map(|field| field.value.as_str()).collect();
         if self.revision.as_deref().is_some_and(|revision| !written.contains(revision)) {
             return Err(InvalidOption.at("--source-revision: no object in these files has a sourceRevision"));
         }
@@ -164,6 +183,10 @@ impl Stamp {
                 Some(node) => found.fields.push(field(node, "sourceRevision", revision)),
                 None => found.without_revision.push(title.clone()),
             }
+        }
+        let (Began::Now(began) | Began::Given(began)) = self.began;
+        for node in not_before_path(kind).into_iter().flat_map(|path| object.all_at(path)) {
+            found.fields.push(field(node, NOT_BEFORE, &units::status_time(began)));
         }
         for node in image_paths(kind).iter().flat_map(|path| object.all_at(path)) {
             if let Some(image) = node.text().and_then(repository_of).and_then(|name| self.images.get(&name)) {
