@@ -38,13 +38,16 @@ pub fn described(claim: &Claim, seen: &str) -> Value {
 
 /// Such as `ran (migrate), serving (orders)`.
 pub fn names_of<'a>(claims: impl IntoIterator<Item = &'a Claim>) -> String {
-    let names: Vec<_> = claims.into_iter().map(|claim| format!("{} ({})", claim.claim, member_name(claim))).collect();
+    let names: Vec<_> =
+        claims.into_iter().map(|claim| format!("{} ({})", claim.claim, member_name(claim))).collect();
     names.join(", ")
 }
 
 /// The last line of a green, which says what it does not cover.
 pub fn green_line<'a>(claims: impl IntoIterator<Item = &'a Claim>) -> String {
-    let (proven, others): (Vec<_>, Vec<_>) = claims.into_iter().partition(|claim| claim.outcome == Outcome::Proven);
-    let not_checked = if others.is_empty() { String::new() } else { format!(" Not checked: {}.", names_of(others)) };
+    let (proven, others): (Vec<_>, Vec<_>) =
+        claims.into_iter().partition(|claim| claim.outcome == Outcome::Proven);
+    let not_checked =
+        if others.is_empty() { String::new() } else { format!(" Not checked: {}.", names_of(others)) };
     format!("Proven: {}.{not_checked}\n", names_of(proven))
 }

@@ -38,7 +38,7 @@ pub const COMMANDS: &[Entry] = &[
     },
     Entry {
         name: "prove",
-        about: "Prove that an image was migrated, serves, and came second",
+        about: "Prove that an image was migrated first, and is serving",
         flags: prove::Args::augment_args,
         run: |line, out| block_on(prove::run(args(line), out)),
     },

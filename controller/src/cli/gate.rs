@@ -7,7 +7,10 @@ use runwitness_core::{
     Diagnostic::InvalidOption,
     Problem,
     proof::{EvidenceSource, receipt::Statement},
-    source::{asked::Asked, overrides::{AllowedOverrides, Overrides}},
+    source::{
+        asked::Asked,
+        overrides::{AllowedOverrides, Overrides},
+    },
 };
 use runwitness_crds::{EvidencePolicy, ReusePolicy};
 

@@ -48,7 +48,8 @@ pub fn time(text: &str) -> Result<Timestamp, &'static str> {
 /// A duration, which may also be in days.
 pub fn age(text: &str) -> Result<Duration, &'static str> {
     let days = text.strip_suffix('d').and_then(|days| days.parse::<u32>().ok());
-    let age = days.map(|days| Duration::from_secs(u64::from(days) * 86_400)).or_else(|| units::duration(text));
+    let age =
+        days.map(|days| Duration::from_secs(u64::from(days) * 86_400)).or_else(|| units::duration(text));
     age.ok_or("expected a duration such as 12h or 7d")
 }
 

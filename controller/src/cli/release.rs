@@ -53,7 +53,8 @@ pub struct ReleaseArgs {
     rules: RuleArgs,
 }
 
-const JOB_HELP: &str = "A Job that migrates, or NAME=IMAGE for one with an image of its own. It can be repeated
+const JOB_HELP: &str =
+    "A Job that migrates, or NAME=IMAGE for one with an image of its own. It can be repeated
 
 Among several in a file, its logical id or its OpenTofu address serves too.";
 
@@ -95,7 +96,8 @@ impl ReleaseArgs {
             before_traffic: self.before_traffic,
         };
         let read = |path: &PathBuf| {
-            disk::read(path, MAX_JOB_FILE_BYTES).map_err(|error| InvalidServiceFile.at(error.kind().to_string()))
+            disk::read(path, MAX_JOB_FILE_BYTES)
+                .map_err(|error| InvalidServiceFile.at(error.kind().to_string()))
         };
         let files = ReleaseFiles {
             job: self.jobs.load_if_any(out)?,

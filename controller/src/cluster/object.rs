@@ -200,7 +200,8 @@ impl WireObject {
 /// Managed fields and kubectl's annotation are larger than the object, so they are not kept for a page of 500.
 fn needed_metadata<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<ObjectMeta, D::Error> {
     let mut metadata = ObjectMeta::deserialize(deserializer)?;
-    let edits = metadata.managed_fields.take().into_iter().flatten().filter(|entry| entry.subresource.is_none());
+    let edits =
+        metadata.managed_fields.take().into_iter().flatten().filter(|entry| entry.subresource.is_none());
     let time = edits.filter_map(|entry| entry.time).max();
     metadata.managed_fields = Some(vec![ManagedFieldsEntry { time, ..ManagedFieldsEntry::default() }]);
     metadata.labels = None;

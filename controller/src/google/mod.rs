@@ -17,7 +17,10 @@ use runwitness_core::{
         reply::{ReadError, Reply},
         request::{Host, Request},
     },
-    witness::{execution::{Reading, Target}, later_runs::{LaterRuns, Success}},
+    witness::{
+        execution::{Reading, Target},
+        later_runs::{LaterRuns, Success},
+    },
 };
 use runwitness_crds::EvidencePolicy;
 use tokio::time::{sleep, timeout};
@@ -154,7 +157,9 @@ impl Reader {
         let (request, expected) = (target.request(), &target.expected);
         // Strict reads the v1 API.
         let listed = match expected.rules.evidence {
-            EvidencePolicy::Standard => self.google.lists.execution(self, &expected.job.place, &request).await,
+            EvidencePolicy::Standard => {
+                self.google.lists.execution(self, &expected.job.place, &request).await
+            }
             EvidencePolicy::Strict => None,
         };
         let is_shared = listed.is_some();
@@ -181,7 +186,8 @@ impl Reader {
     /// What the Job's other runs have against a success. Where one list serves many, it serves for this too.
     async fn doubt_about(&self, success: &Success, target: &Target, is_shared: bool) -> Option<Problem> {
         let (job, lists) = (&target.expected.job, &self.google.lists);
-        let (request, mut recording, mut listed) = (Request::job(&job.place, &job.name), Recording::default(), None);
+        let (request, mut recording, mut listed) =
+            (Request::job(&job.place, &job.name), Recording::default(), None);
         if is_shared {
             listed = lists.runs(self, &job.place, &request, success.look_back_to).await;
             if let Some(body) = lists.job(self, &job.place, &request).await {

@@ -69,7 +69,8 @@ impl SharedLists {
             region.wanted.lock().retain(|_, asked_at| asked_at.elapsed() < WANTED_FOR);
         }
         if !list.items.contains_key(&request.path) {
-            let lacks_one = |list: &List| region.wanted.lock().keys().any(|path| !list.items.contains_key(path));
+            let lacks_one =
+                |list: &List| region.wanted.lock().keys().any(|path| !list.items.contains_key(path));
             region.read_on(&mut list, reader, lacks_one).await;
         }
         Some(Answer { reply: Ok(list.items.get(&request.path)?.clone()), sent_at: list.sent_at })
@@ -86,7 +87,13 @@ impl SharedLists {
 
     /// The executions of the Job that `request` would get, newest first, and the time back to which they are all
     /// there. It tries to reach `back_to`.
-    pub async fn runs(&self, reader: &Reader, place: &Place, request: &Request, back_to: Timestamp) -> Option<(Vec<Value>, Timestamp)> {
+    pub async fn runs(
+        &self,
+        reader: &Reader,
+        place: &Place,
+        request: &Request,
+        back_to: Timestamp,
+    ) -> Option<(Vec<Value>, Timestamp)> {
         let region = self.region(reader, place)?;
         let mut list = region.executions.lock().await;
         region.read_on(&mut list, reader, |list| list.oldest.is_none_or(|oldest| oldest >= back_to)).await;
@@ -94,9 +101,11 @@ impl SharedLists {
 
         let below = format!("{}/", request.path);
         let items = list.items.range(below.clone()..).take_while(|(path, _)| path.starts_with(&below));
-        let mut runs: Vec<Value> = items.map(|(_, item)| serde_json::from_slice(item).ok()).collect::<Option<_>>()?;
+        let mut runs: Vec<Value> =
+            items.map(|(_, item)| serde_json::from_slice(item).ok()).collect::<Option<_>>()?;
         runs.sort_by_key(|run| std::cmp::Reverse(created_at(run)));
-        Some((runs, if has_ended { Timestamp::MIN } else { list.oldest? })).filter(|(runs, _)| !runs.is_empty())
+        Some((runs, if has_ended { Timestamp::MIN } else { list.oldest? }))
+            .filter(|(runs, _)| !runs.is_empty())
     }
 }
 

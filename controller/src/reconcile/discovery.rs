@@ -18,7 +18,10 @@ use runwitness_core::{
 };
 use runwitness_crds::{ExecutionObservationStatus as Status, MigrationJobIntentStatus};
 
-use super::{Pass, on_record::{Namespace, unlisted}};
+use super::{
+    Pass,
+    on_record::{Namespace, unlisted},
+};
 use crate::{cluster::ApiError, google::Reader, runtime::background::Background};
 
 /// A run that cannot be judged is looked at again, less and less often, down to once in this many polls.
@@ -49,7 +52,10 @@ impl Discovery {
         if let Some(ended) = Background::finished(&mut underway.running) {
             underway.last = ended.unwrap_or_default();
         }
-        Some(Found { wanted: underway.wanted.clone(), execution: underway.last.discovered.execution.clone()? })
+        Some(Found {
+            wanted: underway.wanted.clone(),
+            execution: underway.last.discovered.execution.clone()?,
+        })
     }
 
     pub fn obstacle(&self) -> Option<&Problem> {
@@ -69,7 +75,13 @@ impl Discovery {
         if self.0.is_none() {
             let search = begin(pass, &wanted, &observation, intent, status).await?.map(Arc::new);
             self.0 = search.map(|search| {
-                Box::new(Underway { wanted, search, running: None, last: Polled::default(), due_at: pass.now })
+                Box::new(Underway {
+                    wanted,
+                    search,
+                    running: None,
+                    last: Polled::default(),
+                    due_at: pass.now,
+                })
             });
         }
         let Some(underway) = &mut self.0 else {
@@ -80,7 +92,8 @@ impl Discovery {
         if underway.running.is_none() && underway.due_at <= pass.now {
             let (search, last) = (underway.search.clone(), underway.last.clone());
             let (namespace, status) = (pass.namespace(), status.clone());
-            underway.running = Some(pass.read(Purpose::Observation, |reader| poll(search, last, namespace, status, reader)));
+            underway.running =
+                Some(pass.read(Purpose::Observation, |reader| poll(search, last, namespace, status, reader)));
             underway.due_at = next;
         } else if underway.running.is_none() {
             pass.wake_at(underway.due_at);
@@ -107,7 +120,13 @@ async fn begin(
 }
 
 /// While the Job and its running executions stay as they were, the list is not read again.
-async fn poll(search: Arc<Search>, last: Polled, namespace: Namespace, status: Status, reader: Reader) -> Polled {
+async fn poll(
+    search: Arc<Search>,
+    last: Polled,
+    namespace: Namespace,
+    status: Status,
+    reader: Reader,
+) -> Polled {
     let (mut recording, mut quiet_polls) = (Recording::default(), 0);
     if let Some(watch) = &last.discovered.watch
         && !reader.inquire(&mut recording, |recording| watch.has_changed(recording)).await
@@ -118,10 +137,14 @@ async fn poll(search: Arc<Search>, last: Polled, namespace: Namespace, status: S
             return Polled { quiet_polls, ..last };
         }
     }
-    let discovered = look(&search, &namespace, &status, &reader, &mut recording).await.unwrap_or_else(|problem| {
-        // Until the pipeline has made the Job, it is true that nothing has run.
-        Discovered { obstacle: (problem.diagnostic != NoSuchJob).then_some(problem), ..Discovered::default() }
-    });
+    let discovered =
+        look(&search, &namespace, &status, &reader, &mut recording).await.unwrap_or_else(|problem| {
+            // Until the pipeline has made the Job, it is true that nothing has run.
+            Discovered {
+                obstacle: (problem.diagnostic != NoSuchJob).then_some(problem),
+                ..Discovered::default()
+            }
+        });
     Polled { discovered, quiet_polls }
 }
 
@@ -133,12 +156,17 @@ async fn look(
     recording: &mut Recording,
 ) -> Result<Discovered, Problem> {
     let ignored = &reader.google.ignored;
-    let mut runs = reader.inquire(recording, |recording| concluded(search.reader(ignored, recording))).await?;
+    let mut runs =
+        reader.inquire(recording, |recording| concluded(search.reader(ignored, recording))).await?;
     let job = search.migration.full_name();
     let record = match runs.history.job.tally.execution_count {
         0 => Default::default(),
-        _ => namespace.on_record(&record::of_job(&job), &format!("/jobs/{}/", search.migration.job)).await.map_err(unlisted)?,
+        _ => namespace
+            .on_record(&record::of_job(&job), &format!("/jobs/{}/", search.migration.job))
+            .await
+            .map_err(unlisted)?,
     };
-    let mut choose = |recording: &mut Recording| runs.answer(recording, |history| search.choose(history, &record, status));
+    let mut choose =
+        |recording: &mut Recording| runs.answer(recording, |history| search.choose(history, &record, status));
     reader.inquire(recording, |recording| concluded(choose(recording))).await
 }

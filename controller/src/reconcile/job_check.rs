@@ -30,11 +30,22 @@ pub struct Check {
     pub parity: Parity,
     /// `None` if nothing new is known.
     pub runs: Option<Box<Accounted>>,
+    /// Whether the runs could not be seen for a reason that passes, such as a 503.
+    may_see_runs_soon: bool,
 }
 
 impl Checked for Check {
     fn consequence(&self) -> Consequence {
         self.parity.consequence()
+    }
+
+    fn is_settled(&self) -> bool {
+        self.consequence() == Consequence::Pass && !self.may_see_runs_soon
+    }
+
+    /// The Job still counts as matched, but its runs were not seen.
+    fn outlive(&mut self, failed: Self) {
+        self.runs = failed.runs;
     }
 }
 
@@ -48,21 +59,27 @@ impl Question {
         let (parity, job) = reader.recorded(check).await;
         let runs = match job {
             // A Job that was never seen has hidden no run.
-            Err(absent) if absent.diagnostic == NoSuchJob && self.account.stored.ledger.count.is_none() => None,
+            Err(absent) if absent.diagnostic == NoSuchJob && self.account.stored.ledger.count.is_none() => {
+                None
+            }
             Err(problem) => Some(self.account.hindered(&problem)),
             Ok(job) => match self.account.without_list(&job.tally) {
                 Some(accounted) => Some(accounted),
                 // It is boxed, since thousands of checks may wait at once, and few of them get this far.
-                None => Some(Box::pin(self.list(job, &reader)).await.unwrap_or_else(|it| self.account.hindered(&it))),
+                None => Some(
+                    Box::pin(self.list(job, &reader)).await.unwrap_or_else(|it| self.account.hindered(&it)),
+                ),
             },
         };
-        Check { parity, runs: runs.and_then(Accounted::changes).map(Box::new) }
+        let may_see_runs_soon = runs.as_ref().is_some_and(|runs| runs.is_hindered_for_now);
+        Check { parity, runs: runs.and_then(Accounted::changes).map(Box::new), may_see_runs_soon }
     }
 
     async fn list(&self, job: Box<LiveJob>, reader: &Reader) -> Result<Accounted, Problem> {
         let (current, mut earlier) = (self.release.only_job().ok_or(NoJobs)?, Vec::new());
         for (digest, config_map) in &self.earlier_bundles {
-            let files = self.cluster.files(&reader.namespace, config_map).await.map_err(|_| ClusterUnavailable)?;
+            let files =
+                self.cluster.files(&reader.namespace, config_map).await.map_err(|_| ClusterUnavailable)?;
             earlier.extend(files.and_then(|files| format::open(&files, digest)?.only_job()));
         }
         let bundles = Bundles { current: &current, earlier: &earlier, ignored: &reader.google.ignored };

@@ -14,8 +14,7 @@ use runwitness_core::{
         Observation,
         discovery::Wanted,
         lifecycle::{self, Action, Basis, Facts, Fetched, LiveIntent, Polling, Then},
-        record,
-        status as observation_status,
+        record, status as observation_status,
         status::Ended,
     },
     status::{Gate, Report},
@@ -65,7 +64,9 @@ impl Reconcile for ExecutionObservationSpec {
             stored: &stored,
             now: pass.now,
             // The API server gives whole seconds.
-            unchanged_since: object.edited_at.map_or(pass.now, |time| units::after(time, Duration::from_secs(1)).min(pass.now)),
+            unchanged_since: object
+                .edited_at
+                .map_or(pass.now, |time| units::after(time, Duration::from_secs(1)).min(pass.now)),
             cached_intent: cached_intent.as_ref().map(|intent| intent.status()),
             intent_revision: cached_intent.as_ref().and_then(|intent| intent.source_revision()),
             ignored: &context.google.ignored,
@@ -91,11 +92,17 @@ impl Reconcile for ExecutionObservationSpec {
                 }
                 Action::FetchRecord(execution) => {
                     lock = Some(context.executions.lock(&intent.namespace, execution.short()).await);
-                    let (selector, name) = (record::of_execution(&execution), format!("/executions/{}", execution.short()));
+                    let (selector, name) =
+                        (record::of_execution(&execution), format!("/executions/{}", execution.short()));
                     match pass.namespace().on_record(&selector, &name).await {
                         Ok(record) => facts.record = Some(record),
                         Err(error) if error.is_refusal() => {
-                            let report = observation_status::without_receipts(status, &self, &unlisted(error), pass.now);
+                            let report = observation_status::without_receipts(
+                                status,
+                                &self,
+                                &unlisted(error),
+                                pass.now,
+                            );
                             return Ok(Outcome::WriteAndRetry(report));
                         }
                         Err(error) => return Err(error),
@@ -116,7 +123,12 @@ impl Reconcile for ExecutionObservationSpec {
                 Ok(digest) => observation_status::list_receipt(status, &digest, self.receipts_kept),
                 Err(error) if error.is_refusal() => {
                     *status = stored.clone();
-                    let report = observation_status::without_receipts(status, &self, &ReceiptNotStored.into(), pass.now);
+                    let report = observation_status::without_receipts(
+                        status,
+                        &self,
+                        &ReceiptNotStored.into(),
+                        pass.now,
+                    );
                     return Ok(Outcome::WriteAndRetry(report));
                 }
                 Err(error) => return Err(error),

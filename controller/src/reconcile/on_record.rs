@@ -31,9 +31,15 @@ impl Namespace {
         let namespace = Some(&*self.observation.namespace);
         let stored = self.cluster.list_receipts(namespace, selector).await?;
         let all = self.cache.all(Kind::ExecutionObservation, namespace);
-        let others = all.iter().map(|entry| &entry.object).filter(|it| it.key != self.observation && it.status_mentions(name));
+        let others = all
+            .iter()
+            .map(|entry| &entry.object)
+            .filter(|it| it.key != self.observation && it.status_mentions(name));
         Ok(OnRecord {
-            receipts: stored.into_iter().filter_map(|(_, text)| Some(Record::read(text).ok()?.statement)).collect(),
+            receipts: stored
+                .into_iter()
+                .filter_map(|(_, text)| Some(Record::read(text).ok()?.statement))
+                .collect(),
             others: others.map(|other| other.status()).collect(),
         })
     }

@@ -79,8 +79,12 @@ impl Reconcile for ServiceIntentSpec {
             status.migrated_image = Some(intent.image().to_owned());
         }
         let is_image_new = status.migrated_image.as_deref() != Some(intent.image());
-        let premises =
-            Premises { unproven, is_image_new, declared_tags: tags_that_matter, earlier_grants: status.grants.clone() };
+        let premises = Premises {
+            unproven,
+            is_image_new,
+            declared_tags: tags_that_matter,
+            earlier_grants: status.grants.clone(),
+        };
         let planning = Planning {
             premises: premises.text(),
             is_all_proven: premises.unproven.is_empty(),

@@ -240,6 +240,8 @@ impl Plan {
 /// How little a problem says of the cloud, from nothing in doubt to everything.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Doubt {
+    /// It is sure, and waiting cannot help. So it goes before a wait that is just as sure.
+    Final,
     None,
     Lasting,
     Passing,
@@ -253,8 +255,8 @@ fn doubt(problem: &Problem) -> Doubt {
         | Consequence::Underway
         | Consequence::Wait
         | Consequence::Apply
-        | Consequence::Stall
         | Consequence::Warn => Doubt::None,
+        Consequence::Stall => Doubt::Final,
     }
 }
 

@@ -27,7 +27,12 @@ pub enum Shown {
 }
 
 /// The one answer to "is this the image?".
-pub fn compare_shown(declared: &ImageRef, shown: &ImageRef, place: &Place, recording: &Recording) -> Result<Shown, NotRead> {
+pub fn compare_shown(
+    declared: &ImageRef,
+    shown: &ImageRef,
+    place: &Place,
+    recording: &Recording,
+) -> Result<Shown, NotRead> {
     Ok(match shown.digest() {
         _ if declared.repository != shown.repository => Shown::Other,
         None => Shown::Tag,

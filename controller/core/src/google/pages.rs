@@ -133,7 +133,9 @@ impl Cursor {
     }
 
     fn is_new(&mut self, uid: &str) -> bool {
-        if !uid.is_empty() && (self.given_uids.contains(uid) || self.recent_uids.iter().any(|seen| seen == uid)) {
+        if !uid.is_empty()
+            && (self.given_uids.contains(uid) || self.recent_uids.iter().any(|seen| seen == uid))
+        {
             return false;
         }
         self.recent_uids.push_front(uid.to_owned());

@@ -97,7 +97,9 @@ impl NotRead {
         for step in steps {
             match step {
                 Ok(result) => results.push(result),
-                Err(Self(requests)) => needed.extend(requests.into_iter().filter(|it| seen.insert(it.clone()))),
+                Err(Self(requests)) => {
+                    needed.extend(requests.into_iter().filter(|it| seen.insert(it.clone())))
+                }
             }
         }
         if needed.is_empty() { Ok(results) } else { Err(Self(needed)) }
@@ -106,7 +108,9 @@ impl NotRead {
     pub fn of_both<A, B>(first: Result<A, Self>, second: Result<B, Self>) -> Result<(A, B), Self> {
         match (first, second) {
             (Ok(first), Ok(second)) => Ok((first, second)),
-            (first, second) => Err(Self::of_all([first.map(drop), second.map(drop)]).err().unwrap_or_default()),
+            (first, second) => {
+                Err(Self::of_all([first.map(drop), second.map(drop)]).err().unwrap_or_default())
+            }
         }
     }
 }

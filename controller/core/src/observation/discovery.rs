@@ -38,7 +38,9 @@ use crate::{
     },
     witness::{
         claims::ran,
-        history::{Fit, JobReader, Lack, LiveJob, MigrationComparer, MigrationHistory, MigrationRun, NewestRun},
+        history::{
+            Fit, JobReader, Lack, LiveJob, MigrationComparer, MigrationHistory, MigrationRun, NewestRun,
+        },
         image::Has,
         watch::Watch,
     },
@@ -100,7 +102,9 @@ impl Wanted {
 
     /// The intent's bundles for other commits.
     pub fn other_bundles<'a>(&self, intent: &'a MigrationJobIntentStatus) -> Vec<&'a BundleRef> {
-        retention::retained(&intent.bundles).filter(|it| it.source_revision != self.bundle.source_revision).collect()
+        retention::retained(&intent.bundles)
+            .filter(|it| it.source_revision != self.bundle.source_revision)
+            .collect()
     }
 }
 
@@ -139,7 +143,8 @@ impl Search {
         job: WantedJob,
         of_other_commits: &[WantedJob],
     ) -> Option<Self> {
-        let repeats_a_bundle = of_other_commits.iter().any(|other| other.name == job.name && run_alike(&job, other));
+        let repeats_a_bundle =
+            of_other_commits.iter().any(|other| other.name == job.name && run_alike(&job, other));
         let reviewed = Reviewed::new(ReviewedKind::Bundle, &Digest::parse(&wanted.bundle.digest)?);
         let mut expected = Expectation::of_bundle(job, reviewed, observation.rules());
         // Only the v2 API is listed. The verdict is then reached as for any other execution.
@@ -153,14 +158,23 @@ impl Search {
     }
 
     /// Reads the Job, and gives the reader of its history.
-    pub fn reader<'a>(&'a self, ignored: &'a IgnoredFields, recording: &Recording) -> Result<JobReader<MigrationComparer<'a>>, Halt> {
+    pub fn reader<'a>(
+        &'a self,
+        ignored: &'a IgnoredFields,
+        recording: &Recording,
+    ) -> Result<JobReader<MigrationComparer<'a>>, Halt> {
         let migration = &self.migration;
         let job = LiveJob::read(&migration.place, &migration.job, recording)?;
         Ok(JobReader::new(job, MigrationComparer { migration, other_images: Vec::new(), ignored }))
     }
 
     /// `own` is the observation's status.
-    pub fn choose(&self, history: &MigrationHistory, record: &OnRecord, own: &Status) -> Result<Discovered, Lack> {
+    pub fn choose(
+        &self,
+        history: &MigrationHistory,
+        record: &OnRecord,
+        own: &Status,
+    ) -> Result<Discovered, Lack> {
         let mut takings: HashMap<&str, Vec<Taken<'_>>> = HashMap::new();
         let job = format!("{}/executions/", without_project(&self.migration.full_name()));
         for taken in record.taken(own) {
@@ -169,8 +183,10 @@ impl Search {
             }
         }
         let mut choice = Choice { search: self, history, takings, since: None };
-        let is_repeat = self.repeats_a_bundle || history.runs.iter().any(|run| matches_bundle(run) && choice.is_anothers(run));
-        choice.since = (is_repeat && self.forbids_reuse() && self.migration.rules.not_before.is_none()).then_some(self.set_at);
+        let is_repeat = self.repeats_a_bundle
+            || history.runs.iter().any(|run| matches_bundle(run) && choice.is_anothers(run));
+        choice.since = (is_repeat && self.forbids_reuse() && self.migration.rules.not_before.is_none())
+            .then_some(self.set_at);
 
         let candidates = history.runs.iter().filter(|run| choice.is_candidate(run));
         let chosen = candidates.max_by_key(|run| (history.latest_end(run), run.created_at));
@@ -215,13 +231,17 @@ impl Choice<'_> {
 
     /// A failure stays with its commit too. A run that did not match another commit's bundle is not that one's.
     fn is_anothers(&self, run: &MigrationRun) -> bool {
-        let holds = |taken: &Taken<'_>| taken.has_no_verdict || taken.state.is_some_and(ExecutionState::is_final);
-        self.search.forbids_reuse() && self.takings_of(run).iter().any(|it| it.revision != self.search.revision && holds(it))
+        let holds =
+            |taken: &Taken<'_>| taken.has_no_verdict || taken.state.is_some_and(ExecutionState::is_final);
+        self.search.forbids_reuse()
+            && self.takings_of(run).iter().any(|it| it.revision != self.search.revision && holds(it))
     }
 
     fn is_too_early(&self, run: &MigrationRun) -> bool {
-        let has_proved_this = |taken: &Taken<'_>| taken.revision == self.search.revision && taken.has_succeeded();
-        self.since.is_some_and(|since| run.created_at <= since) && !self.takings_of(run).iter().any(has_proved_this)
+        let has_proved_this =
+            |taken: &Taken<'_>| taken.revision == self.search.revision && taken.has_succeeded();
+        self.since.is_some_and(|since| run.created_at <= since)
+            && !self.takings_of(run).iter().any(has_proved_this)
     }
 
     fn is_candidate(&self, run: &MigrationRun) -> bool {
@@ -240,7 +260,9 @@ impl Choice<'_> {
         let mut recent = self.history.runs.iter().take_while(|run| self.takings_of(run).is_empty());
         let run = recent.find(|run| run.comparison.has_the_jobs_image() != Has::No)?;
         let named = |problem: Problem| {
-            let details = [run.name.to_string()].into_iter().chain(problem.fields.into_iter().filter(|it| *it != *run.name));
+            let details = [run.name.to_string()]
+                .into_iter()
+                .chain(problem.fields.into_iter().filter(|it| *it != *run.name));
             problem.diagnostic.at_each(details)
         };
         if run.is_running() && run.comparison.has_the_jobs_image() == Has::Tag {

@@ -33,7 +33,10 @@ use crate::{
         wanted_job::WantedJob,
     },
     status::{Gate, RENDERED, Report, is_requested},
-    witness::{execution::{Next, Progress, Reading, Reuse, Step, Target, Verdict}, history::run_limit_of},
+    witness::{
+        execution::{Next, Progress, Reading, Reuse, Step, Target, Verdict},
+        history::run_limit_of,
+    },
 };
 
 pub const FASTEST_POLL: Duration = Duration::from_secs(1);

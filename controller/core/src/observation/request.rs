@@ -62,7 +62,12 @@ impl Observation {
         found.expect_within(spec.receipts_kept, 0..=1000, InvalidRequest, "receiptsKept");
         let written = spec.rules.as_ref().and_then(|rules| rules.not_before.as_deref());
         let not_before = written.and_then(units::timestamp);
-        found.expect(not_before.is_some() || written.is_none(), InvalidRequest, "rules.notBefore", "a time such as 2026-10-24T15:04:05Z");
+        found.expect(
+            not_before.is_some() || written.is_none(),
+            InvalidRequest,
+            "rules.notBefore",
+            "a time such as 2026-10-24T15:04:05Z",
+        );
         let timing = found.absorb(Timing::parse(spec.timeout.as_deref(), &spec.poll_interval));
         found.finish(|| {
             Some(Self {
@@ -171,4 +176,3 @@ impl Timing {
         found.finish(|| Some(Self { timeout, poll_interval: poll_interval? }))
     }
 }
-

@@ -71,21 +71,36 @@ impl OnRecord {
     ///
     /// Once that has pinned its execution, another that is still reading has come second, and does not count. If
     /// two pin it at the same moment, the first to store a receipt keeps it.
-    pub(super) fn taken<'a>(&'a self, own: &'a ExecutionObservationStatus) -> impl Iterator<Item = Taken<'a>> {
+    pub(super) fn taken<'a>(
+        &'a self,
+        own: &'a ExecutionObservationStatus,
+    ) -> impl Iterator<Item = Taken<'a>> {
         let is_pinned = matches!(Stage::of(own), Stage::Pinned(_));
-        let of_others = self.others.iter().flat_map(taken_by).filter(move |taken| !(is_pinned && taken.has_no_verdict));
+        let of_others =
+            self.others.iter().flat_map(taken_by).filter(move |taken| !(is_pinned && taken.has_no_verdict));
         of_others.chain(taken_by(own)).chain(self.receipts.iter().map(taken_in))
     }
 
-    pub fn reuse(&self, execution: &ExecutionName, revision: &str, own: &ExecutionObservationStatus) -> Reuse {
+    pub fn reuse(
+        &self,
+        execution: &ExecutionName,
+        revision: &str,
+        own: &ExecutionObservationStatus,
+    ) -> Reuse {
         let is_it = |taken: &Taken<'_>| without_project(taken.execution) == without_project(execution);
         let takings: Vec<_> = self.taken(own).filter(is_it).collect();
-        if takings.iter().any(|taken| taken.revision != revision && (taken.has_succeeded() || taken.has_no_verdict)) {
+        if takings
+            .iter()
+            .any(|taken| taken.revision != revision && (taken.has_succeeded() || taken.has_no_verdict))
+        {
             return Reuse::Certain;
         }
         // Verdicts from before there were receipts are on record only in the status, which keeps ten.
         match own.previous.get(PREVIOUS_VERDICTS_KEPT - 1) {
-            Some(oldest) if own.receipts.len() < PREVIOUS_VERDICTS_KEPT && !takings.iter().any(Taken::has_succeeded) => {
+            Some(oldest)
+                if own.receipts.len() < PREVIOUS_VERDICTS_KEPT
+                    && !takings.iter().any(Taken::has_succeeded) =>
+            {
                 Reuse::UnknownBefore(units::timestamp(&oldest.finished_at).unwrap_or(Timestamp::MAX))
             }
             _ => Reuse::Harmless,

@@ -209,7 +209,12 @@ pub fn list_receipt(status: &mut Status, digest: &Digest, most: i64) {
 }
 
 /// What a stored status shows in place of a verdict, while receipts cannot be listed or written.
-pub fn without_receipts(status: &mut Status, spec: &ExecutionObservationSpec, why: &Problem, now: Timestamp) -> Report {
+pub fn without_receipts(
+    status: &mut Status,
+    spec: &ExecutionObservationSpec,
+    why: &Problem,
+    now: Timestamp,
+) -> Report {
     let receipts = std::mem::take(&mut status.receipts);
     *status =
         Status { receipts, ..resume(status, spec, Prompts { is_edited: true, is_requested: true }, now) };
@@ -235,7 +240,8 @@ pub(super) fn pin(status: &mut Status, pin: &Pin, target: &Target) -> Report {
 /// Writes a verdict into the status.
 pub(super) fn record(status: &mut Status, verdict: &Verdict, next: Next, now: Timestamp) -> Report {
     let before = status.clone();
-    let note = Note::from(&if next == Next::Finished { verdict.problem.clone() } else { verdict.while_waiting() });
+    let note =
+        Note::from(&if next == Next::Finished { verdict.problem.clone() } else { verdict.while_waiting() });
     status.state = Some(verdict.state());
     status.configuration_matched = Some(verdict.configuration_matched);
     status.mismatched_fields = verdict.mismatched_fields().to_vec();

@@ -80,7 +80,9 @@ impl MemberFlag {
     pub fn parse(text: &str) -> Option<Self> {
         let after_address = text.rfind(']').unwrap_or(0);
         Some(match text[after_address..].find('=').map(|at| text.split_at(after_address + at)) {
-            Some((name, image)) => Self { name: name.to_owned(), image: Some(GivenImage::parse(&image[1..])?) },
+            Some((name, image)) => {
+                Self { name: name.to_owned(), image: Some(GivenImage::parse(&image[1..])?) }
+            }
             None => Self { name: text.to_owned(), image: None },
         })
     }
@@ -94,15 +96,23 @@ fn names_of(members: &[MemberFlag]) -> Vec<&str> {
 
 /// A member's own images, or else `others`.
 fn images_of(members: &[MemberFlag], name: &str, others: &[GivenImage]) -> Vec<GivenImage> {
-    let own: Vec<_> = members.iter().filter(|member| member.name == name).filter_map(|it| it.image.clone()).collect();
+    let own: Vec<_> =
+        members.iter().filter(|member| member.name == name).filter_map(|it| it.image.clone()).collect();
     if own.is_empty() { others.to_vec() } else { own }
 }
 
 impl ReleaseFlags {
-    pub fn resolve(&self, files: &ReleaseFiles, source: Source, ignored: &IgnoredFields) -> Result<ResolvedRelease, Problems> {
+    pub fn resolve(
+        &self,
+        files: &ReleaseFiles,
+        source: Source,
+        ignored: &IgnoredFields,
+    ) -> Result<ResolvedRelease, Problems> {
         let mut asked = self.asked.clone();
         asked.rules.ignored_fields = ignored.paths();
-        let service_name = |name| ResourceName::parse(name).ok_or_else(|| asked.refuse("service", "expected a service's name"));
+        let service_name = |name| {
+            ResourceName::parse(name).ok_or_else(|| asked.refuse("service", "expected a service's name"))
+        };
         asked.services = names_of(&self.services).into_iter().map(service_name).collect::<Result<_, _>>()?;
         let (following, notes) = (Following::default(), Vec::new());
         Resolver { flags: self, files, source, ignored, asked, following, notes }.resolve()
@@ -125,7 +135,8 @@ impl Resolver<'_> {
         let mut job_source = self.files.job.as_ref();
         if let Some(ReviewedJobs::Manifests(manifests)) = job_source {
             reviewed_services = self.intended_services(manifests)?;
-            job_source.take_if(|_| !reviewed_services.is_empty() && manifests.intents.iter().next().is_none());
+            job_source
+                .take_if(|_| !reviewed_services.is_empty() && manifests.intents.iter().next().is_none());
         }
         let (mut migrations, other_jobs) = self.reviewed_migrations(job_source)?;
 
@@ -140,7 +151,8 @@ impl Resolver<'_> {
                 reviewed_services.push(kept.into());
             }
         }
-        let of_files = migrations.iter().map(|it| &it.place).chain(reviewed_services.iter().map(|it| &it.id().place));
+        let of_files =
+            migrations.iter().map(|it| &it.place).chain(reviewed_services.iter().map(|it| &it.id().place));
         let place = one_place(of_files)?.map_or_else(|| self.asked.locate("", ""), Ok)?;
 
         for name in other_jobs {
@@ -158,30 +170,37 @@ impl Resolver<'_> {
         let mut release = Release::new(migrations, services).map_err(as_flags)?;
         match (self.source, &self.asked.source_revision) {
             (Source::Receipts, Some(_)) => {}
-            (Source::Receipts, None) => release
-                .require_images()
-                .map_err(|_| InvalidOption.at("--image or --source-revision is needed, to say which release"))?,
+            (Source::Receipts, None) => release.require_images().map_err(|_| {
+                InvalidOption.at("--image or --source-revision is needed, to say which release")
+            })?,
             (Source::Google, _) => release.require_images().map_err(as_flags)?,
         }
-        let environment = self.asked.environment.as_ref().and_then(|name| Environment::parse(&name.to_ascii_lowercase()));
-        release.source_revision = agreed_by_files(&release, |it| &it.source_revision).or(self.asked.source_revision);
+        let environment =
+            self.asked.environment.as_ref().and_then(|name| Environment::parse(&name.to_ascii_lowercase()));
+        release.source_revision =
+            agreed_by_files(&release, |it| &it.source_revision).or(self.asked.source_revision);
         release.environment = agreed_by_files(&release, |it| &it.environment).or(environment);
         Ok(ResolvedRelease { release, following: self.following, notes: self.notes })
     }
 
     fn images_of_job(&self, name: &str) -> Vec<GivenImage> {
-        let of_jobs = if self.flags.job_images.is_empty() { &self.asked.images } else { &self.flags.job_images };
+        let of_jobs =
+            if self.flags.job_images.is_empty() { &self.asked.images } else { &self.flags.job_images };
         images_of(&self.flags.jobs, name, of_jobs)
     }
 
     /// The migrations that a file declares, and the names of the Jobs that it lacks.
-    fn reviewed_migrations(&mut self, source: Option<&ReviewedJobs>) -> Result<(Vec<Migration>, Vec<String>), Problems> {
+    fn reviewed_migrations(
+        &mut self,
+        source: Option<&ReviewedJobs>,
+    ) -> Result<(Vec<Migration>, Vec<String>), Problems> {
         let names: Vec<_> = names_of(&self.flags.jobs).into_iter().map(str::to_owned).collect();
         let Some(source) = source else { return Ok((Vec::new(), names)) };
         if names.is_empty() || self.asked.variables.gave("job") {
             return Ok((self.migrations_in(source, None)?, Vec::new()));
         }
-        let (mut declared, mut others): (Vec<_>, Vec<_>) = names.into_iter().partition(|name| source.has_job(name));
+        let (mut declared, mut others): (Vec<_>, Vec<_>) =
+            names.into_iter().partition(|name| source.has_job(name));
         if declared.is_empty() {
             // Reading the file for one of them says what it has instead.
             declared = std::mem::take(&mut others);
@@ -194,12 +213,17 @@ impl Resolver<'_> {
     }
 
     /// The Job of this name, or every Job of the source.
-    fn migrations_in(&mut self, source: &ReviewedJobs, name: Option<&str>) -> Result<Vec<Migration>, Problems> {
+    fn migrations_in(
+        &mut self,
+        source: &ReviewedJobs,
+        name: Option<&str>,
+    ) -> Result<Vec<Migration>, Problems> {
         let given = self.images_of_job(name.unwrap_or_default());
         // Manifests pin their images. A given one may be a tag, so it is compared with them once it has a digest.
         let images = if matches!(source, ReviewedJobs::File(_)) { given.clone() } else { Vec::new() };
         let asked = Asked { job: name.map(str::to_owned), images, ..self.asked.clone() };
-        let Resolved { expectations, following, notes } = source.resolve(&asked, Jobs::OfRelease, self.ignored)?;
+        let Resolved { expectations, following, notes } =
+            source.resolve(&asked, Jobs::OfRelease, self.ignored)?;
         self.notes.extend(notes);
         self.following.add(following);
 
@@ -220,23 +244,40 @@ impl Resolver<'_> {
     }
 
     /// With no image given, a file's own are the release's. A placeholder or a hidden value gives none.
-    fn given_or_declared(&self, given: &[GivenImage], containers: &[Container], are_hidden: bool) -> Vec<GivenImage> {
+    fn given_or_declared(
+        &self,
+        given: &[GivenImage],
+        containers: &[Container],
+        are_hidden: bool,
+    ) -> Vec<GivenImage> {
         if !given.is_empty() {
             return given.to_vec();
         }
-        let is_usable = |image: &GivenImage| !are_hidden && (self.source == Source::Google || image.is_pinned());
-        let declared = containers.iter().map(|container| GivenImage::parse(&container.image).filter(is_usable));
+        let is_usable =
+            |image: &GivenImage| !are_hidden && (self.source == Source::Google || image.is_pinned());
+        let declared =
+            containers.iter().map(|container| GivenImage::parse(&container.image).filter(is_usable));
         declared.collect::<Option<_>>().unwrap_or_default()
     }
 
     fn plain_migration(&self, name: String, place: &Place) -> Result<Migration, Problem> {
-        let job = ResourceName::parse(&name).ok_or_else(|| self.asked.refuse("job", "expected a Job's name"))?;
+        let job =
+            ResourceName::parse(&name).ok_or_else(|| self.asked.refuse("job", "expected a Job's name"))?;
         let images = self.images_of_job(&name);
         let (mut overrides, mut rules) = (self.asked.overrides.clone(), self.asked.rules.clone());
         overrides.images.clone_from(&images);
         rules.reuse = self.asked.reuse.unwrap_or_default();
         let allowed = self.asked.allowed.clone();
-        Ok(Migration { place: place.clone(), job, images, execution: None, overrides, allowed, rules, reviewed: None })
+        Ok(Migration {
+            place: place.clone(),
+            job,
+            images,
+            execution: None,
+            overrides,
+            allowed,
+            rules,
+            reviewed: None,
+        })
     }
 
     /// The intents of the services that are asked for. With neither a Job nor a service named, that is all of them.
@@ -246,18 +287,23 @@ impl Resolver<'_> {
         for intent in manifests.services.iter().map(|located| &located.value) {
             let ServiceId { place, name } = &intent.id;
             if !is_all_asked_for && !asked.services.contains(name) {
-                self.notes.push(format!("the service {name} is not checked, since --service does not name it"));
+                self.notes
+                    .push(format!("the service {name} is not checked, since --service does not name it"));
                 continue;
             }
             asked.agreed("project", &asked.project, Some(place.project.clone()))?;
             asked.agreed("region", &asked.region, Some(place.region.clone()))?;
             asked.agreed("source-revision", &asked.source_revision, Some(intent.source_revision.clone()))?;
-            self.notes.push(format!("the IAM policy and the foundations of {name} are left to runwitness plan"));
+            self.notes
+                .push(format!("the IAM policy and the foundations of {name} are left to runwitness plan"));
             if !intent.requires.is_empty() {
                 if !has_job && manifests.intents.iter().next().is_none() {
-                    return Err(InvalidOption.at(format!("-f: {name} requires a migration, so add its manifests or --job")));
+                    return Err(InvalidOption
+                        .at(format!("-f: {name} requires a migration, so add its manifests or --job")));
                 }
-                self.notes.push(format!("{name} is held to this release's Jobs. runwitness plan checks all that it requires"));
+                self.notes.push(format!(
+                    "{name} is held to this release's Jobs. runwitness plan checks all that it requires"
+                ));
             }
             services.push(intent.as_reviewed()?);
         }
@@ -265,7 +311,11 @@ impl Resolver<'_> {
     }
 
     /// The services that were reviewed, and then any other that is named.
-    fn services(&self, reviewed: Vec<ReviewedService>, place: &Place) -> Result<Vec<ReleasedService>, Problem> {
+    fn services(
+        &self,
+        reviewed: Vec<ReviewedService>,
+        place: &Place,
+    ) -> Result<Vec<ReleasedService>, Problem> {
         let (mut services, mut names) = (Vec::new(), BTreeSet::new());
         for mut reviewed in reviewed {
             let mut id = reviewed.id().clone();
@@ -288,7 +338,8 @@ impl Resolver<'_> {
         }
         for name in self.asked.services.iter().filter(|name| !names.contains(name)) {
             let id = ServiceId { place: place.clone(), name: name.clone() };
-            services.push(ReleasedService::new(id, images_of(&self.flags.services, name, &self.asked.images)));
+            services
+                .push(ReleasedService::new(id, images_of(&self.flags.services, name, &self.asked.images)));
         }
         for service in &mut services {
             (service.percent, service.any_order) = (self.flags.percent, self.flags.any_order);
@@ -302,7 +353,9 @@ impl Resolver<'_> {
         let mut jobs = BTreeSet::new();
         for migration in migrations.iter_mut() {
             if !jobs.insert(migration.job.clone()) {
-                return Err(self.asked.refuse("job", &format!("{} is named twice, in two ways", migration.job)));
+                return Err(self
+                    .asked
+                    .refuse("job", &format!("{} is named twice, in two ways", migration.job)));
             }
             let named = self.following.execution_of(&migration.job).map(ExecutionRef::Full);
             migration.execution = named.map(|named| named.within(&job_of(migration))).transpose()?;
@@ -316,7 +369,8 @@ impl Resolver<'_> {
             ExecutionRef::Full(full) => names.iter().position(|job| ***job == *full.job()).or(Some(0)),
             ExecutionRef::Short(short) => owner_of(short, &names),
         };
-        let migration = &mut migrations[owner.ok_or_else(|| self.asked.refuse("execution", "it is of none of these Jobs"))?];
+        let migration = &mut migrations
+            [owner.ok_or_else(|| self.asked.refuse("execution", "it is of none of these Jobs"))?];
         let execution = execution.within(&job_of(migration))?;
         self.following.require_execution(&migration.job, &execution)?;
         migration.execution = Some(execution);
@@ -329,7 +383,8 @@ impl Resolver<'_> {
                 return Err(needs("--revision", "--service"));
             }
             let names: Vec<_> = services.iter().map(|service| &service.id.name).collect();
-            let not_theirs = || self.asked.refuse("revision", &format!("{revision} is of none of these services"));
+            let not_theirs =
+                || self.asked.refuse("revision", &format!("{revision} is of none of these services"));
             let revisions = &mut services[owner_of(revision, &names).ok_or_else(not_theirs)?].revisions;
             if !revisions.contains(revision) {
                 revisions.push(revision.clone());
@@ -352,22 +407,31 @@ impl Resolver<'_> {
     }
 
     /// Refuses each flag that would have no effect.
-    fn refuse_idle_flags(&self, migrations: &[Migration], services: &[ReleasedService]) -> Result<(), Problem> {
+    fn refuse_idle_flags(
+        &self,
+        migrations: &[Migration],
+        services: &[ReleasedService],
+    ) -> Result<(), Problem> {
         let (flags, Asked { overrides, allowed, rules, .. }) = (self.flags, &self.asked);
-        let is_of_a_service = |name: &String| services.iter().any(|service| service.variables.contains_key(name));
+        let is_of_a_service =
+            |name: &String| services.iter().any(|service| service.variables.contains_key(name));
         let of_jobs = [
             ("--job-image", !flags.job_images.is_empty()),
             ("--started-by", !rules.allows_starter("")),
             ("--args", overrides.args.is_some()),
             ("--tasks", overrides.tasks.is_some()),
             ("--task-timeout", overrides.timeout.is_some()),
-            ("--update-env-vars, for a variable that no service file has,", !overrides.variables.keys().all(is_of_a_service)),
+            (
+                "--update-env-vars, for a variable that no service file has,",
+                !overrides.variables.keys().all(is_of_a_service),
+            ),
             ("--allow-args", !allowed.args.is_empty()),
             ("--allow-env", !allowed.variables.is_empty()),
             ("--reuse", self.asked.reuse.is_some()),
             ("--strict", rules.evidence == EvidencePolicy::Strict),
         ];
-        let of_services = [("--percent", flags.percent.is_some()), ("--before-traffic", flags.before_traffic)];
+        let of_services =
+            [("--percent", flags.percent.is_some()), ("--before-traffic", flags.before_traffic)];
         if migrations.is_empty() && services.is_empty() {
             return Ok(());
         }
@@ -382,7 +446,8 @@ impl Resolver<'_> {
         }
         let of_members = migrations.iter().map(|it| &it.images).chain(services.iter().map(|it| &it.images));
         let used: BTreeSet<_> = of_members.flatten().map(|given| in_one_spelling(&given.image)).collect();
-        let own_images = |members: &[MemberFlag]| members.iter().filter_map(|it| it.image.clone()).collect::<Vec<_>>();
+        let own_images =
+            |members: &[MemberFlag]| members.iter().filter_map(|it| it.image.clone()).collect::<Vec<_>>();
         for (flag, images) in [
             ("image", &self.asked.images),
             ("job-image", &flags.job_images),
@@ -390,7 +455,10 @@ impl Resolver<'_> {
             ("service", &own_images(&flags.services)),
         ] {
             if let Some(idle) = images.iter().find(|given| !used.contains(&in_one_spelling(&given.image))) {
-                let why = format!("no Job or service is to have {}, since each names or declares other images", idle.image);
+                let why = format!(
+                    "no Job or service is to have {}, since each names or declares other images",
+                    idle.image
+                );
                 return Err(self.asked.refuse(flag, &why));
             }
         }
@@ -427,8 +495,12 @@ fn one_place<'a>(mut places: impl Iterator<Item = &'a Place>) -> Result<Option<P
 }
 
 /// What every reviewed Job says of its release, unless they differ. The digest of each then says it instead.
-fn agreed_by_files<T: Clone + PartialEq>(release: &Release, field: fn(&Expectation) -> &Option<T>) -> Option<T> {
-    let mut values = release.migrations.iter().filter_map(|migration| field(migration.reviewed.as_ref()?).as_ref());
+fn agreed_by_files<T: Clone + PartialEq>(
+    release: &Release,
+    field: fn(&Expectation) -> &Option<T>,
+) -> Option<T> {
+    let mut values =
+        release.migrations.iter().filter_map(|migration| field(migration.reviewed.as_ref()?).as_ref());
     let first = values.next()?;
     values.all(|other| other == first).then(|| first.clone())
 }

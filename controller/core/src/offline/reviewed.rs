@@ -98,7 +98,9 @@ impl ReviewedJobs {
         let is_named = |job: WantedJob| *job.id == *name || *job.name == *name;
         match self {
             Self::Bundle(jobs, _) => jobs.jobs().into_iter().any(is_named),
-            Self::Manifests(manifests) => manifests.intents.iter().filter_map(|it| manifests.job_of(it).ok()).any(is_named),
+            Self::Manifests(manifests) => {
+                manifests.intents.iter().filter_map(|it| manifests.job_of(it).ok()).any(is_named)
+            }
             Self::File(bytes) => KeptJob::is_in(bytes, name),
         }
     }

@@ -115,7 +115,11 @@ impl Claim {
 
 /// A later version may write claims of other kinds. They are left out, and so never count.
 pub(super) fn known_claims<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Claim>, D::Error> {
-    let is_of_later_version = |claim: &Value| claim["claim"].is_string() && ClaimKind::deserialize(&claim["claim"]).is_err();
+    let is_of_later_version =
+        |claim: &Value| claim["claim"].is_string() && ClaimKind::deserialize(&claim["claim"]).is_err();
     let all = Vec::<Value>::deserialize(deserializer)?;
-    all.iter().filter(|claim| !is_of_later_version(claim)).map(|claim| Claim::deserialize(claim).map_err(Error::custom)).collect()
+    all.iter()
+        .filter(|claim| !is_of_later_version(claim))
+        .map(|claim| Claim::deserialize(claim).map_err(Error::custom))
+        .collect()
 }

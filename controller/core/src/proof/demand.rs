@@ -194,7 +194,8 @@ impl Demand {
     fn met_by<'a>(&self, testimony: &'a Testimony) -> Result<&'a Claim, Shortfall> {
         let main = self.main_claim_in(testimony)?;
         outcomes_of(testimony).or(())?;
-        let (mut found, mut last) = (Shortfall::default(), proven_claim(testimony, main.claim, &main.resource)?);
+        let (mut found, mut last) =
+            (Shortfall::default(), proven_claim(testimony, main.claim, &main.resource)?);
         if self.asks_configuration {
             last = proven_claim(testimony, ClaimKind::Configuration, &main.resource)?;
             self.check_reviewed(last, &mut found);
@@ -203,7 +204,9 @@ impl Demand {
         match main.claim {
             ClaimKind::Ran => self.check_run(main, testimony, &mut found),
             ClaimKind::Serving | ClaimKind::Deployed => self.check_revisions(main, &mut found),
-            ClaimKind::Configuration | ClaimKind::Order => found.gaps.push("it has no claim of its own".into()),
+            ClaimKind::Configuration | ClaimKind::Order => {
+                found.gaps.push("it has no claim of its own".into())
+            }
         }
         self.check_overrides(main, &mut found);
         self.check_circumstances(testimony, &mut found);
@@ -213,7 +216,8 @@ impl Demand {
     fn main_claim_in<'a>(&self, testimony: &'a Testimony) -> Result<&'a Claim, Shortfall> {
         // What serves is deployed too.
         let is_main = |claim: &&Claim| {
-            claim.claim == self.main_claim || (self.main_claim, claim.claim) == (ClaimKind::Deployed, ClaimKind::Serving)
+            claim.claim == self.main_claim
+                || (self.main_claim, claim.claim) == (ClaimKind::Deployed, ClaimKind::Serving)
         };
         let mut nearest = Shortfall::gap(format!("it has no claim {}", self.main_claim));
         for claim in testimony.claims.iter().filter(is_main) {
@@ -231,7 +235,8 @@ impl Demand {
         let main = self.main_claim_in(serving)?;
         let is_before_shift = |testimony: &&Testimony| {
             let deployed = proven_claim(testimony, ClaimKind::Deployed, &main.resource);
-            deployed.is_ok_and(|it| !it.basis.revisions.is_empty() && it.basis.revisions == main.basis.revisions)
+            deployed
+                .is_ok_and(|it| !it.basis.revisions.is_empty() && it.basis.revisions == main.basis.revisions)
         };
         let mut shortfall = Shortfall::default();
         for testimony in std::iter::once(serving).chain(all.iter().filter(is_before_shift)) {
@@ -248,7 +253,9 @@ impl Demand {
         let order = proven_claim(testimony, ClaimKind::Order, service)?;
         let mut found = Shortfall::default();
         for migration in &self.after {
-            let ran = migration.main_claim_in(testimony).map_err(|_| Shortfall::gap("its claim order is not about this Job"))?;
+            let ran = migration
+                .main_claim_in(testimony)
+                .map_err(|_| Shortfall::gap("its claim order is not about this Job"))?;
             migration.met_by(testimony)?;
             let not_before = migration.rules.as_ref().and_then(|rules| rules.not_before);
             let is_same_time = ran.rules.as_ref().and_then(|rules| rules.not_before) == not_before;
@@ -296,12 +303,14 @@ impl Demand {
         for wanted in self.images.iter().filter(|wanted| !claimed.iter().any(|own| own.is(wanted))) {
             found.contradictions.push(format!("it is for another image than {wanted}"));
         }
-        let mut wanted = claimed.iter().filter(|own| self.images.iter().any(|wanted| own.is(wanted))).peekable();
+        let mut wanted =
+            claimed.iter().filter(|own| self.images.iter().any(|wanted| own.is(wanted))).peekable();
         if claim.claim == ClaimKind::Ran && wanted.peek().is_some() && wanted.all(|own| own.sidecar) {
             found.contradictions.push("the Job had the image only in a sidecar".into());
         }
         for next in &self.followed_by {
-            let mut ran = claimed.iter().filter(|own| repository_of(&own.image) == repository_of(next)).peekable();
+            let mut ran =
+                claimed.iter().filter(|own| repository_of(&own.image) == repository_of(next)).peekable();
             if ran.peek().is_some() && !ran.any(|own| own.is(next)) {
                 found
                     .contradictions
@@ -333,7 +342,11 @@ impl Demand {
         }
         // A receipt has whole seconds, so the rule that it was made with can say more than the time.
         if let Some(time) = rules.not_before.filter(|time| recorded.not_before < Some(*time)) {
-            found.require_since("its execution", run.and_then(|ClaimedRun { created_at, .. }| created_at.as_deref()), time);
+            found.require_since(
+                "its execution",
+                run.and_then(|ClaimedRun { created_at, .. }| created_at.as_deref()),
+                time,
+            );
         }
         if !recorded.allowed_args.is_subset(&rules.allowed_args) {
             found.gaps.push("it was made with an --allow-args that is not given here".into());
@@ -360,7 +373,10 @@ impl Demand {
             found.gaps.push("it is not about just the revisions that --revision names".into());
         }
         if rests_on.iter().any(|proviso| *proviso != Proviso::Revisions || self.revisions.is_empty()) {
-            found.gaps.push(format!("its claim {} holds only with the --revision that it was made with", claim.claim));
+            found.gaps.push(format!(
+                "its claim {} holds only with the --revision that it was made with",
+                claim.claim
+            ));
         }
         let recorded = claim.rules.as_ref().and_then(|rules| rules.not_before);
         if let Some(time) = rules.not_before.filter(|time| recorded < Some(*time) || revisions.is_empty()) {
@@ -376,17 +392,31 @@ impl Demand {
         if !matters || self.accepts_any_override {
             return;
         }
-        let (wanted, recorded) = (self.rules.clone().unwrap_or_default(), main.rules.clone().unwrap_or_default());
-        let is_expected = |path: &String| wanted.overridden_fields.contains(path) || self.overridden_elsewhere.contains(path);
-        let unexpected: Vec<_> = recorded.overridden_fields.iter().filter(|path| !is_expected(path)).map(|path| shown(path)).collect();
+        let (wanted, recorded) =
+            (self.rules.clone().unwrap_or_default(), main.rules.clone().unwrap_or_default());
+        let is_expected = |path: &String| {
+            wanted.overridden_fields.contains(path) || self.overridden_elsewhere.contains(path)
+        };
+        let unexpected: Vec<_> = recorded
+            .overridden_fields
+            .iter()
+            .filter(|path| !is_expected(path))
+            .map(|path| shown(path))
+            .collect();
         if !unexpected.is_empty() {
             found.gaps.push(format!("it was made with an override of {}", unexpected.join(", ")));
         }
         for path in &wanted.overridden_fields {
             match (wanted.overridden_digests.get(path), recorded.overridden_digests.get(path)) {
-                _ if !recorded.overridden_fields.contains(path) => found.gaps.push(format!("it was made with no override of {path}")),
-                (Some(_), None) => found.gaps.push(format!("it does not record the value of its override of {path}, so prove again")),
-                (wanted, recorded) if wanted != recorded => found.contradictions.push(format!("it was made with another override of {path}")),
+                _ if !recorded.overridden_fields.contains(path) => {
+                    found.gaps.push(format!("it was made with no override of {path}"))
+                }
+                (Some(_), None) => found
+                    .gaps
+                    .push(format!("it does not record the value of its override of {path}, so prove again")),
+                (wanted, recorded) if wanted != recorded => {
+                    found.contradictions.push(format!("it was made with another override of {path}"))
+                }
                 _ => {}
             }
         }
@@ -419,9 +449,19 @@ impl Demand {
     }
 }
 
-fn proven_claim<'a>(testimony: &'a Testimony, kind: ClaimKind, resource: &str) -> Result<&'a Claim, Shortfall> {
-    let is_it = |claim: &&Claim| claim.claim == kind && claim.resource == resource && claim.outcome == Outcome::Proven;
-    testimony.claims.iter().find(is_it).ok_or_else(|| Shortfall::gap(format!("its claim {kind} was not checked")))
+fn proven_claim<'a>(
+    testimony: &'a Testimony,
+    kind: ClaimKind,
+    resource: &str,
+) -> Result<&'a Claim, Shortfall> {
+    let is_it = |claim: &&Claim| {
+        claim.claim == kind && claim.resource == resource && claim.outcome == Outcome::Proven
+    };
+    testimony
+        .claims
+        .iter()
+        .find(is_it)
+        .ok_or_else(|| Shortfall::gap(format!("its claim {kind} was not checked")))
 }
 
 /// A testimony with any claim that failed proves nothing, whichever claims are asked for.

@@ -33,10 +33,12 @@ pub struct Judged<'a> {
 impl<'a> Judged<'a> {
     pub fn of(release: &'a Release, findings: &'a Findings) -> Self {
         let claims = findings.claims.iter().map(|(on, finding)| (claim_of(release, *on, finding), finding));
-        let mut judged = Self { release, findings, claims: claims.collect(), decision: Decision::Unknown(Vec::new()) };
+        let mut judged =
+            Self { release, findings, claims: claims.collect(), decision: Decision::Unknown(Vec::new()) };
         // A release has no verdict apart from its claims, so they alone decide.
         let testimony = Testimony { state: Some(ExecutionState::Succeeded), ..judged.testimony() };
-        if let Some(policy) = Policy::of_all(demands_of(release).into_iter().filter_map(|(_, demand)| demand)) {
+        if let Some(policy) = Policy::of_all(demands_of(release).into_iter().filter_map(|(_, demand)| demand))
+        {
             judged.decision = policy.decide(&[testimony]);
         }
         judged
@@ -85,11 +87,18 @@ fn claim_of(release: &Release, on: ClaimOn, finding: &Finding) -> Claim {
         Conclusion::InDoubt(problem)
         | Conclusion::Underway(problem, _)
         | Conclusion::Unanswered(problem)
-        | Conclusion::HeldBack(problem) => Claim { outcome: Outcome::Unknown, ..Claim::hindered(kind, &resource, problem) },
+        | Conclusion::HeldBack(problem) => {
+            Claim { outcome: Outcome::Unknown, ..Claim::hindered(kind, &resource, problem) }
+        }
     };
     if let Some(problem) = finding.own_problem() {
         claim.fields = match problem.diagnostic {
-            ConfigurationMismatch | OtherImage | RunOverridden | JobChangedSince | ServesOtherConfiguration | UnclassifiedField => problem.fields.clone(),
+            ConfigurationMismatch
+            | OtherImage
+            | RunOverridden
+            | JobChangedSince
+            | ServesOtherConfiguration
+            | UnclassifiedField => problem.fields.clone(),
             // The run's name comes first.
             DifferentRunFollows => problem.fields.iter().skip(1).cloned().collect(),
             // The details of other problems are names and numbers, and not paths.
@@ -100,7 +109,8 @@ fn claim_of(release: &Release, on: ClaimOn, finding: &Finding) -> Claim {
     match on {
         ClaimOn::Ran(at) => claim.rules = Some(release.migrations[at].recorded_rules()),
         ClaimOn::JobConfiguration(at) => {
-            claim.reviewed = release.migrations[at].reviewed.as_ref().map(|expected| expected.reviewed.clone());
+            claim.reviewed =
+                release.migrations[at].reviewed.as_ref().map(|expected| expected.reviewed.clone());
         }
         ClaimOn::Serving(at) => {
             claim.rules = Some(release.services[at].recorded_rules());
@@ -125,7 +135,9 @@ pub fn demands_of(release: &Release) -> Vec<(ClaimOn, Option<Demand>)> {
         ClaimOn::JobConfiguration(at) => of_job(at),
         ClaimOn::Serving(at) | ClaimOn::Deployed(at) => without_configuration(of_service(at)),
         ClaimOn::ServiceConfiguration(at) => of_service(at),
-        ClaimOn::Order(at) => Demand { after: (0..release.migrations.len()).map(of_job).collect(), ..of_service(at) },
+        ClaimOn::Order(at) => {
+            Demand { after: (0..release.migrations.len()).map(of_job).collect(), ..of_service(at) }
+        }
     };
     let claims = release.claims().into_iter();
     claims.map(|claim| (claim, release.why_not_asked(claim).is_none().then(|| demand(claim)))).collect()
@@ -154,7 +166,8 @@ fn of_migration(release: &Release, migration: &Migration) -> Demand {
 }
 
 fn of_service(release: &Release, service: &ReleasedService) -> Demand {
-    let about = About::Resource { place: service.id.place.clone(), path: format!("services/{}", service.id.name) };
+    let about =
+        About::Resource { place: service.id.place.clone(), path: format!("services/{}", service.id.name) };
     let kind = if service.is_before_traffic { ClaimKind::Deployed } else { ClaimKind::Serving };
     let mut demand = of_release(release, &service.images, Demand::new(about, kind));
     demand.asks_configuration = service.reviewed.is_some();
@@ -162,6 +175,7 @@ fn of_service(release: &Release, service: &ReleasedService) -> Demand {
     demand.percent = (!service.is_before_traffic).then(|| service.least_percent());
     demand.revisions = service.revisions.iter().map(ToString::to_string).collect();
     demand.rules = Some(service.recorded_rules());
-    demand.overridden_elsewhere = release.migrations.iter().flat_map(|it| it.recorded_rules().overridden_fields).collect();
+    demand.overridden_elsewhere =
+        release.migrations.iter().flat_map(|it| it.recorded_rules().overridden_fields).collect();
     demand
 }

@@ -1,7 +1,9 @@
 //! Claims that were made together, and the circumstances. A verdict, a status and a receipt each give one.
 
 use jiff::Timestamp;
-use runwitness_crds::{EvidencePolicy, ExecutionObservationStatus, ExecutionState, RunFacts, template::Container};
+use runwitness_crds::{
+    EvidencePolicy, ExecutionObservationStatus, ExecutionState, RunFacts, template::Container,
+};
 use serde::{Deserialize, Serialize};
 
 use super::claim::{Claim, ClaimKind, Outcome};
@@ -93,7 +95,12 @@ impl Testimony {
             }
             if claim.claim == ClaimKind::Ran && claim.basis.executions.is_empty() && !execution.is_empty() {
                 let RunFacts { created_at, completed_at, started_by, .. } = facts.clone();
-                claim.basis.executions.push(ClaimedRun { name: execution.to_owned(), created_at, completed_at, started_by });
+                claim.basis.executions.push(ClaimedRun {
+                    name: execution.to_owned(),
+                    created_at,
+                    completed_at,
+                    started_by,
+                });
             }
         }
     }

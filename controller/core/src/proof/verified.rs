@@ -35,15 +35,24 @@ impl Verified {
         for (on, demand) in &demands {
             let unproven = |outcome| Claim::new((*on).into(), &release.resource_of(*on), outcome);
             claims.push(match demand.as_ref().map(|demand| demand.met_by_any(testimonies)) {
-                None => (unproven(Outcome::NotChecked), release.why_not_asked(*on).unwrap_or_default().to_owned()),
+                None => {
+                    (unproven(Outcome::NotChecked), release.why_not_asked(*on).unwrap_or_default().to_owned())
+                }
                 Some(Ok(Met { claim, testimony })) => {
                     times.extend(testimony.made_at);
                     (claim.clone(), describe(*on, claim))
                 }
                 Some(Err(shortfall)) => {
                     let decision = Decision::from(shortfall);
-                    let outcome = if matches!(decision, Decision::Refuted(_)) { Outcome::Refuted } else { Outcome::Unknown };
-                    (unproven(outcome), format!("The receipt does not prove this: {}", decision.reasons().join("; ")))
+                    let outcome = if matches!(decision, Decision::Refuted(_)) {
+                        Outcome::Refuted
+                    } else {
+                        Outcome::Unknown
+                    };
+                    (
+                        unproven(outcome),
+                        format!("The receipt does not prove this: {}", decision.reasons().join("; ")),
+                    )
                 }
             });
         }
@@ -56,24 +65,36 @@ impl Verified {
 /// A receipt's texts come from a file, so only well-formed ones are shown.
 fn describe(on: ClaimOn, claim: &Claim) -> String {
     let by = |verb: &str, account: &Option<String>| {
-        account.as_deref().and_then(as_email).map(|account| format!(", {verb} by {account}")).unwrap_or_default()
+        account
+            .as_deref()
+            .and_then(as_email)
+            .map(|account| format!(", {verb} by {account}"))
+            .unwrap_or_default()
     };
-    let runs = claim.basis.executions.iter().map(|run| shown(run.name.rsplit('/').next().unwrap_or_default()));
+    let runs =
+        claim.basis.executions.iter().map(|run| shown(run.name.rsplit('/').next().unwrap_or_default()));
     let revisions = claim.basis.revisions.iter().map(|revision| shown(&revision.name));
-    let listed = |names: Vec<&str>, unnamed: &str| if names.is_empty() { unnamed.to_owned() } else { names.join(" and ") };
-    let (runs, revisions) = (listed(runs.collect(), "its migration"), listed(revisions.collect(), "The image"));
+    let listed = |names: Vec<&str>, unnamed: &str| {
+        if names.is_empty() { unnamed.to_owned() } else { names.join(" and ") }
+    };
+    let (runs, revisions) =
+        (listed(runs.collect(), "its migration"), listed(revisions.collect(), "The image"));
     let deployer = claim.basis.revisions.first().map(|it| by("deployed", &it.created_by)).unwrap_or_default();
     match (on, claim.claim) {
         (ClaimOn::Ran(_), _) => {
             let starter = claim.basis.executions.first().map(|run| by("started", &run.started_by));
             format!("{runs} succeeded{}", starter.unwrap_or_default())
         }
-        (ClaimOn::JobConfiguration(_) | ClaimOn::ServiceConfiguration(_), _) => "It had what was reviewed".to_owned(),
+        (ClaimOn::JobConfiguration(_) | ClaimOn::ServiceConfiguration(_), _) => {
+            "It had what was reviewed".to_owned()
+        }
         (ClaimOn::Serving(_) | ClaimOn::Deployed(_), ClaimKind::Serving) => {
             format!("{revisions} had {}% of the traffic{deployer}", claim.basis.percent.unwrap_or(0))
         }
         (ClaimOn::Serving(_) | ClaimOn::Deployed(_), _) => format!("{revisions} was Ready{deployer}"),
-        (ClaimOn::Order(_), _) if claim.leaves_its_service_out() => "The service did not change in this release".to_owned(),
+        (ClaimOn::Order(_), _) if claim.leaves_its_service_out() => {
+            "The service did not change in this release".to_owned()
+        }
         (ClaimOn::Order(_), _) => format!("{revisions} had no traffic before {runs} had succeeded"),
     }
 }

@@ -4,7 +4,11 @@ use std::{collections::BTreeSet, fmt::Display};
 
 use runwitness_crds::ReusePolicy;
 
-use super::{images::GivenImage, overrides::{AllowedOverrides, Overrides}, rules::Rules};
+use super::{
+    images::GivenImage,
+    overrides::{AllowedOverrides, Overrides},
+    rules::Rules,
+};
 use crate::{
     Diagnostic::{InvalidJobFile, InvalidOption},
     Problem,

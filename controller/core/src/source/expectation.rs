@@ -123,7 +123,11 @@ impl Expectation {
         rules.reuse = asked.reuse.unwrap_or_default();
         let own = Self::of_bundle(job, reviewed, rules);
         Ok(Self {
-            source_revision: asked.agreed("source-revision", &asked.source_revision, own.source_revision.clone())?,
+            source_revision: asked.agreed(
+                "source-revision",
+                &asked.source_revision,
+                own.source_revision.clone(),
+            )?,
             environment: asked.agreed("environment", &environment, own.environment.clone())?,
             overrides: Overrides { images: asked.images.clone(), ..asked.overrides.clone() },
             allowed: asked.allowed.clone(),

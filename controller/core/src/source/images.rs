@@ -144,7 +144,7 @@ pub fn pin_all(
 
 /// Whether another container waits for this one, as a migration does for a database proxy.
 pub fn is_sidecar(container: &Container, all: &[Container]) -> bool {
-    all.iter().any(|other| other.depends_on.contains(&container.name))
+    all.iter().any(|other| other.name != container.name && other.depends_on.contains(&container.name))
 }
 
 /// Those of a release's images that a file's containers are for. If there is none, they stand for a placeholder.

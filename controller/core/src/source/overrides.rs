@@ -85,7 +85,8 @@ impl Overrides {
             ("taskCount", self.tasks.map(|tasks| json!(tasks))),
             ("timeout", self.timeout.map(|timeout| json!(timeout.as_secs()))),
         ];
-        let digests = values.into_iter().filter_map(|(path, value)| Some((path.to_owned(), digest_of(&value?))));
+        let digests =
+            values.into_iter().filter_map(|(path, value)| Some((path.to_owned(), digest_of(&value?))));
         rules.overridden_digests = digests.collect();
         let variables = self.variables.keys().map(|name| child_path("env", name));
         rules.overridden_fields = rules.overridden_digests.keys().cloned().chain(variables).collect();

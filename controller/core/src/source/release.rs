@@ -98,13 +98,16 @@ pub enum ClaimOn {
 impl Release {
     pub fn new(migrations: Vec<Migration>, services: Vec<ReleasedService>) -> Result<Self, Unfit> {
         let is_latest = |images: &[GivenImage]| images.iter().any(GivenImage::is_latest);
-        let is_dated = |migration: &Migration| migration.execution.is_some() || migration.rules.not_before.is_some();
+        let is_dated =
+            |migration: &Migration| migration.execution.is_some() || migration.rules.not_before.is_some();
         let has_dated_migration = migrations.iter().any(is_dated);
         if migrations.is_empty() && services.is_empty() {
             return Err(Unfit::NoMember);
         }
         if migrations.iter().any(|it| is_latest(&it.images) && !is_dated(it))
-            || services.iter().any(|it| is_latest(&it.images) && it.not_before.is_none() && !has_dated_migration)
+            || services
+                .iter()
+                .any(|it| is_latest(&it.images) && it.not_before.is_none() && !has_dated_migration)
         {
             return Err(Unfit::LatestWithoutNotBefore);
         }
@@ -123,7 +126,8 @@ impl Release {
             claims.extend([ClaimOn::Ran(at), ClaimOn::JobConfiguration(at)]);
         }
         for (at, service) in self.services.iter().enumerate() {
-            let traffic = if service.is_before_traffic { ClaimOn::Deployed(at) } else { ClaimOn::Serving(at) };
+            let traffic =
+                if service.is_before_traffic { ClaimOn::Deployed(at) } else { ClaimOn::Serving(at) };
             claims.extend([traffic, ClaimOn::ServiceConfiguration(at), ClaimOn::Order(at)]);
         }
         claims
@@ -145,16 +149,19 @@ impl Release {
     pub fn resource_of(&self, claim: ClaimOn) -> String {
         match claim {
             ClaimOn::Ran(at) | ClaimOn::JobConfiguration(at) => self.migrations[at].full_name(),
-            ClaimOn::Serving(at) | ClaimOn::Deployed(at) | ClaimOn::ServiceConfiguration(at) | ClaimOn::Order(at) => {
-                self.services[at].id.full_name()
-            }
+            ClaimOn::Serving(at)
+            | ClaimOn::Deployed(at)
+            | ClaimOn::ServiceConfiguration(at)
+            | ClaimOn::Order(at) => self.services[at].id.full_name(),
         }
     }
 
     /// The rules that a receipt gives beside its claims, for people. Each claim has its own.
     pub fn summary_of_rules(&self) -> Rules {
         let of_service = self.services.first().map(ReleasedService::recorded_rules).unwrap_or_default();
-        let Some(mut rules) = self.migrations.first().map(Migration::recorded_rules) else { return of_service };
+        let Some(mut rules) = self.migrations.first().map(Migration::recorded_rules) else {
+            return of_service;
+        };
         (rules.percent, rules.any_order) = (of_service.percent, of_service.any_order);
         rules
     }
@@ -173,7 +180,10 @@ impl Release {
 
     /// The release's images that this migration need not have.
     pub fn other_images(&self, migration: &Migration) -> Vec<GivenImage> {
-        let others = self.all_images().into_iter().filter(|image| migration.images.iter().all(|own| own.image != *image));
+        let others = self
+            .all_images()
+            .into_iter()
+            .filter(|image| migration.images.iter().all(|own| own.image != *image));
         others.map(|image| GivenImage { container: None, image: image.to_owned() }).collect()
     }
 
@@ -241,10 +251,13 @@ impl Migration {
         let is_other_build = |own: &Container| {
             let mut meant = self.images.iter().filter(|given| given.is_for(own)).peekable();
             let is_pinned = GivenImage::parse(&own.image).is_some_and(|declared| declared.is_pinned());
-            is_pinned && meant.peek().is_some() && meant.all(|given| in_one_spelling(&given.image) != in_one_spelling(&own.image))
+            is_pinned
+                && meant.peek().is_some()
+                && meant.all(|given| in_one_spelling(&given.image) != in_one_spelling(&own.image))
         };
         if expected.job.containers().iter().any(is_other_build) {
-            return Err(InvalidOption.at(format!("--image: the job {} declares another build of it", expected.job.id)));
+            return Err(InvalidOption
+                .at(format!("--image: the job {} declares another build of it", expected.job.id)));
         }
         Ok(())
     }

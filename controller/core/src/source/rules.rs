@@ -49,7 +49,11 @@ impl Rules {
         if !self.allows_starter(starter) {
             return Err(Diagnostic::StartedByAnother);
         }
-        if self.not_before.is_some_and(|time| created_at < time) { Err(Diagnostic::StartedTooEarly) } else { Ok(()) }
+        if self.not_before.is_some_and(|time| created_at < time) {
+            Err(Diagnostic::StartedTooEarly)
+        } else {
+            Ok(())
+        }
     }
 
     /// `*` is a wildcard in each pattern. An empty list allows anyone.

@@ -13,11 +13,31 @@ const FIRST_RECHECK: Duration = Duration::from_secs(10);
 /// The answer of one check.
 pub trait Checked {
     fn consequence(&self) -> Consequence;
+
+    /// Whether the next check can wait for a whole interval.
+    fn is_settled(&self) -> bool {
+        self.consequence() == Consequence::Pass
+    }
+
+    /// Takes in what a failed read has learnt, while this match outlives it.
+    fn outlive(&mut self, _failed: Self)
+    where
+        Self: Sized,
+    {
+    }
 }
 
 impl<T: Checked> Checked for Box<T> {
     fn consequence(&self) -> Consequence {
         T::consequence(self)
+    }
+
+    fn is_settled(&self) -> bool {
+        T::is_settled(self)
+    }
+
+    fn outlive(&mut self, failed: Self) {
+        T::outlive(self, *failed)
     }
 }
 
@@ -78,16 +98,18 @@ impl<T: Checked> Schedule<T> {
 
     pub fn record(&mut self, answer: T, now: Timestamp, interval: Duration, jitter: f64) {
         self.last_read = Some(LastRead { ended_at: now, jitter: jitter.clamp(0.0, 1.0) });
-        let is_settled = answer.consequence() == Consequence::Pass;
-        self.unsettled_reads = if is_settled { 0 } else { self.unsettled_reads.saturating_add(1) };
+        self.unsettled_reads = if answer.is_settled() { 0 } else { self.unsettled_reads.saturating_add(1) };
 
         // An inherited match is of unknown age, so it outlives no failed read.
-        let has_read_a_match = matches!(self.latest, Latest::Answer { .. })
-            && self.expiry(interval).is_some_and(|expiry| now < expiry);
-        if answer.consequence() == Consequence::Retry && has_read_a_match {
-            return;
+        let is_fresh = self.expiry(interval).is_some_and(|expiry| now < expiry);
+        match &mut self.latest {
+            Latest::Answer { answer: matched, .. }
+                if is_fresh && answer.consequence() == Consequence::Retry =>
+            {
+                matched.outlive(answer)
+            }
+            latest => *latest = Latest::Answer { answer, read_at: now },
         }
-        self.latest = Latest::Answer { answer, read_at: now };
     }
 
     /// While unsettled, checks come sooner: from ten seconds, doubling up to the interval.

@@ -74,7 +74,8 @@ impl HeldImages {
         for container in containers {
             let mut meant: Vec<_> = (0..wanted.len()).filter(|at| wanted[*at].is_for(container)).collect();
             // Of two builds of one repository, a container that shows one is no child of the other.
-            let is_shown = |at: &usize| ImageRef::parse(&wanted[*at].image) == ImageRef::parse(&container.image);
+            let is_shown =
+                |at: &usize| ImageRef::parse(&wanted[*at].image) == ImageRef::parse(&container.image);
             if meant.iter().any(is_shown) {
                 meant.retain(is_shown);
             }

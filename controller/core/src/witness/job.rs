@@ -23,7 +23,12 @@ impl WantedJob {
         Ok(self.drift_of(&self.settle(live, against, recording)?, live))
     }
 
-    pub(super) fn settle(&self, live: &Configuration, against: Against, recording: &Recording) -> Result<Settled, NotRead> {
+    pub(super) fn settle(
+        &self,
+        live: &Configuration,
+        against: Against,
+        recording: &Recording,
+    ) -> Result<Settled, NotRead> {
         // The profile form names everything in full.
         let number_request = self.shorthand.is_none().then(|| Request::job_v1(&self.place, &self.name));
         let comparison = Comparison { place: &self.place, against, number_request };

@@ -40,7 +40,10 @@ impl Success {
         }
         let ended_at = verdict.completed_at.unwrap_or(Timestamp::MIN);
         Some(Self {
-            migration: Migration { execution: Some(target.execution.clone()), ..Migration::of_reviewed(expected.clone()) },
+            migration: Migration {
+                execution: Some(target.execution.clone()),
+                ..Migration::of_reviewed(expected.clone())
+            },
             name: target.execution.short().to_owned(),
             ended_at,
             look_back_to: ended_at.saturating_sub(run_limit_of(&expected.job.job)).unwrap_or(Timestamp::MIN),
@@ -58,7 +61,11 @@ pub struct LaterRuns<'a> {
 
 impl<'a> LaterRuns<'a> {
     /// `listed` are the Job's runs from a list of the whole region, and the time back to which they are complete.
-    pub fn new(success: &'a Success, listed: Option<(Vec<Value>, Timestamp)>, ignored: &'a IgnoredFields) -> Self {
+    pub fn new(
+        success: &'a Success,
+        listed: Option<(Vec<Value>, Timestamp)>,
+        ignored: &'a IgnoredFields,
+    ) -> Self {
         let cursor = Cursor::executions(&success.migration.place, &success.migration.job);
         let list = match listed {
             Some((runs, back_to)) => Listing::beginning_with(cursor, runs, back_to),
@@ -83,13 +90,15 @@ impl<'a> LaterRuns<'a> {
             Some(reader) => reader,
             unread => {
                 let job = LiveJob::read(&migration.place, &migration.job, recording)?;
-                let comparer = MigrationComparer { migration, other_images: Vec::new(), ignored: self.ignored };
+                let comparer =
+                    MigrationComparer { migration, other_images: Vec::new(), ignored: self.ignored };
                 unread.insert(JobReader::of_listing(job, comparer, self.list.take().ok_or(Internal)?))
             }
         };
         reader.answer(recording, |history| {
             history.require_all_at_work_since(*ended_at)?;
-            Ok(later_doubt(migration, history, name, *ended_at).and_then(|ran| ran.finding.problem().cloned()))
+            Ok(later_doubt(migration, history, name, *ended_at)
+                .and_then(|ran| ran.finding.problem().cloned()))
         })
     }
 }

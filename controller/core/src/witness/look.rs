@@ -87,7 +87,9 @@ impl<'a> Look<'a> {
                 (_, Some(why)) => Ok(Finding::new(Conclusion::NotAsked, why)),
                 (ClaimOn::Ran(at), None) => Ok(ran[at].finding.clone()),
                 (ClaimOn::Serving(at) | ClaimOn::Deployed(at), None) => Ok(traffic[at].clone()),
-                (ClaimOn::ServiceConfiguration(at), None) => self.service_configuration(at, &traffic[at], &ran, recording),
+                (ClaimOn::ServiceConfiguration(at), None) => {
+                    self.service_configuration(at, &traffic[at], &ran, recording)
+                }
                 (ClaimOn::Order(at), None) => Ok(order[at].clone()),
             };
             claims.push(finding.map(|finding| (claim, finding)));
@@ -100,7 +102,9 @@ impl<'a> Look<'a> {
 
         for (at, ran) in ran.iter().enumerate() {
             let migration = self.runs_of(at).zip(ran.migration.as_ref());
-            findings.changed_fields.extend(migration.into_iter().flat_map(|(runs, run)| configuration::changed_fields(runs, run)));
+            findings.changed_fields.extend(
+                migration.into_iter().flat_map(|(runs, run)| configuration::changed_fields(runs, run)),
+            );
         }
         findings.images_seen = self.images_seen();
         findings.watch = self.watch(&findings);
@@ -146,7 +150,9 @@ impl<'a> Look<'a> {
             }
         };
         let reader = match reader {
-            Ok(reader) if reader.history.service.progress == Progress::Reconciling => return Ok(serving::being_changed()),
+            Ok(reader) if reader.history.service.progress == Progress::Reconciling => {
+                return Ok(serving::being_changed());
+            }
             Ok(reader) => reader,
             Err(problem) => return Ok(Finding::of_problem(problem.clone())),
         };
@@ -159,7 +165,12 @@ impl<'a> Look<'a> {
     }
 
     /// The claim `order` of each service.
-    fn order(&mut self, ran: &[Ran], traffic: &[Finding], recording: &mut Recording) -> Result<Vec<Finding>, NotRead> {
+    fn order(
+        &mut self,
+        ran: &[Ran],
+        traffic: &[Finding],
+        recording: &mut Recording,
+    ) -> Result<Vec<Finding>, NotRead> {
         let obstacles = (0..traffic.len()).map(|at| self.obstacle_to_order(at, ran, &traffic[at], recording));
         let obstacles = NotRead::of_all(obstacles.collect::<Vec<_>>())?;
 
@@ -167,8 +178,15 @@ impl<'a> Look<'a> {
         let orders_of = |at: usize| -> Vec<Order<'_>> {
             let (None, Some(Ok(reader))) = (&obstacles[at], &services[at]) else { return Vec::new() };
             let order_of = |(migration, ran): (&'a Migration, &Ran)| {
-                let migrated_image = &migration.images[ran.migration.as_ref()?.comparison.images.main_image()?];
-                Some(Order { release, migration, migrated_image, service: &release.services[at], revisions: &reader.history })
+                let migrated_image =
+                    &migration.images[ran.migration.as_ref()?.comparison.images.main_image()?];
+                Some(Order {
+                    release,
+                    migration,
+                    migrated_image,
+                    service: &release.services[at],
+                    revisions: &reader.history,
+                })
             };
             release.migrations.iter().zip(ran).map(order_of).collect::<Option<_>>().unwrap_or_default()
         };
@@ -189,7 +207,8 @@ impl<'a> Look<'a> {
                 }
             }
             let finding = NotRead::of_all(of_each).map(order::of_every_migration);
-            findings.push(finding.map(|finding| finding.unwrap_or_else(|| Finding::of_problem(Internal.into()))));
+            findings
+                .push(finding.map(|finding| finding.unwrap_or_else(|| Finding::of_problem(Internal.into()))));
         }
         NotRead::of_all(findings)
     }
@@ -202,7 +221,8 @@ impl<'a> Look<'a> {
         traffic: &Finding,
         recording: &mut Recording,
     ) -> Result<Option<Finding>, NotRead> {
-        let not_asked = self.release.why_not_asked(ClaimOn::Order(at)).map(|why| Finding::new(Conclusion::NotAsked, why));
+        let not_asked =
+            self.release.why_not_asked(ClaimOn::Order(at)).map(|why| Finding::new(Conclusion::NotAsked, why));
         let of_service = if self.release.services[at].is_before_traffic { "be deployed" } else { "serve" };
         let obstacle = not_asked
             .or_else(|| ran.iter().find_map(|ran| ran.finding.hold_back("The migration is not proven")))
@@ -211,26 +231,47 @@ impl<'a> Look<'a> {
         Ok(concluded(reader.answer(recording, ServiceHistory::require_whole))?.err().map(Finding::of_problem))
     }
 
-    fn service_configuration(&self, at: usize, traffic: &Finding, ran: &[Ran], recording: &Recording) -> Result<Finding, NotRead> {
+    fn service_configuration(
+        &self,
+        at: usize,
+        traffic: &Finding,
+        ran: &[Ran],
+        recording: &Recording,
+    ) -> Result<Finding, NotRead> {
         let asked = &self.release.services[at];
-        let (Some(reviewed), Some(history), true) = (&asked.reviewed, self.revisions_of(at), traffic.is_proven()) else {
+        let (Some(reviewed), Some(history), true) =
+            (&asked.reviewed, self.revisions_of(at), traffic.is_proven())
+        else {
             let held_back = traffic.hold_back("No revision with the image was compared");
             return Ok(held_back.unwrap_or_else(|| Finding::of_problem(Internal.into())));
         };
         let read = |name: &str| -> Result<Revision, Halt> {
             let name = ResourceName::parse(name).ok_or(Internal)?;
-            let revision = Revision::read(&asked.id, &name, recording)?.ok_or_else(|| NoSuchRevision.at(&*name))?;
+            let revision =
+                Revision::read(&asked.id, &name, recording)?.ok_or_else(|| NoSuchRevision.at(&*name))?;
             Ok(history.service.complete(revision))
         };
-        let revisions = match concluded(traffic.basis.revisions.iter().map(|it| read(&it.name)).collect::<Result<Vec<_>, _>>())? {
+        let revisions = match concluded(
+            traffic.basis.revisions.iter().map(|it| read(&it.name)).collect::<Result<Vec<_>, _>>(),
+        )? {
             Ok(revisions) => revisions,
             Err(problem) => return Ok(Finding::of_problem(problem)),
         };
-        let overrides_of_a_run: BTreeSet<_> =
-            ran.iter().filter_map(|ran| ran.migration.as_ref()).flat_map(|run| run.comparison.overridden_variables.clone()).collect();
+        let overrides_of_a_run: BTreeSet<_> = ran
+            .iter()
+            .filter_map(|ran| ran.migration.as_ref())
+            .flat_map(|run| run.comparison.overridden_variables.clone())
+            .collect();
         let (service, ignored) = (&history.service, self.ignored);
-        ServiceConfiguration { asked, reviewed, service, revisions: &revisions, overrides_of_a_run: &overrides_of_a_run, ignored }
-            .judge(recording)
+        ServiceConfiguration {
+            asked,
+            reviewed,
+            service,
+            revisions: &revisions,
+            overrides_of_a_run: &overrides_of_a_run,
+            ignored,
+        }
+        .judge(recording)
     }
 
     /// The tasks of a failure say more of its cause. They only inform, so a page that cannot be read adds nothing.
@@ -243,7 +284,12 @@ impl<'a> Look<'a> {
         {
             run_facts::add_task(failure, page);
         }
-        Ok(Some(SeenRun { log_url: log_url(&history.job.wanted.place, &name), name, uid: run.uid.to_string(), facts }))
+        Ok(Some(SeenRun {
+            log_url: log_url(&history.job.wanted.place, &name),
+            name,
+            uid: run.uid.to_string(),
+            facts,
+        }))
     }
 
     /// The lists were read after their Job or service, so they belong together only if that has not changed.
@@ -251,10 +297,15 @@ impl<'a> Look<'a> {
     /// Each service is read again last of all, so that it is known as it was after the migrations ended. A Job is
     /// read again only if a claim would be refuted, since an edit can make an honest run look overridden.
     fn withdraw_what_changed(&self, findings: &mut Findings, recording: &Recording) -> Result<(), NotRead> {
-        let would_accuse = findings.all().filter_map(Finding::own_problem).any(|it| matches!(it.diagnostic, RunOverridden | ServedFirst));
+        let would_accuse = findings
+            .all()
+            .filter_map(Finding::own_problem)
+            .any(|it| matches!(it.diagnostic, RunOverridden | ServedFirst));
         let job_changed = |at: usize| match self.runs_of(at) {
             Some(runs) if would_accuse => Ok(match concluded(runs.job.was_edited_meanwhile(recording))? {
-                Ok(was_edited) => was_edited.then(|| Finding::hindered(EvidenceStale, "The Job is being changed")),
+                Ok(was_edited) => {
+                    was_edited.then(|| Finding::hindered(EvidenceStale, "The Job is being changed"))
+                }
                 Err(problem) => Some(Finding::of_problem(problem)),
             }),
             _ => Ok(None),
@@ -272,7 +323,9 @@ impl<'a> Look<'a> {
             NotRead::of_all((0..self.jobs.len()).map(job_changed)),
             NotRead::of_all((0..self.services.len()).map(service_changed)),
         )?;
-        for (claim, finding) in findings.claims.iter_mut().filter(|(_, it)| it.conclusion != Conclusion::NotAsked) {
+        for (claim, finding) in
+            findings.claims.iter_mut().filter(|(_, it)| it.conclusion != Conclusion::NotAsked)
+        {
             let held_back = |changed: Option<&Finding>| changed?.hold_back("It was not judged");
             let in_its_place = match *claim {
                 ClaimOn::Ran(at) => jobs[at].clone(),
@@ -294,10 +347,14 @@ impl<'a> Look<'a> {
             held.into_iter().flat_map(|held| ClaimedImage::all_of(held, wanted)).map(|it| it.image).collect()
         };
         let of_jobs = self.release.migrations.iter().enumerate().map(|(at, migration)| {
-            names(self.runs_of(at).and_then(|history| Some(&history.runs.first()?.comparison.images)), &migration.images)
+            names(
+                self.runs_of(at).and_then(|history| Some(&history.runs.first()?.comparison.images)),
+                &migration.images,
+            )
         });
         let of_services = self.release.services.iter().enumerate().map(|(at, service)| {
-            let busiest = self.revisions_of(at).and_then(|history| history.routed().max_by_key(|it| it.share));
+            let busiest =
+                self.revisions_of(at).and_then(|history| history.routed().max_by_key(|it| it.share));
             names(busiest.map(|revision| &revision.images), &service.images)
         });
         of_jobs.chain(of_services).collect()
@@ -318,8 +375,13 @@ impl<'a> Look<'a> {
     }
 }
 
-fn read_service(asked: &ReleasedService, ignored: &IgnoredFields, recording: &Recording) -> Result<Service, Halt> {
-    let service = Service::read(&asked.id, recording)?.ok_or_else(|| NoSuchService.at(asked.id.full_name()))?;
+fn read_service(
+    asked: &ReleasedService,
+    ignored: &IgnoredFields,
+    recording: &Recording,
+) -> Result<Service, Halt> {
+    let service =
+        Service::read(&asked.id, recording)?.ok_or_else(|| NoSuchService.at(asked.id.full_name()))?;
     let mut unknown = service.survey.unclassified(ignored, Reach::Everywhere);
     unknown.retain(|path| path.starts_with("trafficStatuses"));
     if unknown.is_empty() { Ok(service) } else { Err(UnclassifiedField.at_all(unknown).into()) }
@@ -330,12 +392,17 @@ impl Findings {
     pub fn unread(release: &Release, problem: &Problem) -> Self {
         let finding = |claim| match (claim, release.why_not_asked(claim)) {
             (_, Some(why)) => Finding::new(Conclusion::NotAsked, why),
-            (ClaimOn::Ran(_) | ClaimOn::Serving(_) | ClaimOn::Deployed(_), None) => Finding::of_problem(problem.clone()),
+            (ClaimOn::Ran(_) | ClaimOn::Serving(_) | ClaimOn::Deployed(_), None) => {
+                Finding::of_problem(problem.clone())
+            }
             (ClaimOn::JobConfiguration(_) | ClaimOn::ServiceConfiguration(_) | ClaimOn::Order(_), None) => {
                 Finding::new(Conclusion::HeldBack(problem.clone()), "Nothing was read")
             }
         };
-        Self { claims: release.claims().into_iter().map(|claim| (claim, finding(claim))).collect(), ..Self::default() }
+        Self {
+            claims: release.claims().into_iter().map(|claim| (claim, finding(claim))).collect(),
+            ..Self::default()
+        }
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Finding> {

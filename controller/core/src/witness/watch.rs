@@ -19,7 +19,10 @@ pub struct Watch(Vec<(Request, Seen)>);
 #[derive(Clone, Debug)]
 enum Seen {
     Job(Tally),
-    Running { place: Place, shows_a_tag: bool },
+    Running {
+        place: Place,
+        shows_a_tag: bool,
+    },
     /// `None` if it could not be read.
     Service(ServiceId, Option<ServiceVersion>),
 }

@@ -41,7 +41,11 @@ pub struct Args {
 
 pub fn run(args: &Args, out: &Output) -> Outcome {
     let revision = args.source_revision.as_deref().map(options::source_revision).transpose()?;
-    let stamp = Stamp::new(revision, &args.image, args.not_before.map_or(Began::Now(Timestamp::now()), Began::Given))?;
+    let stamp = Stamp::new(
+        revision,
+        &args.image,
+        args.not_before.map_or(Began::Now(Timestamp::now()), Began::Given),
+    )?;
     if args.filename.iter().any(|path| path == Path::new("-")) {
         return Err(InvalidOption.at("--filename: standard input cannot be edited in place").into());
     }

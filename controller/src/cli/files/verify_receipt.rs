@@ -81,7 +81,8 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
 fn not_proven(table: String, claims: Vec<serde_json::Value>, problem: &Problem, out: &Output) -> Outcome {
     out.note(problem);
     let code = problem.diagnostic.code();
-    let described = json!({"proven": false, "claims": claims, "diagnosticCode": code, "message": problem.to_string()});
+    let described =
+        json!({"proven": false, "claims": claims, "diagnosticCode": code, "message": problem.to_string()});
     out.result(table + "Not proven\n", described)?;
     Ok(Exit::No)
 }

@@ -126,7 +126,9 @@ pub async fn run(args: &'static Args, out: &'static Output) -> Outcome {
         name,
         environment: args.environment.clone(),
         connection_variable: args.connection_variable.clone(),
-        discover_since: args.discover.then(|| kept.described.newest_run_created_at.unwrap_or_else(Timestamp::now)),
+        discover_since: args
+            .discover
+            .then(|| kept.described.newest_run_created_at.unwrap_or_else(Timestamp::now)),
         not_secret: args.not_secret.clone(),
     };
     // Only the profile form has a connection variable.

@@ -210,7 +210,8 @@ async fn read(args: &Args, task: &Task, limit: &mut Limit, out: &Output) -> Obse
         verdict = step.verdict;
         let Next::PollAt(due) = step.next else { return None };
         let Problem { diagnostic, fields, .. } = verdict.while_waiting();
-        let run = if diagnostic == StillRunning { fields.join(", ") } else { target.execution.short().to_owned() };
+        let run =
+            if diagnostic == StillRunning { fields.join(", ") } else { target.execution.short().to_owned() };
         let what = format!("{run}: {}", diagnostic.entry().problem);
         Some(Awaited { what, look_again_in: units::until(Timestamp::now(), due), may_take: Duration::ZERO })
     };
@@ -238,9 +239,10 @@ fn first_problem(failure: Failure, out: &Output) -> Problem {
 fn report(args: &Args, target: Option<&Target>, verdict: &Verdict, exit: Exit, out: &Output) -> Outcome {
     let (job, execution) = match target {
         Some(target) => (Some(target.expected.job.id.clone()), Some(target.execution.clone())),
-        None => {
-            (args.jobs.file.jobs().first().and_then(|job| LogicalId::parse(job)), ExecutionName::parse(&args.execution))
-        }
+        None => (
+            args.jobs.file.jobs().first().and_then(|job| LogicalId::parse(job)),
+            ExecutionName::parse(&args.execution),
+        ),
     };
     let log_url = if verdict.run.is_some() { target.map(Target::log_url) } else { None };
     let (state, diagnostic) = (verdict.state(), verdict.problem.diagnostic);

@@ -91,7 +91,14 @@ async fn resolve(args: &'static Args, out: &'static Output) -> Result<Task, Fail
         reader.decided_patiently(&mut recording, pin, |problem| out.progress(problem)).await?;
     note_tags(tags, false, out);
     let poll_interval = args.poll_interval.or(following.poll_interval).unwrap_or(DEFAULT_POLL);
-    Ok(Task { release, reader, recording, timeout: args.timeout.or(following.timeout), poll_interval, receipt })
+    Ok(Task {
+        release,
+        reader,
+        recording,
+        timeout: args.timeout.or(following.timeout),
+        poll_interval,
+        receipt,
+    })
 }
 
 /// What the last whole look found. While nothing changes, a poll reads no list.

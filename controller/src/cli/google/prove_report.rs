@@ -63,7 +63,9 @@ pub fn report(judged: &Judged<'_>, out: &Output) -> Outcome {
 
 fn verdict(judged: &Judged<'_>, exit: Exit) -> String {
     let with_own_problem = judged.claims.iter().filter(|(_, finding)| finding.own_problem().is_some());
-    let of = |outcome| claims::names_of(with_own_problem.clone().map(|(claim, _)| claim).filter(|it| it.outcome == outcome));
+    let of = |outcome| {
+        claims::names_of(with_own_problem.clone().map(|(claim, _)| claim).filter(|it| it.outcome == outcome))
+    };
     let (word, unproven) = match exit {
         Exit::Yes => return claims::green_line(judged.claims.iter().map(|(claim, _)| claim)),
         Exit::No => ("Refuted", of(ClaimOutcome::Refuted)),
@@ -90,14 +92,18 @@ fn pairs(release: &Release, findings: &Findings) -> Vec<String> {
     let jobs = release.migrations.iter().map(|it| ("job", &it.job, &it.images));
     let services = release.services.iter().map(|it| ("service", &it.id.name, &it.images));
     let members: Vec<_> = jobs.chain(services).zip(&findings.images_seen).collect();
-    let has_only_a_part = |((.., wanted), seen): &((_, _, &Vec<GivenImage>), &Vec<String>)| !seen.is_empty() && seen.len() < wanted.len();
+    let has_only_a_part = |((.., wanted), seen): &((_, _, &Vec<GivenImage>), &Vec<String>)| {
+        !seen.is_empty() && seen.len() < wanted.len()
+    };
     if members.len() < 2 || !members.iter().any(has_only_a_part) {
         return Vec::new();
     }
     let mut line = "  runwitness prove".to_owned();
     for ((flag, name, _), seen) in members {
         let unknown = seen.is_empty().then_some("IMAGE");
-        line.extend(seen.iter().map(String::as_str).chain(unknown).map(|image| format!(" --{flag} {name}={image}")));
+        line.extend(
+            seen.iter().map(String::as_str).chain(unknown).map(|image| format!(" --{flag} {name}={image}")),
+        );
     }
     let lead = "Several --image mean that each Job and service has them all. This line pairs each with the image that it has. If those are the pairs that you meant, use it with your other flags:";
     vec![lead.to_owned(), line]

@@ -46,7 +46,13 @@ impl Premises {
     pub fn text(&self) -> String {
         let tags = self.declared_tags.iter().map(|tag| format!("#{tag}"));
         let is_unmigrated = self.is_image_new && !self.unproven.is_empty();
-        self.unproven.iter().cloned().chain(tags).chain(is_unmigrated.then(|| "!".to_owned())).collect::<Vec<_>>().join(" ")
+        self.unproven
+            .iter()
+            .cloned()
+            .chain(tags)
+            .chain(is_unmigrated.then(|| "!".to_owned()))
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 }
 

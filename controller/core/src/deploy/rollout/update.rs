@@ -29,7 +29,10 @@ use crate::{
         },
     },
     source::images::GivenImage,
-    witness::{self, image::{Has, HeldImages}},
+    witness::{
+        self,
+        image::{Has, HeldImages},
+    },
 };
 
 pub(super) struct Update<'a> {
@@ -157,7 +160,9 @@ impl Update<'_> {
         let Planner { intent, recording, .. } = self.planner;
         let wanted = Vec::from_iter(GivenImage::parse(intent.image()));
         for revision in concluded(self.revisions(&self.live.serving.by_share()))?.unwrap_or_default() {
-            if HeldImages::of(&revision.template.containers, &wanted, &intent.id.place, recording)?.all() == Has::Yes {
+            if HeldImages::of(&revision.template.containers, &wanted, &intent.id.place, recording)?.all()
+                == Has::Yes
+            {
                 return Ok(true);
             }
         }

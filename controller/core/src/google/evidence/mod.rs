@@ -92,7 +92,8 @@ impl DeployedJob {
     pub fn read(reply: &Value) -> Result<Self, Malformed> {
         let mut deployed = if is_v1(reply) { v1::job(reply)? } else { v2::job(reply)? };
         check_task(deployed.configuration.task())?;
-        let (of_v1, of_v2) = ("/status/latestCreatedExecution/creationTimestamp", "/latestCreatedExecution/createTime");
+        let (of_v1, of_v2) =
+            ("/status/latestCreatedExecution/creationTimestamp", "/latestCreatedExecution/createTime");
         let created_at = reply.pointer(if is_v1(reply) { of_v1 } else { of_v2 }).and_then(Value::as_str);
         deployed.newest_run_created_at = created_at.and_then(units::timestamp);
         deployed.configuration.job = with_job_defaults(deployed.configuration.job);

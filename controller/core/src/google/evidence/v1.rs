@@ -37,7 +37,8 @@ pub(super) fn job(reply: &Value) -> Result<DeployedJob, Malformed> {
         ..job
     };
     let region = metadata.label(LOCATION_LABEL);
-    Ok(DeployedJob { newest_run_created_at: None,
+    Ok(DeployedJob {
+        newest_run_created_at: None,
         leaves_parallelism: job.template.parallelism.unwrap_or(0) == 0,
         name: Name { project: metadata.namespace, region, job: metadata.name, execution: String::new() },
         deleted: metadata.deletion_timestamp.is_some(),

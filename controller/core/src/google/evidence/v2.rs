@@ -32,7 +32,8 @@ pub(super) fn job(reply: &Value) -> Result<DeployedJob, Malformed> {
     survey.note_v2_annotations(&job.annotations, "annotations");
     survey.note_v2_annotations(&job.template.annotations, "template.annotations");
     let name = Name::parse(&job.name).filter(|name| name.execution.is_empty());
-    Ok(DeployedJob { newest_run_created_at: None,
+    Ok(DeployedJob {
+        newest_run_created_at: None,
         leaves_parallelism: job.template.parallelism.unwrap_or(0) == 0,
         name: name.ok_or_else(|| Malformed("name".into()))?,
         deleted: !reply["deleteTime"].is_null(),

@@ -10,7 +10,10 @@ use super::{Options, manifest, names_to_vouch_for};
 use crate::{
     Diagnostic::Internal,
     Problems,
-    base::{json::{self, if_set, without_nulls}, units},
+    base::{
+        json::{self, if_set, without_nulls},
+        units,
+    },
     job::intent::Intent,
     source::wanted_job::{ENVIRONMENT_LABEL, REVISION_LABEL},
 };

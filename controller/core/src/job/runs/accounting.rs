@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use runwitness_crds::{OpenRun, Review, RunLedger, RunsStatus, UnreviewedCause, UnreviewedRun};
 
 use crate::{
+    Consequence,
     Diagnostic::*,
     Problem,
     base::{diagnostic::shown, units},
@@ -43,23 +44,34 @@ pub struct Accounted {
     cleared: Vec<String>,
     /// How many more are to be raised once there is room. `None` if the list was not read.
     waiting: Option<usize>,
+    pub is_hindered_for_now: bool,
 }
 
 impl Account {
     fn step_to(&self, after: RunLedger) -> Accounted {
         let before = self.stored.ledger.clone();
-        Accounted { before, after, raised: Vec::new(), cleared: Vec::new(), waiting: None }
+        Accounted {
+            before,
+            after,
+            raised: Vec::new(),
+            cleared: Vec::new(),
+            waiting: None,
+            is_hindered_for_now: false,
+        }
     }
 
     /// The step of a check that could not see every run. The Job may move on to a later bundle meanwhile, so the
     /// ledger notes which bundles the unseen runs may match.
     pub fn hindered(&self, problem: &Problem) -> Accounted {
         let details = [problem.diagnostic.reason().to_owned()].into_iter().chain(problem.fields.clone());
-        self.step_to(RunLedger {
+        let step = self.step_to(RunLedger {
             obstacle: Some(details.collect::<Vec<_>>().join(", ")),
             oldest_bundle: Some(self.oldest_bundle.clone()),
             ..self.stored.ledger.clone()
-        })
+        });
+        let is_hindered_for_now = problem.diagnostic == ClusterUnavailable
+            || matches!(problem.consequence(), Consequence::Retry | Consequence::Underway);
+        Accounted { is_hindered_for_now, ..step }
     }
 
     /// The step that takes no read, or `None` if the list must be gone through.
@@ -68,11 +80,15 @@ impl Account {
         let (count, newest) = (count_of(tally), newest_of(tally));
         let is_idle = match ledger.count {
             Some(known) => known == count && ledger.newest == newest,
-            None => count == 0 || tally.newest_run_created_at.is_some_and(|created| created <= settled_through(ledger)),
+            None => {
+                count == 0
+                    || tally.newest_run_created_at.is_some_and(|created| created <= settled_through(ledger))
+            }
         };
         let can_raise_more = *more_unreviewed > 0 && unreviewed.len() < MOST_UNREVIEWED;
         let has_work = !ledger.open.is_empty() || can_raise_more || self.to_judge_again().next().is_some();
-        let after = RunLedger { count: Some(count), newest, obstacle: None, oldest_bundle: None, ..ledger.clone() };
+        let after =
+            RunLedger { count: Some(count), newest, obstacle: None, oldest_bundle: None, ..ledger.clone() };
         (is_idle && !has_work).then(|| self.step_to(after))
     }
 
@@ -156,8 +172,10 @@ fn account_for(account: &Account, history: &JobHistory<Fit>) -> Result<Accounted
 
     // A run that was started after the Job was read is not in its count, so it is left to the next check.
     let counted_until = tally.newest_run_created_at.unwrap_or(Timestamp::MAX);
-    let is_counted = |run: &&Run<Fit>| run.created_at <= counted_until || tally.newest_run.as_deref() == Some(&run.name);
-    let mut runs: Vec<_> = history.runs.iter().filter(|run| run.created_at > since).filter(is_counted).collect();
+    let is_counted =
+        |run: &&Run<Fit>| run.created_at <= counted_until || tally.newest_run.as_deref() == Some(&run.name);
+    let mut runs: Vec<_> =
+        history.runs.iter().filter(|run| run.created_at > since).filter(is_counted).collect();
     runs.reverse();
 
     let mut step = Step { account, accounted: account.step_to(ledger), history };
@@ -202,7 +220,9 @@ impl Step<'_> {
             match run.comparison {
                 Fit::Same => {
                     self.accounted.cleared.push(run.name.to_string());
-                    self.accounted.raised.extend(has_overlapped.then(|| raise(run, UnreviewedCause::Overlapped)));
+                    self.accounted
+                        .raised
+                        .extend(has_overlapped.then(|| raise(run, UnreviewedCause::Overlapped)));
                 }
                 Fit::Unknown(_) => is_in_doubt = true,
                 Fit::Different(_) => {}
@@ -224,12 +244,16 @@ impl Step<'_> {
             None => counted - i64::from(is_newest_deleted),
         };
 
-        let raised_as_deleted =
-            || self.account.stored.unreviewed.iter().filter(|raised| raised.cause == UnreviewedCause::Deleted);
-        let by_name = raised_as_deleted().filter(|raised| runs.iter().any(|run| *run.name == raised.execution));
+        let raised_as_deleted = || {
+            self.account.stored.unreviewed.iter().filter(|raised| raised.cause == UnreviewedCause::Deleted)
+        };
+        let by_name =
+            raised_as_deleted().filter(|raised| runs.iter().any(|run| *run.name == raised.execution));
         let by_number = raised_as_deleted().filter(|raised| raised.execution.starts_with(UNLISTED));
         let late = usize::try_from(known - counted).unwrap_or(0);
-        self.accounted.cleared.extend(by_name.chain(by_number).take(late).map(|raised| raised.execution.clone()));
+        self.accounted
+            .cleared
+            .extend(by_name.chain(by_number).take(late).map(|raised| raised.execution.clone()));
 
         let mut accounted_for = known.min(counted);
         while accounted_for < counted && self.room() > 0 {
@@ -237,7 +261,9 @@ impl Step<'_> {
             let name = newest.clone().filter(|_| is_newest_deleted && accounted_for == counted);
             let execution = name.unwrap_or_else(|| format!("{UNLISTED}{accounted_for}"));
             let cause = UnreviewedCause::Deleted;
-            self.accounted.raised.insert(0, UnreviewedRun { execution, cause, fields: Vec::new(), started_by: None });
+            self.accounted
+                .raised
+                .insert(0, UnreviewedRun { execution, cause, fields: Vec::new(), started_by: None });
         }
         self.accounted.waiting = usize::try_from(counted - accounted_for).ok();
         (self.accounted.after.count, self.accounted.after.newest) = (Some(accounted_for), newest);
@@ -272,7 +298,8 @@ impl Step<'_> {
     /// Moves the ledger's time past the oldest runs of which nothing more can be learnt.
     fn settle(&mut self, reviewed: &[(&Run<Fit>, Review)], first_left: Option<Timestamp>) {
         let Accounted { after, raised, cleared, .. } = &mut self.accounted;
-        let still_raised = self.account.stored.unreviewed.iter().filter(|run| !cleared.contains(&run.execution));
+        let still_raised =
+            self.account.stored.unreviewed.iter().filter(|run| !cleared.contains(&run.execution));
         let causes: Vec<_> = still_raised.chain(raised.iter()).map(|run| run.cause).collect();
         // A run that seems deleted may yet be listed, and would then be behind the ledger's time.
         let awaits_listing = causes.contains(&UnreviewedCause::Deleted) && reviewed.len() <= MOST_KEPT_OPEN;
@@ -285,14 +312,18 @@ impl Step<'_> {
         if let Some((last, _)) = settled.last() {
             after.settled_through = last.created_at.to_string();
         }
-        let as_open = |(run, review): &(&Run<Fit>, Review)| OpenRun { execution: run.name.to_string(), review: *review };
+        let as_open = |(run, review): &(&Run<Fit>, Review)| OpenRun {
+            execution: run.name.to_string(),
+            review: *review,
+        };
         after.open = open.iter().rev().map(as_open).collect();
 
         let mut pending = open.iter().filter(|(_, review)| *review == Review::Pending).peekable();
         let has_unjudged = pending.peek().is_some() || first_left.is_some();
         after.oldest_bundle = has_unjudged.then(|| self.account.oldest_bundle.clone());
         let ended = pending.find(|(run, _)| !run.is_running());
-        after.obstacle = ended.map(|(run, _)| format!("{} could not be compared. runwitness audit --job says why", run.name));
+        after.obstacle = ended
+            .map(|(run, _)| format!("{} could not be compared. runwitness audit --job says why", run.name));
         if !causes.contains(&UnreviewedCause::MatchesNoBundle) {
             after.judged_against = None;
         }
@@ -303,10 +334,16 @@ impl Step<'_> {
 const UNLISTED: &str = "unlisted-";
 
 /// What is now made of a run, and why it is to be raised if it is.
-fn review_of(run: &Run<Fit>, earlier: Option<Review>, has_overlapped: bool) -> (Review, Option<UnreviewedCause>) {
+fn review_of(
+    run: &Run<Fit>,
+    earlier: Option<Review>,
+    has_overlapped: bool,
+) -> (Review, Option<UnreviewedCause>) {
     match (earlier, &run.comparison) {
         (Some(Review::Raised), _) => (Review::Raised, None),
-        (None | Some(Review::Pending), Fit::Different(_)) => (Review::Raised, Some(UnreviewedCause::MatchesNoBundle)),
+        (None | Some(Review::Pending), Fit::Different(_)) => {
+            (Review::Raised, Some(UnreviewedCause::MatchesNoBundle))
+        }
         _ if has_overlapped => (Review::Raised, Some(UnreviewedCause::Overlapped)),
         (None | Some(Review::Pending), Fit::Unknown(_)) => (Review::Pending, None),
         (Some(Review::Matched), _) | (_, Fit::Same) => (Review::Matched, None),
@@ -342,7 +379,8 @@ impl Accounted {
         }
         runs.ledger.clone_from(&self.after);
         let is_replaced = |run: &UnreviewedRun| {
-            self.cleared.contains(&run.execution) || self.raised.iter().any(|it| it.execution == run.execution)
+            self.cleared.contains(&run.execution)
+                || self.raised.iter().any(|it| it.execution == run.execution)
         };
         runs.unreviewed.retain(|run| !is_replaced(run));
         runs.unreviewed.splice(..0, self.raised.iter().cloned());

@@ -14,8 +14,7 @@ use crate::{
     },
     proof::{
         About, Claim, ClaimKind, Demand, EvidenceSource, Judged, Outcome, Policy, Testimony,
-        claim::known_claims,
-        testimony::claims_of_record,
+        claim::known_claims, testimony::claims_of_record,
     },
     source::{
         PLAN_FILE,
@@ -222,7 +221,8 @@ impl Statement {
             predicate.claims.iter().filter(|claim| claim.claim == ClaimKind::Configuration);
         predicate.configuration_matched = configurations.all(|claim| claim.outcome == Outcome::Proven);
         if let Some(run) = judged.findings.main_run() {
-            predicate.execution = Some(ExecutionId { name: run.name.to_string(), uid: Some(run.uid.clone()) });
+            predicate.execution =
+                Some(ExecutionId { name: run.name.to_string(), uid: Some(run.uid.clone()) });
             predicate.log_url = Some(run.log_url.clone());
             predicate.run = run.facts.clone();
         }
@@ -318,8 +318,10 @@ impl Statement {
 
     fn is_consistent_release(&self) -> bool {
         let Predicate { state, claims, rules, .. } = &self.predicate;
-        let mut proven =
-            claims.iter().filter(|claim| claim.outcome == Outcome::Proven).flat_map(|claim| &claim.basis.images);
+        let mut proven = claims
+            .iter()
+            .filter(|claim| claim.outcome == Outcome::Proven)
+            .flat_map(|claim| &claim.basis.images);
         *state != ExecutionState::Succeeded
             || (rules.is_some() && proven.any(|own| Subject::of_image(&own.image) == self.subject[0]))
     }
@@ -329,7 +331,10 @@ impl Statement {
         let testimony = self.testimony();
         let mut demand = match self.predicate_type.as_str() {
             // Its first claim is proven, and none of its others has failed.
-            PREDICATE_RELEASE => Demand::new(About::ObservedJob, testimony.claims.first().map_or(ClaimKind::Ran, |it| it.claim)),
+            PREDICATE_RELEASE => Demand::new(
+                About::ObservedJob,
+                testimony.claims.first().map_or(ClaimKind::Ran, |it| it.claim),
+            ),
             _ => Demand::reviewed_run(About::ObservedJob),
         };
         demand.accepts_any_override = true;

@@ -28,7 +28,8 @@ use crate::{
         wanted_job::WantedJob,
     },
     witness::history::{
-        Baseline, Comparer, Fit, JobHistory, JobReader, Lack, Likeness, ListedRun, LiveJob, NewestRun, Run, overlaps,
+        Baseline, Comparer, Fit, JobHistory, JobReader, Lack, Likeness, ListedRun, LiveJob, NewestRun, Run,
+        overlaps,
     },
 };
 
@@ -108,7 +109,9 @@ impl Comparer for RunAuditor<'_> {
     type Comparison = AuditedRun;
 
     fn compare(&self, job: &LiveJob, run: &ListedRun, recording: &Recording) -> Result<AuditedRun, NotRead> {
-        self.unclassified.borrow_mut().extend(run.execution.survey.unclassified(self.ignored, Reach::Everywhere));
+        self.unclassified
+            .borrow_mut()
+            .extend(run.execution.survey.unclassified(self.ignored, Reach::Everywhere));
         let is_job_unchanged = job.is_unchanged_since(run.created_at);
         let fit = match self.reviewed {
             Some(reviewed) => run.fit_to(&with_any_build(reviewed, run), self.ignored, recording)?,
@@ -130,13 +133,16 @@ impl Comparer for RunAuditor<'_> {
             (Fit::Same, Some(_)) => (Configuration::AsDeclared, Vec::new(), None),
             (Fit::Same, None) => (Configuration::AsTheJob, Vec::new(), None),
             (Fit::Different(problem), Some(_)) => (Configuration::Different, problem.fields, None),
-            (Fit::Different(problem), None) if is_job_unchanged => (Configuration::Overridden, problem.fields, None),
+            (Fit::Different(problem), None) if is_job_unchanged => {
+                (Configuration::Overridden, problem.fields, None)
+            }
             (Fit::Different(problem), None) => (Configuration::Unknown, problem.fields, None),
             (Fit::Unknown(doubt), _) => (Configuration::Unknown, Vec::new(), Some(Box::new(doubt))),
         };
         let mut builds = Vec::new();
         if run.state == ExecutionState::Succeeded {
-            builds.extend(main_containers(run.containers()).map(|container| in_one_spelling(&container.image)));
+            builds
+                .extend(main_containers(run.containers()).map(|container| in_one_spelling(&container.image)));
         }
         Ok(AuditedRun { configuration, fields, doubt, builds, is_no_migration })
     }
@@ -159,7 +165,8 @@ impl<'a> JobAudit<'a> {
         scope: &'a AuditScope,
         ignored: &'a IgnoredFields,
     ) -> Self {
-        let mut audit = Self { scope, ignored, name: named.name.to_string(), named: Some(named), reader: None };
+        let mut audit =
+            Self { scope, ignored, name: named.name.to_string(), named: Some(named), reader: None };
         audit.reader = job.map(|job| Ok(audit.reader_of(job)));
         audit
     }
@@ -212,7 +219,11 @@ enum Edited {
     Yes,
 }
 
-fn read_runs(reader: &mut JobReader<RunAuditor<'_>>, is_named: bool, recording: &mut Recording) -> Result<Edited, Halt> {
+fn read_runs(
+    reader: &mut JobReader<RunAuditor<'_>>,
+    is_named: bool,
+    recording: &mut Recording,
+) -> Result<Edited, Halt> {
     reader.answer(recording, |history| {
         let has_last_run = !history.runs.is_empty() || history.unreadable_run().is_some();
         if history.is_whole() || (has_last_run && !is_named) { Ok(()) } else { Err(Lack::OlderHistory) }
@@ -279,10 +290,16 @@ fn is_one_missing_since(history: &JobHistory<AuditedRun>, since: Timestamp) -> b
 }
 
 /// `None` if a run shows only a tag of the repository, since that may have been any build.
-fn migrated_builds(history: &JobHistory<AuditedRun>, repository: &str, may_accuse: bool) -> Option<BTreeSet<String>> {
+fn migrated_builds(
+    history: &JobHistory<AuditedRun>,
+    repository: &str,
+    may_accuse: bool,
+) -> Option<BTreeSet<String>> {
     let migrations = history.runs.iter().filter(|run| !(may_accuse && run.comparison.is_no_migration));
     let builds: BTreeSet<_> = migrations.flat_map(|run| &run.comparison.builds).collect();
-    let is_tag = |image: &&String| Image::parse(image).is_none() && repository_of(image).as_deref() == Some(repository);
+    let is_tag = |image: &&String| {
+        Image::parse(image).is_none() && repository_of(image).as_deref() == Some(repository)
+    };
     (!builds.iter().any(is_tag)).then(|| builds.into_iter().cloned().collect())
 }
 

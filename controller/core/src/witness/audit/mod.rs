@@ -102,8 +102,9 @@ impl Audit {
             for (repository, mut images) in service.images_by_repository() {
                 images.retain(|image| Image::parse(image).is_some());
                 let migrating = jobs_by_repository.get(&repository).map_or(&[][..], Vec::as_slice);
-                let problem =
-                    problems_by_images.entry(images).or_insert_with_key(|images| unmigrated(images, migrating));
+                let problem = problems_by_images
+                    .entry(images)
+                    .or_insert_with_key(|images| unmigrated(images, migrating));
                 findings.extend(problem.iter().map(|problem| AuditFinding::new(&resource, problem)));
             }
             unread.extend(service.unread.iter().map(|problem| AuditFinding::new(&resource, problem)));
@@ -155,7 +156,9 @@ fn of_runs(job: &JobReport, resource: &str) -> Vec<AuditFinding> {
     let mut findings = Vec::new();
     for run in &job.executions {
         match run.configuration {
-            Configuration::Overridden => findings.push(AuditFinding::of_run(resource, RunOverridden, run, &run.fields)),
+            Configuration::Overridden => {
+                findings.push(AuditFinding::of_run(resource, RunOverridden, run, &run.fields))
+            }
             Configuration::Different => {
                 findings.push(AuditFinding::of_run(resource, ConfigurationMismatch, run, &run.fields))
             }

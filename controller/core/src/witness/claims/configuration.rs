@@ -35,22 +35,30 @@ const NO_FILE: &str = "No file was given";
 /// `history` is `None` if the Job could not be read.
 pub fn of_migration(asked: &Migration, ran: &Ran, history: Option<&MigrationHistory>) -> Finding {
     let overridden = asked.recorded_rules().overridden_fields.join(", ");
-    let with_override =
-        if overridden.is_empty() { String::new() } else { format!(", with the declared override of {overridden}") };
+    let with_override = if overridden.is_empty() {
+        String::new()
+    } else {
+        format!(", with the declared override of {overridden}")
+    };
     if asked.reviewed.is_none() {
-        let facts = history.zip(ran.migration.as_ref()).map(|(history, run)| describe(history, run, &with_override));
+        let facts =
+            history.zip(ran.migration.as_ref()).map(|(history, run)| describe(history, run, &with_override));
         return Finding::new(Conclusion::NotAsked, format!("{NO_FILE}{}", facts.unwrap_or_default()));
     }
     let run = ran.migration.as_ref().or(ran.run.as_ref());
-    let Some((name, fit)) = run.and_then(|run| Some((&run.name, run.comparison.fit_to_file.as_deref()?))) else {
+    let Some((name, fit)) = run.and_then(|run| Some((&run.name, run.comparison.fit_to_file.as_deref()?)))
+    else {
         let held_back = ran.finding.hold_back("There is no run to compare");
         return held_back.unwrap_or_else(|| Finding::of_problem(Internal.into()));
     };
     match fit {
-        Fit::Same => Finding::proven(format!("{name} had what was reviewed{with_override}"), Basis::default()),
-        Fit::Different(problem) => {
-            Finding::hindered(problem.clone(), format!("{name} differs from what was reviewed in {}", problem.fields.join(", ")))
+        Fit::Same => {
+            Finding::proven(format!("{name} had what was reviewed{with_override}"), Basis::default())
         }
+        Fit::Different(problem) => Finding::hindered(
+            problem.clone(),
+            format!("{name} differs from what was reviewed in {}", problem.fields.join(", ")),
+        ),
         Fit::Unknown(problem) => Finding::hindered(problem.clone(), format!("{name} could not be compared")),
     }
 }
@@ -76,7 +84,9 @@ fn describe(history: &MigrationHistory, migration: &MigrationRun, with_override:
 /// history is read for it.
 pub fn changed_fields(history: &MigrationHistory, migration: &MigrationRun) -> Vec<String> {
     let is_release_before = |run: &&MigrationRun| {
-        run.created_at < migration.created_at && run.has_succeeded() && run.comparison.has_the_jobs_image() == Has::No
+        run.created_at < migration.created_at
+            && run.has_succeeded()
+            && run.comparison.has_the_jobs_image() == Has::No
     };
     let Some(before) = history.runs.iter().find(is_release_before) else { return Vec::new() };
     let [ours, theirs] = [migration, before].map(|run| run.comparison.fields.iter().collect::<BTreeSet<_>>());
@@ -101,7 +111,12 @@ impl ServiceConfiguration<'_> {
             ReviewedService::File(kept) => self.against_file(kept, &templates, recording)?,
             ReviewedService::Intent(intended) => {
                 let settings = &self.service.settings;
-                match concluded(intended.declaration.differing_paths(settings, &templates, self.ignored, recording))? {
+                match concluded(intended.declaration.differing_paths(
+                    settings,
+                    &templates,
+                    self.ignored,
+                    recording,
+                ))? {
                     Ok(paths) => (paths, None),
                     Err(doubt) => (Vec::new(), Some(doubt)),
                 }
@@ -146,7 +161,9 @@ impl ServiceConfiguration<'_> {
                 comparison.settle(|place| revision_differences(&wanted, live, place), recording)?;
             paths.extend(outermost(&certain).map(|difference| format!("template.{}", difference.path)));
             let first = doubts.first();
-            doubt = doubt.or(first.map(|(diagnostic, difference)| diagnostic.at(format!("template.{}", difference.path))));
+            doubt = doubt
+                .or(first
+                    .map(|(diagnostic, difference)| diagnostic.at(format!("template.{}", difference.path))));
         }
         Ok((paths, doubt))
     }
@@ -155,11 +172,14 @@ impl ServiceConfiguration<'_> {
     /// the file's own value, unless the revision has it too.
     fn with_given_values(&self, file: &RevisionTemplate, live: &RevisionTemplate) -> RevisionTemplate {
         let variables = live.containers.iter().flat_map(|container| &container.env);
-        let live_values: BTreeMap<_, _> = variables.map(|variable| (&variable.name, &variable.value)).collect();
+        let live_values: BTreeMap<_, _> =
+            variables.map(|variable| (&variable.name, &variable.value)).collect();
         let mut wanted = file.clone();
         for variable in wanted.containers.iter_mut().flat_map(|container| &mut container.env) {
             let Some(given) = self.asked.variables.get(&variable.name) else { continue };
-            if !self.overrides_of_a_run.contains(&variable.name) || live_values.get(&variable.name) == Some(&given) {
+            if !self.overrides_of_a_run.contains(&variable.name)
+                || live_values.get(&variable.name) == Some(&given)
+            {
                 (variable.value, variable.value_source) = (given.clone(), None);
             }
         }

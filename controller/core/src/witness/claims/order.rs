@@ -57,7 +57,8 @@ impl Order<'_> {
 
     pub fn judge(&self, runs: &MigrationHistory) -> Result<Finding, Lack> {
         let own: Vec<_> = self.revisions_with_image().collect();
-        let (judged, left_out): (Vec<_>, Vec<_>) = own.iter().copied().partition(|it| self.is_judged(it, own[0]));
+        let (judged, left_out): (Vec<_>, Vec<_>) =
+            own.iter().copied().partition(|it| self.is_judged(it, own[0]));
         let (mut basis, mut seen) = (Basis::default(), None);
         if !left_out.is_empty() && !self.service.is_before_traffic {
             basis.rests_on.push(Proviso::NotBefore);
@@ -72,7 +73,9 @@ impl Order<'_> {
             match self.migration_before(revision, runs)? {
                 Some((run, counts)) => {
                     let gap = seconds(runs.latest_end(run), revision.created_at);
-                    seen.get_or_insert_with(|| format!("{} was created {gap} s after {} ended", revision.name, run.name));
+                    seen.get_or_insert_with(|| {
+                        format!("{} was created {gap} s after {} ended", revision.name, run.name)
+                    });
                     basis.executions.push(ClaimedRun::of(run, runs));
                     basis.rests_on.extend(counts);
                 }
@@ -82,7 +85,9 @@ impl Order<'_> {
         basis.executions.dedup();
         match (unproven.first(), seen) {
             (None, Some(seen)) => Ok(Finding::proven(seen, basis)),
-            (None, None) => Err(Lack::Fact(ServiceReplyMalformed.at("the revision with the image is not listed"))),
+            (None, None) => {
+                Err(Lack::Fact(ServiceReplyMalformed.at("the revision with the image is not listed")))
+            }
             (Some(first), _) => Ok(self.refutation(&unproven, runs)?.unwrap_or_else(|| {
                 let seen = format!("No migration is known to have ended before {} was created", first.name);
                 Finding::hindered(OrderUnknown.at(&*first.name), seen)
@@ -114,8 +119,8 @@ impl Order<'_> {
 
     /// A pipeline that is tried again leaves revisions behind. Those that have no share now are left out.
     fn is_judged(&self, revision: &RevisionFacts, newest: &RevisionFacts) -> bool {
-        let is_of_this_attempt =
-            !self.service.is_before_traffic && self.not_before().is_none_or(|time| revision.created_at >= time);
+        let is_of_this_attempt = !self.service.is_before_traffic
+            && self.not_before().is_none_or(|time| revision.created_at >= time);
         is_of_this_attempt
             || revision.share > 0
             || revision.name == newest.name
@@ -135,7 +140,12 @@ impl Order<'_> {
         self.previous_revision().filter(|_| is_constant).map(|previous| previous.created_at)
     }
 
-    fn counts(&self, run: &MigrationRun, revision: &RevisionFacts, previous_release: Option<Timestamp>) -> Counts {
+    fn counts(
+        &self,
+        run: &MigrationRun,
+        revision: &RevisionFacts,
+        previous_release: Option<Timestamp>,
+    ) -> Counts {
         let is_of_this_release = previous_release.is_none_or(|time| is_surely_before(time, run.created_at));
         let is_named = self.migration.execution.as_ref().is_some_and(|named| named.short() == &*run.name);
         match self.not_before().filter(|time| revision.created_at >= *time) {
@@ -161,7 +171,8 @@ impl Order<'_> {
                 && is_surely_before(runs.latest_end(run), revision.created_at)
                 && self.counts(run, revision, previous_release) != Counts::Never
         };
-        let Some(migration) = runs.runs.iter().filter(is_migration).max_by_key(|run| runs.latest_end(run)) else {
+        let Some(migration) = runs.runs.iter().filter(is_migration).max_by_key(|run| runs.latest_end(run))
+        else {
             let earliest = self.not_before().filter(|time| revision.created_at >= *time).or(previous_release);
             runs.require_back_to(earliest.unwrap_or(Timestamp::MIN))?;
             return Ok(None);
@@ -169,7 +180,8 @@ impl Order<'_> {
         let ended_at = runs.latest_end(migration);
         runs.require_all_at_work_since(ended_at)?;
         let is_between = |run: &MigrationRun| {
-            !is_surely_before(runs.latest_end(run), ended_at) && !is_surely_before(revision.created_at, run.created_at)
+            !is_surely_before(runs.latest_end(run), ended_at)
+                && !is_surely_before(revision.created_at, run.created_at)
         };
         if runs.runs.iter().any(|run| run.comparison.likeness.is_doubtful() && is_between(run)) {
             return Ok(None);
@@ -182,22 +194,35 @@ impl Order<'_> {
 
     /// It is refuted only if a revision has a share, and the route settled before any run that could be its
     /// migration had succeeded.
-    fn refutation(&self, unproven: &[&RevisionFacts], runs: &MigrationHistory) -> Result<Option<Finding>, Lack> {
-        let routed = unproven.iter().find(|revision| revision.share > 0 && self.has_image(revision) == Has::Yes);
-        let (Some(revision), Some(routed_at)) = (routed, self.revisions.service.routed_at) else { return Ok(None) };
+    fn refutation(
+        &self,
+        unproven: &[&RevisionFacts],
+        runs: &MigrationHistory,
+    ) -> Result<Option<Finding>, Lack> {
+        let routed =
+            unproven.iter().find(|revision| revision.share > 0 && self.has_image(revision) == Has::Yes);
+        let (Some(revision), Some(routed_at)) = (routed, self.revisions.service.routed_at) else {
+            return Ok(None);
+        };
         runs.require_whole()?;
         let previous_release = self.previous_release();
         let could_be_its_migration = |run: &&MigrationRun| {
-            let is_of_an_earlier_release = previous_release.is_some_and(|time| is_surely_before(run.created_at, time))
+            let is_of_an_earlier_release = previous_release
+                .is_some_and(|time| is_surely_before(run.created_at, time))
                 && self.counts(run, revision, previous_release) == Counts::Never;
             may_have_migrated(self.migration, runs, run) && !is_of_an_earlier_release
         };
         let first = runs.runs.iter().filter(could_be_its_migration).min_by_key(|run| run.ended_at);
         let Some((run, ended_at)) = first.and_then(|run| Some((run, run.ended_at?))) else { return Ok(None) };
-        let is_sure = is_surely_before(routed_at, ended_at) && runs.missing() == 0 && self.is_the_only_job(revision, runs);
+        let is_sure = is_surely_before(routed_at, ended_at)
+            && runs.missing() == 0
+            && self.is_the_only_job(revision, runs);
         Ok(is_sure.then(|| {
             let gap = seconds(routed_at, ended_at);
-            Finding::hindered(ServedFirst, format!("{} had traffic {gap} s before {} ended", revision.name, run.name))
+            Finding::hindered(
+                ServedFirst,
+                format!("{} had traffic {gap} s before {} ended", revision.name, run.name),
+            )
         }))
     }
 
@@ -205,7 +230,8 @@ impl Order<'_> {
     /// earlier Job of its name may have run the migration.
     fn is_the_only_job(&self, revision: &RevisionFacts, runs: &MigrationHistory) -> bool {
         let is_earlier_build = |run: &MigrationRun| {
-            run.comparison.has_the_jobs_image() == Has::No && is_surely_before(run.created_at, revision.created_at)
+            run.comparison.has_the_jobs_image() == Has::No
+                && is_surely_before(run.created_at, revision.created_at)
         };
         let release_began = self.previous_revision().unwrap_or(revision).created_at;
         runs.job.tally.created_at.is_some_and(|created_at| created_at < release_began)
@@ -224,7 +250,8 @@ fn seconds(from: Timestamp, to: Timestamp) -> i64 {
 
 /// The claim of one service, from its findings against each migration.
 pub fn of_every_migration(findings: Vec<Finding>) -> Option<Finding> {
-    let worst = findings.iter().find(|it| it.is_refuted()).or_else(|| findings.iter().find(|it| !it.is_proven()));
+    let worst =
+        findings.iter().find(|it| it.is_refuted()).or_else(|| findings.iter().find(|it| !it.is_proven()));
     if let Some(worst) = worst {
         return Some(worst.clone());
     }
@@ -234,7 +261,8 @@ pub fn of_every_migration(findings: Vec<Finding>) -> Option<Finding> {
         }
         all.basis.executions.extend(next.basis.executions);
         all.basis.rests_on.extend(next.basis.rests_on);
-        let more: Vec<_> = next.basis.revisions.into_iter().filter(|it| !all.basis.revisions.contains(it)).collect();
+        let more: Vec<_> =
+            next.basis.revisions.into_iter().filter(|it| !all.basis.revisions.contains(it)).collect();
         all.basis.revisions.extend(more);
         all
     })?;

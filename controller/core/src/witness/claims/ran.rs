@@ -41,7 +41,8 @@ fn about(run: &MigrationRun, finding: Finding) -> Ran {
 
 pub fn ran(asked: &Migration, history: &MigrationHistory) -> Result<Ran, Lack> {
     let successes = history.runs.iter().filter(|run| is_migration(asked, run));
-    let Some((ended_at, migration)) = successes.filter_map(|run| Some((run.ended_at?, run))).max_by_key(|it| it.0)
+    let Some((ended_at, migration)) =
+        successes.filter_map(|run| Some((run.ended_at?, run))).max_by_key(|it| it.0)
     else {
         return without_migration(asked, history);
     };
@@ -76,13 +77,22 @@ pub(super) fn may_have_migrated(asked: &Migration, history: &MigrationHistory, r
 }
 
 /// The runs other than `migration` that ended after it, or with it, or are still going.
-fn later_runs<'a>(history: &'a MigrationHistory, migration: &str, ended_at: Timestamp) -> Vec<&'a MigrationRun> {
+fn later_runs<'a>(
+    history: &'a MigrationHistory,
+    migration: &str,
+    ended_at: Timestamp,
+) -> Vec<&'a MigrationRun> {
     let is_later = |run: &&MigrationRun| !is_surely_before(history.latest_end(run), ended_at);
     history.runs.iter().filter(|run| *run.name != *migration).filter(is_later).collect()
 }
 
 /// What puts a success in doubt, if anything does. The history reaches back far enough for `ended_at`.
-pub fn later_doubt(asked: &Migration, history: &MigrationHistory, migration: &str, ended_at: Timestamp) -> Option<Ran> {
+pub fn later_doubt(
+    asked: &Migration,
+    history: &MigrationHistory,
+    migration: &str,
+    ended_at: Timestamp,
+) -> Option<Ran> {
     if asked.rules.reuse == ReusePolicy::Allow {
         return None;
     }
@@ -97,9 +107,11 @@ pub fn later_doubt(asked: &Migration, history: &MigrationHistory, migration: &st
         return unlisted_newest(history);
     }
     let unsuccessful = || of_release.iter().copied().filter(|run| !run.has_succeeded());
-    let is_failure = |run: &&MigrationRun| run.has_failed() && run.comparison.has_an_image_of_the_release() == Has::Yes;
+    let is_failure =
+        |run: &&MigrationRun| run.has_failed() && run.comparison.has_an_image_of_the_release() == Has::Yes;
     if let Some(failure) = unsuccessful().filter(is_failure).max_by_key(|run| history.latest_end(run)) {
-        let (name, seen) = (&failure.name, format!("{migration} succeeded, and then {}", outcome_of(failure)));
+        let (name, seen) =
+            (&failure.name, format!("{migration} succeeded, and then {}", outcome_of(failure)));
         // A retry may have mended it, even if that cannot be proven.
         let is_retry = |run: &&MigrationRun| {
             may_have_migrated(asked, history, run)
@@ -110,37 +122,55 @@ pub fn later_doubt(asked: &Migration, history: &MigrationHistory, migration: &st
             return Some(about(failure, Finding::hindered(FailureFollows.at(&**name), seen)));
         }
     } else if let Some(run) = unsuccessful().next() {
-        let seen = format!("{migration} succeeded, and then {}, which may have had the image, did not", run.name);
-        return Some(about(run, Finding::hindered(why_unclear(run, run.comparison.has_an_image_of_the_release()), seen)));
+        let seen =
+            format!("{migration} succeeded, and then {}, which may have had the image, did not", run.name);
+        return Some(about(
+            run,
+            Finding::hindered(why_unclear(run, run.comparison.has_an_image_of_the_release()), seen),
+        ));
     }
     if let Some(run) = of_release.iter().chain(&of_others).find(|run| run.comparison.likeness.is_doubtful()) {
         return Some(about(run, doubtful(migration, run)));
     }
     if let Some(failure) = unsuccessful().next() {
         let seen = format!("{migration} succeeded, and then {}", outcome_of(failure));
-        return Some(about(failure, Finding::new(Conclusion::InDoubt(FailureFollows.at(&*failure.name)), seen)));
+        return Some(about(
+            failure,
+            Finding::new(Conclusion::InDoubt(FailureFollows.at(&*failure.name)), seen),
+        ));
     }
     unlisted_newest(history)
 }
 
-fn proven(asked: &Migration, history: &MigrationHistory, migration: &MigrationRun, ended_at: Timestamp) -> Finding {
+fn proven(
+    asked: &Migration,
+    history: &MigrationHistory,
+    migration: &MigrationRun,
+    ended_at: Timestamp,
+) -> Finding {
     let mut seen = format!("{} succeeded at {}", migration.name, units::status_time(ended_at));
     if let Some(starter) = migration.started_by() {
         seen += &format!(", started by {starter}");
     }
     let later = later_runs(history, &migration.name, ended_at);
     if !later.is_empty() {
-        let named: Vec<_> = later.iter().take(NAMED_RUNS).map(|run| format!("{} ({:?})", run.name, run.state)).collect();
+        let named: Vec<_> =
+            later.iter().take(NAMED_RUNS).map(|run| format!("{} ({:?})", run.name, run.state)).collect();
         let more = if later.len() > NAMED_RUNS { ", and more" } else { "" };
         seen += &format!(". Other runs since: {}{more}", named.join(", "));
     }
     let images = ClaimedImage::all_of(&migration.comparison.images, &asked.images);
-    Finding::proven(seen, Basis { images, executions: vec![ClaimedRun::of(migration, history)], ..Basis::default() })
+    Finding::proven(
+        seen,
+        Basis { images, executions: vec![ClaimedRun::of(migration, history)], ..Basis::default() },
+    )
 }
 
 pub fn awaiting(history: &MigrationHistory, running: &MigrationRun) -> Ran {
     let seen = match running.comparison.has_an_image_of_the_release() {
-        Has::Tag => format!("{} is running. It still shows a tag, so its image is not known yet", running.name),
+        Has::Tag => {
+            format!("{} is running. It still shows a tag, so its image is not known yet", running.name)
+        }
         _ => format!("{} is running", running.name),
     };
     Finding::new(Conclusion::Underway(StillRunning.at(&*running.name), history.run_limit), seen).into()
@@ -164,9 +194,10 @@ pub fn unlisted_newest(history: &MigrationHistory) -> Option<Ran> {
 fn doubtful(migration: &str, run: &MigrationRun) -> Finding {
     let (name, fields) = (&run.name, &run.comparison.fields);
     match &run.comparison.likeness {
-        Likeness::Unclear(problem) => {
-            Finding::hindered((**problem).clone(), format!("{migration} succeeded, and the later run {name} could not be compared"))
-        }
+        Likeness::Unclear(problem) => Finding::hindered(
+            (**problem).clone(),
+            format!("{migration} succeeded, and the later run {name} could not be compared"),
+        ),
         _ => Finding::hindered(
             DifferentRunFollows.at_each([name.to_string()].into_iter().chain(fields.clone())),
             format!("{migration} succeeded, and then {name} ran with a difference in {}", fields.join(", ")),
@@ -194,7 +225,9 @@ fn without_migration(asked: &Migration, history: &MigrationHistory) -> Result<Ra
         return named_run(asked, history, named.short());
     }
     let of_image = || history.runs.iter().filter(|run| run.comparison.has_the_jobs_image() != Has::No);
-    let is_awaited = |run: &&MigrationRun| run.is_running() && !matches!(run.comparison.has_the_jobs_image(), Has::MaybeChild(_));
+    let is_awaited = |run: &&MigrationRun| {
+        run.is_running() && !matches!(run.comparison.has_the_jobs_image(), Has::MaybeChild(_))
+    };
     if let Some(running) = of_image().find(is_awaited) {
         return Ok(awaiting(history, running));
     }
@@ -252,23 +285,39 @@ pub fn why_not(asked: &Migration, history: &MigrationHistory, run: &MigrationRun
             return Finding::hindered(ImageOnlyInSidecar, format!("{name} had the image only in a sidecar"));
         }
         Has::No => return Finding::hindered(OtherImage, format!("{name} ran another image")),
-        Has::Tag => return Finding::hindered(why_unclear(run, Has::Tag), format!("{name} shows only a tag, so its image is not known")),
-        has => return Finding::hindered(why_unclear(run, has), format!("{name} shows another digest of the image")),
+        Has::Tag => {
+            return Finding::hindered(
+                why_unclear(run, Has::Tag),
+                format!("{name} shows only a tag, so its image is not known"),
+            );
+        }
+        has => {
+            return Finding::hindered(
+                why_unclear(run, has),
+                format!("{name} shows another digest of the image"),
+            );
+        }
     }
     match run.state {
         ExecutionState::Failed => return Finding::hindered(Failed, outcome_of(run)),
         ExecutionState::Cancelled => return Finding::hindered(Cancelled, outcome_of(run)),
         ExecutionState::Succeeded => {}
         ExecutionState::Running | ExecutionState::Unknown => {
-            return Finding::hindered(why_unclear(run, Has::Yes), format!("Google does not say how {name} ended"));
+            return Finding::hindered(
+                why_unclear(run, Has::Yes),
+                format!("Google does not say how {name} ended"),
+            );
         }
     }
     if let Err(rule) = asked.rules.check(run.created_at, &run.creator) {
-        let (created, starter) = (units::status_time(run.created_at), run.started_by().unwrap_or("an unnamed account"));
+        let (created, starter) =
+            (units::status_time(run.created_at), run.started_by().unwrap_or("an unnamed account"));
         return Finding::hindered(rule, format!("{name} was started at {created}, by {starter}"));
     }
     let (reason, baseline) = match &run.comparison.likeness {
-        Likeness::Unclear(problem) => return Finding::hindered((**problem).clone(), format!("{name} could not be compared")),
+        Likeness::Unclear(problem) => {
+            return Finding::hindered((**problem).clone(), format!("{name} could not be compared"));
+        }
         _ if asked.reviewed.is_some() => (ConfigurationMismatch, "what was reviewed"),
         _ if history.job.is_unchanged_since(run.created_at) => (RunOverridden, "the Job"),
         _ => (JobChangedSince, "the Job"),
@@ -289,10 +338,18 @@ fn never_ran(history: &MigrationHistory) -> Ran {
     }
     let seen = match history.runs.first() {
         None => "The Job lists no run".to_owned(),
-        Some(newest) => format!("None of the Job's {} runs had the image. The newest is {}", history.runs.len(), newest.name),
+        Some(newest) => format!(
+            "None of the Job's {} runs had the image. The newest is {}",
+            history.runs.len(),
+            newest.name
+        ),
     };
     match history.missing() {
         0 => Finding::hindered(NeverRan, seen).into(),
-        missing => Finding::hindered(RunsMissing.at(format!("{missing} of {}", history.job.tally.execution_count)), seen).into(),
+        missing => Finding::hindered(
+            RunsMissing.at(format!("{missing} of {}", history.job.tally.execution_count)),
+            seen,
+        )
+        .into(),
     }
 }

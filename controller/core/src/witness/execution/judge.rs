@@ -110,7 +110,11 @@ impl Verdict {
     /// What to tell someone who is still waiting.
     pub fn while_waiting(&self) -> Problem {
         // Google gives a half-updated status for a moment at the end of most runs, so it is no cause for alarm.
-        if self.is_unsettled { EvidenceSettling.into() } else { self.problem.clone() }
+        if self.is_unsettled {
+            EvidenceSettling.at_each(self.problem.fields.clone())
+        } else {
+            self.problem.clone()
+        }
     }
 
     pub fn is_mismatch(&self) -> bool {
@@ -193,7 +197,8 @@ impl Reading {
         ignored: &IgnoredFields,
         recording: &Recording,
     ) -> Result<Self, NotRead> {
-        if let Err(problem) = identify(&standard.job.place, standard.rules.evidence, name, execution, ignored) {
+        if let Err(problem) = identify(&standard.job.place, standard.rules.evidence, name, execution, ignored)
+        {
             return Ok(Self { verdict: unusable(problem, standard), uid: None });
         }
         let mut verdict = match check_current(execution) {

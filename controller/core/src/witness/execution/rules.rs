@@ -20,7 +20,9 @@ pub fn check_rules(rules: &Rules, reuse: Reuse, execution: &Execution) -> Result
     let created_at = units::timestamp(&execution.created_at).unwrap_or(Timestamp::MIN);
     match reuse {
         Reuse::Certain => Err(ExecutionReused.into()),
-        Reuse::UnknownBefore(time) if created_at < time => Err(ExecutionReused.at("it is older than the verdicts that are kept")),
+        Reuse::UnknownBefore(time) if created_at < time => {
+            Err(ExecutionReused.at("it is older than the verdicts that are kept"))
+        }
         Reuse::UnknownBefore(_) | Reuse::Harmless => Ok(rules.check(created_at, &execution.creator)?),
     }
 }

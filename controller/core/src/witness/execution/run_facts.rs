@@ -23,7 +23,12 @@ pub fn of(execution: &Execution, has_failed: bool) -> RunFacts {
         started_at: time(run.start_time.as_deref()),
         completed_at: time(run.completion_time.as_deref()),
         started_by: as_email(&execution.creator).map(str::to_owned),
-        failure: has_failed.then(|| Failure { cause: cause_of(execution), task: None, exit_code: None, signal: None }),
+        failure: has_failed.then(|| Failure {
+            cause: cause_of(execution),
+            task: None,
+            exit_code: None,
+            signal: None,
+        }),
     }
 }
 

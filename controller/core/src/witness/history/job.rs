@@ -108,7 +108,12 @@ impl<Comparison> JobHistory<Comparison> {
 pub trait Comparer {
     type Comparison;
 
-    fn compare(&self, job: &LiveJob, run: &ListedRun, recording: &Recording) -> Result<Self::Comparison, NotRead>;
+    fn compare(
+        &self,
+        job: &LiveJob,
+        run: &ListedRun,
+        recording: &Recording,
+    ) -> Result<Self::Comparison, NotRead>;
 
     /// Called after each page, since one run can settle a doubt about another.
     fn settle_doubts(&self, _runs: &mut [Run<Self::Comparison>]) {}

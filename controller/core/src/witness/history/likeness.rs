@@ -91,7 +91,8 @@ impl Baseline<'_> {
             Some(doubt) if likeness != Likeness::Different => Likeness::Unclear(Box::new(doubt)),
             _ => likeness,
         };
-        let overridden = from_plain.iter().filter_map(variable_of).filter(|name| overrides.variables.contains_key(*name));
+        let overridden =
+            from_plain.iter().filter_map(variable_of).filter(|name| overrides.variables.contains_key(*name));
         Ok(Compared {
             likeness,
             fields: drift.paths.into_iter().collect(),
@@ -100,7 +101,12 @@ impl Baseline<'_> {
     }
 
     /// `from_plain` are the run's differences from the Job without the declared overrides.
-    fn likeness(&self, overrides: &Overrides, from_declared: &[Difference], from_plain: &[Difference]) -> Likeness {
+    fn likeness(
+        &self,
+        overrides: &Overrides,
+        from_declared: &[Difference],
+        from_plain: &[Difference],
+    ) -> Likeness {
         let is_declared_variable =
             |it: &Difference| variable_of(it).is_some_and(|name| overrides.variables.contains_key(name));
         let is_declared = |it: &Difference| {
@@ -114,7 +120,8 @@ impl Baseline<'_> {
         };
         let does_the_migration =
             |it: &Difference| if is_declared_variable(it) { is_earlier_value(it) } else { is_harmless(it) };
-        let is_ordinary = |it: &Difference| is_harmless(it) || (self.is_job_newer && is_declared_variable(it));
+        let is_ordinary =
+            |it: &Difference| is_harmless(it) || (self.is_job_newer && is_declared_variable(it));
         let is_expected = |it: &Difference| is_ordinary(it) || self.is_allowed(it);
 
         let must_match_whole = !self.is_reviewed && !self.is_job_newer;

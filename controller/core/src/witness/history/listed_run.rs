@@ -86,7 +86,12 @@ impl ListedRun {
         wanted
     }
 
-    pub fn fit_to(&self, job: &WantedJob, ignored: &IgnoredFields, recording: &Recording) -> Result<Fit, NotRead> {
+    pub fn fit_to(
+        &self,
+        job: &WantedJob,
+        ignored: &IgnoredFields,
+        recording: &Recording,
+    ) -> Result<Fit, NotRead> {
         let drift = job.drift(&self.execution.configuration, Against::Execution, recording)?;
         if !drift.paths.is_empty() {
             let reason = if drift.is_only_digests { OtherImage } else { ConfigurationMismatch };

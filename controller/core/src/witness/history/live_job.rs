@@ -40,7 +40,8 @@ pub struct Tally {
 
 impl Tally {
     pub fn of(job: &Value) -> Self {
-        let (time, newest) = (|field: &Value| units::timestamp(text_of(field)), &job["latestCreatedExecution"]);
+        let (time, newest) =
+            (|field: &Value| units::timestamp(text_of(field)), &job["latestCreatedExecution"]);
         let name = text_of(&newest["name"]).rsplit('/').next().filter(|name| !name.is_empty());
         Self {
             created_at: time(&job["createTime"]),

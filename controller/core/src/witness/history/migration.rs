@@ -66,7 +66,12 @@ pub struct MigrationComparer<'a> {
 impl Comparer for MigrationComparer<'_> {
     type Comparison = RunOfRelease;
 
-    fn compare(&self, job: &LiveJob, run: &ListedRun, recording: &Recording) -> Result<RunOfRelease, NotRead> {
+    fn compare(
+        &self,
+        job: &LiveJob,
+        run: &ListedRun,
+        recording: &Recording,
+    ) -> Result<RunOfRelease, NotRead> {
         let Migration { place, overrides, allowed, reviewed, .. } = self.migration;
         let images = HeldImages::of(run.containers(), &self.migration.images, place, recording)?;
         let other_images = HeldImages::of(run.containers(), &self.other_images, place, recording)?;
@@ -99,7 +104,8 @@ impl Comparer for MigrationComparer<'_> {
 impl MigrationComparer<'_> {
     fn fit_to_file(&self, file: &WantedJob, run: &ListedRun, recording: &Recording) -> Result<Fit, NotRead> {
         let mut declared = file.clone();
-        let overrides = self.migration.overrides.without_those_of_services([file.containers(), run.containers()]);
+        let overrides =
+            self.migration.overrides.without_those_of_services([file.containers(), run.containers()]);
         overrides.apply(&mut declared.job);
         run.fit_to(&declared, self.ignored, recording)
     }

@@ -72,7 +72,12 @@ impl<Comparison> Run<Comparison> {
             started_at: self.started_at.map(units::status_time),
             completed_at: self.ended_at.map(units::status_time),
             started_by: self.started_by().map(str::to_owned),
-            failure: self.failure_cause.map(|cause| Failure { cause, task: None, exit_code: None, signal: None }),
+            failure: self.failure_cause.map(|cause| Failure {
+                cause,
+                task: None,
+                exit_code: None,
+                signal: None,
+            }),
         }
     }
 
@@ -91,7 +96,9 @@ pub fn overlaps<Comparison>(runs: &[&Run<Comparison>]) -> Vec<bool> {
     // Of the runs that began earlier, the one that ends last.
     let mut longest: Option<usize> = None;
     for position in order {
-        if let Some(earlier) = longest.filter(|earlier| runs[position].created_at < runs[*earlier].busy_until()) {
+        if let Some(earlier) =
+            longest.filter(|earlier| runs[position].created_at < runs[*earlier].busy_until())
+        {
             (overlapped[earlier], overlapped[position]) = (true, true);
         }
         if longest.is_none_or(|earlier| runs[earlier].busy_until() < runs[position].busy_until()) {

@@ -97,7 +97,9 @@ impl<'a> ServiceReader<'a> {
             match question(&self.history) {
                 Ok(answer) => return Ok(answer),
                 Err(Lack::Fact(problem)) => return Err(problem.into()),
-                Err(Lack::OlderHistory) if self.history.require_whole().is_ok() => return Err(Internal.into()),
+                Err(Lack::OlderHistory) if self.history.require_whole().is_ok() => {
+                    return Err(Internal.into());
+                }
                 Err(Lack::OlderHistory) => self.read_page(recording)?,
             }
         }
@@ -114,14 +116,17 @@ impl<'a> ServiceReader<'a> {
             return Ok(());
         }
         let (id, service) = (&self.member.id, &self.history.service);
-        let named = service.serving.shares.keys().chain(&service.newest_revision).chain(&self.member.revisions);
+        let named =
+            service.serving.shares.keys().chain(&service.newest_revision).chain(&self.member.revisions);
         let names: Vec<_> = named.cloned().collect();
         recording.require_all(names.iter().map(|name| id.revision_request(name)))?;
         for name in &names {
             match Revision::read(id, name, recording)? {
                 Some(revision) => self.add(&revision, recording)?,
                 None if self.history.service.serving.share(name) > 0 => {
-                    return Err(ServiceReplyMalformed.at(format!("{name} serves, and does not exist")).into());
+                    return Err(ServiceReplyMalformed
+                        .at(format!("{name} serves, and does not exist"))
+                        .into());
                 }
                 None => {}
             }
@@ -159,7 +164,9 @@ impl<'a> ServiceReader<'a> {
         self.put_in_order();
         let reached = oldest.min(self.list.complete_back_to());
         if !self.is_newest_listed && reached < self.history.seen_back_to {
-            return Err(ListIsBehind.at_all(self.history.service.newest_revision.as_deref().map(Into::into)).into());
+            return Err(ListIsBehind
+                .at_all(self.history.service.newest_revision.as_deref().map(Into::into))
+                .into());
         }
         self.history.seen_back_to = self.history.seen_back_to.min(reached);
         Ok(())
