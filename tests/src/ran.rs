@@ -29,7 +29,7 @@ impl Ran {
                 checks::no_leak("standard output", &ran.stdout);
             }
             checks::note_codes(&ran.stderr);
-            if command.get_args().any(|argument| argument == "audit") {
+            if command.get_args().any(|argument| argument == "audit" || argument == "prove") {
                 checks::note_codes(&ran.stdout);
             }
         }

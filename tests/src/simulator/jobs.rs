@@ -1,6 +1,6 @@
 //! Jobs, and executions that end when they are told to.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
@@ -10,6 +10,8 @@ use crate::{
     fixtures::{PROJECT_NUMBER, digest},
     items, text,
 };
+
+const SHORTEST_RUN: Duration = Duration::from_millis(600);
 
 #[derive(Clone, Copy, Debug)]
 pub enum Outcome {
@@ -51,7 +53,17 @@ impl Simulator {
     }
 
     pub fn finish(&self, execution: &str, outcome: Outcome) {
+        let (job, _) = execution.split_once("/executions/").expect("it is an execution's name");
+        self.let_a_retry_take_time(job, outcome);
         self.state().finish(execution, outcome);
+    }
+
+    /// A real run takes seconds, so a success never ends in the same instant as a failure or an override before it.
+    fn let_a_retry_take_time(&self, job: &str, outcome: Outcome) {
+        let last_mishap = self.state().mishaps.get(job).copied();
+        if let (Some(ended_at), Outcome::Succeeded) = (last_mishap, outcome) {
+            std::thread::sleep(SHORTEST_RUN.saturating_sub(ended_at.elapsed()));
+        }
     }
 
     /// Pushes a build to a tag, and returns the image by its digest.
@@ -70,20 +82,26 @@ impl Simulator {
 
     /// An execution that was started with these arguments, and has already ended.
     pub fn executed_with(&self, job: &str, args: &[&str], outcome: Outcome) -> String {
-        let mut state = self.state();
-        let execution =
-            state.execute(job, &json!({"containerOverrides": [{"args": args}]})).expect("the Job exists");
-        state.finish(&execution, outcome);
-        state.unsettled.remove(&execution);
-        execution
+        self.executed_overriding(job, &json!({"containerOverrides": [{"args": args}]}), outcome)
     }
 
     /// An execution that has already ended.
     pub fn executed(&self, job: &str, outcome: Outcome) -> String {
+        self.executed_overriding(job, &Value::Null, outcome)
+    }
+
+    /// `overrides` are those of a request to run.
+    pub fn execute_overriding(&self, job: &str, overrides: &Value) -> String {
+        self.state().execute(job, overrides).expect("the Job exists")
+    }
+
+    pub fn executed_overriding(&self, job: &str, overrides: &Value, outcome: Outcome) -> String {
+        self.let_a_retry_take_time(job, outcome);
         let mut state = self.state();
-        let execution = state.execute(job, &Value::Null).expect("the Job exists");
+        let execution = state.execute(job, overrides).expect("the Job exists");
         state.finish(&execution, outcome);
         state.unsettled.remove(&execution);
+        state.unsettled_in_list.remove(&execution);
         execution
     }
 }
@@ -145,8 +163,10 @@ impl State {
         let just_created =
             execution.clone().without("/observedGeneration").without("/startTime").without("/runningCount");
         let pending = json!([{"type": "Completed", "state": "CONDITION_PENDING"}]);
-        self.unsettled
-            .insert(name.clone(), just_created.with("/conditions", pending).with("/template", as_declared));
+        self.show_once(&name, just_created.with("/conditions", pending).with("/template", as_declared));
+        if overrides.as_object().is_some_and(|overrides| !overrides.is_empty()) {
+            self.mishaps.insert(job.into(), Instant::now());
+        }
         // A run moves neither the Job's generation nor its `updateTime`.
         let parent = self.resources.get_mut(job)?;
         parent["executionCount"] = (parent["executionCount"].as_u64().unwrap_or(0) + 1).into();
@@ -188,12 +208,23 @@ impl State {
             0 => execution.clone().with("/completionTime", now()),
             _ => execution.clone().with("/conditions/1", completed.clone()),
         };
-        self.unsettled.insert(name.into(), half_updated);
         execution[counter] = execution["runningCount"].take();
         execution["reconciling"] = false.into();
         execution["conditions"][1] = completed;
         execution["completionTime"] = now().into();
         omit_zeros(execution);
+        self.show_once(name, half_updated);
+        if let (Some((job, _)), false) =
+            (name.split_once("/executions/"), matches!(outcome, Outcome::Succeeded))
+        {
+            self.mishaps.insert(job.into(), Instant::now());
+        }
+    }
+
+    /// The next GET, and the next list, show this in place of the execution's settled state.
+    fn show_once(&mut self, name: &str, unsettled: Value) {
+        self.unsettled.insert(name.into(), unsettled.clone());
+        self.unsettled_in_list.insert(name.into(), unsettled);
     }
 }
 

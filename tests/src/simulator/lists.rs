@@ -22,6 +22,7 @@ impl State {
             }
             None => self.children(collection),
         };
+        members.retain(|member| !self.unlisted.contains(text(&member["name"])));
         members.sort_by(|a, b| text(&b["createTime"]).cmp(text(&a["createTime"])));
         members
     }
@@ -45,7 +46,7 @@ impl State {
         children
     }
 
-    pub(super) fn page(&self, call: &Call, collection: &str) -> Value {
+    pub(super) fn page(&mut self, call: &Call, collection: &str) -> Value {
         let size = call.parameter("pageSize").parse().unwrap_or(DEFAULT_PAGE_SIZE);
         let size = size.min(self.page_limit.unwrap_or(size));
         if let Some(token) = call.parameter("pageToken").strip_prefix("empty/") {
@@ -56,11 +57,17 @@ impl State {
             call.parameter("pageToken").trim_start_matches("a+b/").trim_end_matches('=').parse().unwrap_or(0);
         let members = self.listed(collection);
         let mut page = json!({});
-        let on_page: Vec<_> = members.iter().skip(start).take(size).collect();
-        if !on_page.is_empty() {
-            page[super::short(collection)] = json!(on_page);
+        let (count, mut on_page) =
+            (members.len(), members.into_iter().skip(start).take(size).cloned().collect::<Vec<_>>());
+        for member in on_page.iter_mut().filter(|_| call.is_witness() && !self.settles_at_once) {
+            if let Some(unsettled) = self.unsettled_in_list.remove(text(&member["name"])) {
+                *member = unsettled;
+            }
         }
-        if start + size < members.len() {
+        if !on_page.is_empty() {
+            page[super::short(collection)] = on_page.into();
+        }
+        if start + size < count {
             let detour = if self.page_limit.is_some() { "empty/" } else { "" };
             page["nextPageToken"] = format!("{detour}a+b/{}==", start + size).into();
         }

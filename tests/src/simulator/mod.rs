@@ -72,6 +72,12 @@ pub struct State {
     pub settles_at_once: bool,
     /// What the next read by runwitness of each execution shows in place of its settled state.
     unsettled: HashMap<String, Value>,
+    /// The same, for the next list that has it.
+    unsettled_in_list: HashMap<String, Value>,
+    /// The resources that a GET finds and no list has yet. Google does not promise that its lists keep up.
+    pub unlisted: BTreeSet<String>,
+    /// When each Job last had a failure or an override.
+    mishaps: HashMap<String, Instant>,
     /// The page of tasks of each execution that has ended.
     pub tasks: HashMap<String, Value>,
     faults: Vec<(String, Fault, usize)>,
@@ -112,10 +118,23 @@ impl Simulator {
 
     /// Makes all that has happened so far a minute older, so that no test waits for a clock.
     pub fn pass_a_minute(&self) {
-        self.state()
+        self.pass(Duration::from_secs(60));
+    }
+
+    pub fn pass(&self, span: Duration) {
+        let state = &mut *self.state();
+        let all = state
             .resources
             .values_mut()
-            .for_each(|resource| move_times_back(resource, Duration::from_secs(60)));
+            .chain(state.unsettled.values_mut())
+            .chain(state.unsettled_in_list.values_mut());
+        all.for_each(|resource| move_times_back(resource, span));
+        state.mishaps.clear();
+    }
+
+    /// Deletes a resource, and all below it.
+    pub fn delete(&self, name: &str) {
+        self.state().delete(name).expect("it exists");
     }
 
     pub fn heal(&self) {
@@ -134,6 +153,13 @@ impl Simulator {
             .filter(|call| call.is_witness() && call.path.contains(part))
             .cloned()
             .collect()
+    }
+
+    /// Waits for this many further reads, which shows that the reader has acted on those before the last.
+    #[track_caller]
+    pub fn is_read_again(&self, part: &str, times: usize) {
+        let before = self.reads(part).len();
+        crate::until("more reads", || self.reads(part).len() >= before + times);
     }
 
     #[track_caller]

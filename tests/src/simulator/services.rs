@@ -77,10 +77,13 @@ impl State {
         if !self.accepts_any_service && !service_rules::is_accepted(name, &service) {
             return Err(400);
         }
+        // One write updates the service and then makes the revision, so the revision is never the older.
+        let written_at = super::now();
         if service["template"] != before["template"] {
             service["latestCreatedRevision"] = self.create_revision(name, &service["template"])?.into();
         }
         self.stamp(name, &mut service);
+        service["updateTime"] = written_at.into();
         service.set("/observedGeneration", before["observedGeneration"].clone());
         service["reconciling"] = true.into();
         service["terminalCondition"] = condition("Ready", "PENDING");
