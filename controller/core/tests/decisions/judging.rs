@@ -212,7 +212,7 @@ fn the_default_budget_outlasts_every_attempt_of_every_round() {
     let execution = json!({"tasks": 5, "parallelism": 2, "retries": 1, "timeout": "10m"});
     let job = wanted_job(&[profile(), intent().with("/spec/execution", execution)]);
     assert_eq!(
-        runwitness_core::observation::default_timeout(&job),
+        runwitness_core::witness::history::run_limit_of(&job.job),
         Duration::from_secs((10 * 2 * 3 + 15) * 60)
     );
 }
@@ -257,7 +257,7 @@ fn with_reuse_forbidden_an_execution_older_than_the_record_is_refused() {
             serde_json::from_value(json!({"previous": (0..kept).map(verdict).collect::<Value>()})).unwrap();
         let name = ExecutionName::parse(text(&SUCCESS["name"])).unwrap();
         let mut target = Target::new(expecting(&BOUND), name.clone()).unwrap();
-        target.reuse = runwitness_core::observation::reuse::on_record(&name, REVISION, &own, &[], &[]);
+        target.reuse = runwitness_core::observation::reuse::OnRecord::default().reuse(&name, REVISION, &own);
         let reading =
             Reading::of_document(&target, &Ok(SUCCESS.clone()), &Default::default(), &Default::default());
         assert_eq!(reading.unwrap().into_verdict().state(), expected);

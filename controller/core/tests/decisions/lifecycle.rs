@@ -120,10 +120,10 @@ impl Model {
             intent_revision: Some(REVISION.into()),
             ignored: &Default::default(),
             live_intent: Fetched::NotAsked,
-            others: Vec::new(),
+            unchanged_since: self.now,
             is_pinned_bundle_cached: true,
             bundle: Fetched::NotAsked,
-            receipts: None,
+            record: None,
             found: None,
         };
         let (mut status, report, then) = loop {
@@ -141,7 +141,7 @@ impl Model {
                     let named = BUNDLES.iter().find(|bundle| name.ends_with(&bundle.digest.hex()[..12]));
                     facts.bundle = named.map(|bundle| bundle.files.clone()).into();
                 }
-                Action::FetchReceipts(_) => facts.receipts = Some(Vec::new()),
+                Action::FetchRecord(_) => facts.record = Some(Default::default()),
                 Action::Write { status, report, then, .. } => break (status, report, then),
             }
         };

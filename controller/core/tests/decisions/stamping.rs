@@ -1,6 +1,9 @@
 //! What `set` writes into the text of a manifest.
 
-use runwitness_core::{base::names::SourceRevision, offline::stamp::Stamp};
+use runwitness_core::{
+    base::names::SourceRevision,
+    offline::stamp::{Began, Stamp},
+};
 
 use crate::prelude::*;
 
@@ -15,7 +18,8 @@ spec:
 ";
 
 fn stamp() -> Stamp {
-    Stamp::new(SourceRevision::parse(NEXT_REVISION), &[image("next")]).unwrap()
+    Stamp::new(SourceRevision::parse(NEXT_REVISION), &[image("next")], Began::Now(Default::default()))
+        .unwrap()
 }
 
 fn changes_no_other_byte(file: String) {
@@ -47,6 +51,9 @@ fn an_image_that_went_nowhere_is_refused() {
 #[test]
 fn a_revision_of_digits_alone_stays_text() {
     let digits = "1".repeat(40);
-    let stamped = Stamp::new(SourceRevision::parse(&digits), &[]).unwrap().apply(FILE.as_bytes()).unwrap();
+    let stamped = Stamp::new(SourceRevision::parse(&digits), &[], Began::Now(Default::default()))
+        .unwrap()
+        .apply(FILE.as_bytes())
+        .unwrap();
     assert_eq!(yaml(&stamped.text.unwrap())[0]["spec"]["sourceRevision"], digits);
 }
