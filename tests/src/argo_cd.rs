@@ -74,6 +74,16 @@ impl<'a> ArgoCd<'a> {
     }
 
     /// What a Git host's webhook does after a push.
+    /// Waits until Argo CD has compared the application with the cluster once more.
+    #[track_caller]
+    pub fn looks_again(&self) {
+        self.refresh();
+        crate::until("a refresh", || {
+            let application = self.world.plane.admin.get(&Self::path()).unwrap();
+            application["metadata"]["annotations"]["argocd.argoproj.io/refresh"].is_null()
+        });
+    }
+
     pub fn refresh(&self) {
         let patch = json!({"metadata": {"annotations": {"argocd.argoproj.io/refresh": "normal"}}});
         self.world.plane.admin.expect(reqwest::Method::PATCH, &Self::path(), &patch);

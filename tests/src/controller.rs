@@ -8,7 +8,7 @@ use std::{
 
 use serde_json::Value;
 
-use crate::{checks, kube::Answer, process::Daemon, runtime, text};
+use crate::{Edit, World, checks, fixtures::profile, kube::Answer, process::Daemon, runtime, text, until};
 
 pub struct Controller {
     daemon: Daemon,
@@ -45,6 +45,36 @@ impl Controller {
             .lines()
             .filter(|line| !line.starts_with('#') && parts.iter().all(|part| line.contains(part)));
         series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+    }
+
+    /// How many reconciles of this kind have ended.
+    pub fn reconciles(&self, kind: &str) -> f64 {
+        self.metric(&["reconcile_total", kind])
+    }
+
+    /// Makes a change, and waits until a reconcile of this kind has ended after it.
+    #[track_caller]
+    pub fn reconciles_after(&self, kind: &str, change: impl FnOnce()) {
+        change();
+        let before = self.reconciles(kind);
+        until("another reconcile", || self.reconciles(kind) > before);
+    }
+
+    /// Waits until this process has had an answer from Google about an object of this kind, and has acted on it.
+    #[track_caller]
+    pub fn has_checked(&self, kind: &str) {
+        // The first reconcile starts the read, and the second gets its answer.
+        until("a check", || {
+            self.metric(&["last_check_timestamp", kind]) > 0.0 && self.reconciles(kind) >= 2.0
+        });
+    }
+
+    /// Waits until the queue has handed out whatever was in it. A profile is new work at the back of that queue.
+    #[track_caller]
+    pub fn works_off_its_queue(&self, world: &World) {
+        let name = format!("marker-{}", world.list("bprof").len());
+        world.apply(&[profile().with("/metadata/name", name.as_str())]);
+        world.reaches(&format!("bprof/{name}"), "Valid");
     }
 
     /// The log records with this message.

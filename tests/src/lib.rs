@@ -42,12 +42,13 @@ pub fn runtime() -> &'static tokio::runtime::Runtime {
 /// Polls until there is an answer. The limit only ends a test that would hang: it measures nothing.
 #[track_caller]
 pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+    let limit = std::env::var("TEST_PATIENCE_SECONDS").map_or(120, |seconds| seconds.parse().unwrap());
     let start = Instant::now();
     loop {
         if let Some(found) = look() {
             return found;
         }
-        assert!(start.elapsed() < Duration::from_secs(120), "gave up waiting for {what}");
+        assert!(start.elapsed() < Duration::from_secs(limit), "gave up waiting for {what}");
         std::thread::sleep(
             (start.elapsed() / 10).clamp(Duration::from_millis(10), Duration::from_millis(200)),
         );
@@ -59,7 +60,7 @@ pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
     eventually(what, || holds().then_some(()));
 }
 
-/// Gives something that must not happen the time to happen.
+/// Lets the clock move on. To show that nothing happened, wait for proof that the program has looked instead.
 pub fn pause(seconds: f64) {
     std::thread::sleep(Duration::from_secs_f64(seconds));
 }

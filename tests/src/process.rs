@@ -134,6 +134,12 @@ impl Daemon {
         read(&self.log)
     }
 
+    /// Waits until a command has said what it is waiting for, and so has looked.
+    #[track_caller]
+    pub fn is_waiting(&mut self) {
+        self.until("a word of progress", |it| it.log().contains("waiting").then_some(()));
+    }
+
     pub fn signal(&self, signal: Signal) {
         assert!(self.guard.is_some(), "it has ended, and its id may be another's");
         kill_process(Pid::from_child(&self.child), signal).unwrap();

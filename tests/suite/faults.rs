@@ -54,6 +54,7 @@ fn release(world: &World, mut wait: impl FnMut(&dyn Fn() -> bool)) {
     world.edit(INTENT, json!({"sourceRevision": NEXT_REVISION}));
     wait(&is(INTENT, "Drifted"));
     wait(&|| world.config_maps().len() == 2);
+    wait(&|| condition(&world.status(INTENT), "RunsReviewed")["status"] == "True");
 }
 
 fn deadline_and_verdict_never_changed(world: &World) {
@@ -166,7 +167,7 @@ fn a_silently_dropped_watch_is_replaced_and_a_silent_outage_shows() {
 #[test]
 fn a_stale_cache_brings_no_old_bundle_back() {
     let world = deployed_world();
-    let _controller = world.controller("");
+    let controller = world.controller("");
     let old = world.reaches(INTENT, "Matched");
     world.proxy.hold_watches("migrationjobintents");
     world.edit(INTENT, json!({"args": []}));
@@ -175,7 +176,8 @@ fn a_stale_cache_brings_no_old_bundle_back() {
     world.delete(&config_map_of(&old));
     world.edit("bprof/staging", json!({"jobs": {"other": "other"}}));
     world.reaches("bprof/staging", "Valid");
-    pause(1.5);
+    // Its writes are refused as out of date, so it is tried again and again.
+    controller.reconciles_after("MigrationJobIntent", || controller.works_off_its_queue(&world));
     assert_eq!(world.history(INTENT).len(), written);
 
     world.proxy.heal();
@@ -190,7 +192,7 @@ fn a_stale_cache_brings_no_old_bundle_back() {
 #[test]
 fn a_recreated_name_inherits_nothing_even_from_a_slow_read_and_a_stale_cache() {
     let world = deployed_world();
-    let _controller = world.controller("");
+    let controller = world.controller("");
     let execution = running(&world);
     world.proxy.hold_watches("executionobservations");
     world.google.fail(&execution, Fault::Slow(1500), ALWAYS);
@@ -199,7 +201,9 @@ fn a_recreated_name_inherits_nothing_even_from_a_slow_read_and_a_stale_cache() {
     until("a slow read of the success", || world.google.reads(&execution).len() > reads);
     world.delete(OBSERVATION);
     world.apply(&[observation().with("/spec/executionResourceName", world.google.execute(JOB))]);
-    pause(2.5);
+    until("the write for the old object to be refused", || {
+        controller.metric(&["reconcile_total", "ExecutionObservation", "conflict"]) > 0.0
+    });
     assert_eq!(world.status(OBSERVATION), json!({"observedGeneration": -1}));
     world.proxy.heal();
     assert!(world.reaches(OBSERVATION, "Running")["previous"].is_null());
@@ -248,12 +252,12 @@ fn one_failing_project_goes_neither_green_nor_stalled_and_holds_up_no_other() {
         );
     }
 
-    // Broken JSON never matches. By the contract it does end an observation, as malformed evidence.
+    // Broken JSON never matches, and an observation waits for a better reply.
     world.google.heal();
     world.google.fail("sick-project", Fault::Garbage, ALWAYS);
     let _controller = world.controller("--reads-per-minute 0");
     assert!(!is_stalled(&world.reaches("mji/sick-project-0", "ASDEPLOY160")));
-    assert_eq!(world.reaches("exo/sick", "ASDEPLOY174")["state"], "Unknown");
+    assert_eq!(world.reaches("exo/sick", "EvidenceSettling")["state"], "Unknown");
     world.google.heal();
     assert!(is_ready(&world.check("mji/sick-project-0")));
     world.request_check("exo/sick");

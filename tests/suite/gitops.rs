@@ -49,8 +49,9 @@ fn releases_through_argo_cd() {
         until("the sync to wait", || {
             text(&argo.status()["operationState"]["message"]).contains("waiting for healthy state")
         });
-        // Longer than Argo CD's pause between waves.
-        pause(4.0);
+        // The refresh shows that Argo CD has looked once its own pause between waves was over.
+        pause(2.0);
+        argo.looks_again();
         assert_eq!(deployed().as_deref(), revision);
     };
     let completes = |revision: &str| {
@@ -61,6 +62,9 @@ fn releases_through_argo_cd() {
         });
     };
 
+    bind(REVISION, &world.google.executed(JOB, Outcome::Failed));
+    until("Degraded", || argo.status()["health"]["status"] == "Degraded");
+    assert_eq!(deployed(), None);
     let first = world.google.execute(JOB);
     bind(REVISION, &first);
     held_at(None);
@@ -71,9 +75,6 @@ fn releases_through_argo_cd() {
     argo.refresh();
     world.reaches(OBSERVATION, "WaitingForExecution");
     held_at(Some(REVISION));
-    bind(NEXT_REVISION, &world.google.executed(JOB, Outcome::Failed));
-    until("Degraded", || argo.status()["health"]["status"] == "Degraded");
-    assert_eq!(deployed().as_deref(), Some(REVISION));
     bind(NEXT_REVISION, &world.google.executed(JOB, Outcome::Succeeded));
     completes(NEXT_REVISION);
 
@@ -85,8 +86,7 @@ fn releases_through_argo_cd() {
     bind(REVISION, text(&earlier["executionResourceName"]));
     completes(REVISION);
 
-    argo.refresh();
-    pause(2.0);
+    argo.looks_again();
     assert_eq!((argo.status()["sync"]["status"].take(), world.config_maps().len()), (json!("Synced"), 2));
     assert_eq!(world.status(OBSERVATION)["executionResourceName"], first);
 
@@ -173,7 +173,10 @@ fn discovers_through_argo_cd() {
     release(NEXT_REVISION, &image("next"));
     argo.refresh();
     world.reaches(observation, "Discovering");
-    pause(4.0);
+    until("the sync to wait", || {
+        text(&argo.status()["operationState"]["message"]).contains("waiting for healthy state")
+    });
+    argo.looks_again();
     assert!(deployed(REVISION));
     shell("jobs execute", NEXT_REVISION, IMAGE);
     until("the next workload", || deployed(NEXT_REVISION));

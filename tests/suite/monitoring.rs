@@ -78,7 +78,15 @@ fn every_query_names_real_metrics_and_only_true_drift_alerts() {
     until("a scrape", || {
         !query(r#"runwitness_resource_info{state="Drifted", reason="AwaitingApply"}"#).unwrap().is_empty()
     });
-    pause(2.0);
+    let evaluated = || {
+        let rules = http_get(&format!("http://{address}/api/v1/rules")).body;
+        serde_json::from_str::<Value>(&rules).unwrap()["data"]["groups"][0]["lastEvaluation"].take()
+    };
+    // The first of these may have begun before the scrape.
+    for _ in 0..2 {
+        let before = evaluated();
+        until("the rules to be evaluated", || evaluated() != before);
+    }
     assert_eq!(alerts(), 0);
     world.google.edit(JOB, "/labels/appsurface-source-revision", NEXT_REVISION);
     assert!(is_ready(&world.check(INTENT)));

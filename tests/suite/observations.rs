@@ -66,7 +66,7 @@ fn editing_the_subject_inherits_no_verdict_with_the_controller_running_or_stoppe
     let succeeded = world.google.executed(JOB, Outcome::Succeeded);
     let proven = observation().with("/spec/executionResourceName", &*succeeded);
     let edits = [
-        ("/spec/executionResourceName", json!(world.google.execute(JOB))),
+        ("/spec/executionResourceName", json!(format!("{JOB}/executions/orders-migrate-other"))),
         ("/spec/sourceRevision", json!(NEXT_REVISION)),
         ("/spec/executionSourceRevision", json!(NEXT_REVISION)),
         ("/spec/intentRef/name", json!("other")),

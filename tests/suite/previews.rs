@@ -209,12 +209,12 @@ fn an_edit_reconciles_only_the_objects_of_its_own_service() {
         world.edit(&format!("svi/app{index}-staging"), json!({"suspend": true}));
         world.reaches(&format!("svi/app{index}-staging"), "Suspended");
     }
-    pause(0.5);
+    controller.works_off_its_queue(&world);
     let reconciles = || controller.metric(&["reconcile_total", "ServiceIntent"]);
     let before = reconciles();
     world.edit(PREVIEW, json!({"image": image("edited")}));
     world.reaches(PREVIEW, "RW237");
-    pause(0.5);
+    controller.works_off_its_queue(&world);
     assert_eq!(reconciles() - before, 1.0);
 }
 

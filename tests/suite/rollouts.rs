@@ -110,9 +110,8 @@ fn drift_is_named_and_mended_and_a_quiet_service_writes_nothing() {
     assert_eq!(world.google.revisions(SERVICE).len(), 1);
 
     drop(controller);
-    let (reads, _controller) = (world.google.reads(":getIamPolicy").len(), world.controller(""));
-    until("a check after the restart", || world.google.reads(":getIamPolicy").len() > reads);
-    pause(1.5);
+    let controller = world.controller("");
+    controller.has_checked("ServiceIntent");
     assert_eq!(world.status(STAGE), settled);
     world.edit(STAGE, json!({"suspend": true}));
     assert_eq!(condition(&world.reaches(STAGE, "Suspended"), "Rendered")["status"], "False");

@@ -44,7 +44,7 @@ fn a_change_under_one_revision_takes_the_green_from_every_gate() {
 
     // A wait that starts now is for the next bind.
     let mut waiting = world.spawn(&mut world.command("runwitness wait exo/migrate"));
-    pause(1.0);
+    waiting.is_waiting();
     world.google.edit(JOB, &expand("C/args"), json!(["down"]));
     proven(&world);
     assert_eq!(waiting.wait(), 0);
@@ -67,9 +67,9 @@ fn a_replaced_execution_fails_its_own_pipeline_and_is_on_record() {
         world.spawn(world.command("runwitness wait exo/migrate").env("KUBECONFIG", world.path("routed")));
     until("its second look", || looks.load(std::sync::atomic::Ordering::SeqCst) >= 2);
 
-    proven(&world);
-    world.google.finish(&first, Outcome::Failed);
+    world.bind(OBSERVATION, &world.google.execute(JOB));
     assert_eq!(waiting.wait(), 2);
+    world.google.finish(&first, Outcome::Failed);
     assert!(waiting.log().contains("RW131"));
     wait(&world, &format!("exo/migrate --execution {first}")).exits(2, "RW131");
     let noted = world.status(OBSERVATION)["previous"][0].take();
@@ -91,6 +91,7 @@ fn a_digest_keeps_a_pipeline_that_outruns_the_sync_off_the_old_configuration() {
     let changed = intent().with("/spec/args", json!(["down"]));
     world.write_manifests("next.yaml", &[profile(), changed.clone()]);
     let new = world.run("runwitness render -f next.yaml --out rendered").ok().stdout;
+    world.google.pass_a_minute();
     world.google.edit(JOB, &expand("C/args"), json!(["down"]));
     let execution = world.google.executed(JOB, Outcome::Succeeded);
 
@@ -105,7 +106,7 @@ fn a_digest_keeps_a_pipeline_that_outruns_the_sync_off_the_old_configuration() {
         world.run(&format!("{command} --timeout 500ms")).exits(2, "RW101");
     }
     let mut waiting = commands.map(|command| world.spawn(&mut world.command(&command)));
-    pause(1.0);
+    waiting.iter_mut().for_each(|command| command.is_waiting());
     world.apply(&[changed]);
     for command in &mut waiting {
         assert_eq!(command.wait(), 0, "{}", command.log());
@@ -218,13 +219,13 @@ fn wait_says_still_running_only_of_what_is_still_there() {
         )
     };
     let mut waiting = start();
-    pause(1.5);
+    waiting.is_waiting();
     world.edit(OBSERVATION, json!({"sourceRevision": NEXT_REVISION}));
     assert_eq!(waiting.wait(), 2);
     world.edit(OBSERVATION, json!({"sourceRevision": REVISION}));
     world.reaches(OBSERVATION, "Running");
     let mut waiting = start();
-    pause(1.5);
+    waiting.is_waiting();
     world.delete(OBSERVATION);
     assert_eq!(waiting.wait(), 2);
 }
