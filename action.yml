@@ -5,11 +5,11 @@ inputs:
   image:
     description: The image that was built, by digest or tag. With job or service, the whole release is proven.
   job:
-    description: The Job that migrates. With a file of several Jobs, it chooses one.
+    description: The Jobs that migrate, as NAME or NAME=IMAGE, with commas between them.
   service:
-    description: The services that must serve the image, with commas between them.
+    description: The services that must serve the image, as NAME or NAME=IMAGE, with commas between them.
   execution:
-    description: The execution to judge. Without it, the newest with the image is found.
+    description: The execution to judge. Without it, the success with the image that ended last is found.
   install-only:
     description: true puts runwitness on the PATH, and judges nothing.
     default: "false"
@@ -31,6 +31,14 @@ inputs:
     description: As the flag --percent.
   order:
     description: As the flag --order.
+  before-traffic:
+    description: true asks whether it is safe to shift the traffic, as the flag --before-traffic does.
+  revision:
+    description: As the flag --revision, with commas between several.
+  allow-args:
+    description: As the flag --allow-args, with one list of arguments on each line.
+  allow-env:
+    description: As the flag --allow-env, with commas between several.
   started-by:
     description: As the flag --started-by.
   not-before:
@@ -101,6 +109,10 @@ runs:
         INPUT_JOB_IMAGE: ${{ inputs.job-image }}
         INPUT_PERCENT: ${{ inputs.percent }}
         INPUT_ORDER: ${{ inputs.order }}
+        INPUT_BEFORE_TRAFFIC: ${{ inputs.before-traffic }}
+        INPUT_REVISION: ${{ inputs.revision }}
+        INPUT_ALLOW_ARGS: ${{ inputs.allow-args }}
+        INPUT_ALLOW_ENV: ${{ inputs.allow-env }}
         INPUT_STARTED_BY: ${{ inputs.started-by }}
         INPUT_NOT_BEFORE: ${{ inputs.not-before }}
         INPUT_ARGS: ${{ inputs.args }}

@@ -34,10 +34,19 @@ add() {
   if [[ -n $2 ]]; then flags+=("--$1=$2"); fi
 }
 
+# Any other value than true and false is passed on, so that runwitness refuses it.
+add_switch() {
+  case $2 in
+    true) flags+=("--$1") ;;
+    false) ;;
+    *) add "$1" "$2" ;;
+  esac
+}
+
 # A file or an observation with an execution asks about that one run. Anything else asks about the whole release.
 asks_for_release() {
   [[ -n $INPUT_SERVICE$INPUT_SERVICE_FILE ]] && return
-  [[ -n $INPUT_IMAGE && -n $INPUT_JOB && -z $INPUT_OBSERVATION ]] && [[ -z $INPUT_EXECUTION || -z $INPUT_JOB_FILE$INPUT_MANIFESTS ]]
+  [[ (-n $INPUT_IMAGE || $INPUT_JOB == *=*) && -n $INPUT_JOB && -z $INPUT_OBSERVATION ]] && [[ -z $INPUT_EXECUTION || -z $INPUT_JOB_FILE$INPUT_MANIFESTS ]]
 }
 
 judge() {
@@ -55,15 +64,15 @@ judge() {
   add job-file "$INPUT_JOB_FILE"
   add filename "$INPUT_MANIFESTS"
   for flag in job service image job-image service-file project project-number region percent order started-by \
-    not-before args update-env-vars tasks task-timeout environment ignore-evidence-field reuse; do
+    not-before args update-env-vars tasks task-timeout environment ignore-evidence-field reuse revision allow-env; do
     input=INPUT_$(tr 'a-z-' 'A-Z_' <<<"$flag")
     add "$flag" "${!input}"
   done
-  case $INPUT_STRICT in
-    true) flags+=(--strict) ;;
-    false | '') ;;
-    *) add strict "$INPUT_STRICT" ;;
-  esac
+  while IFS= read -r line; do
+    add allow-args "${line%$'\r'}"
+  done <<<"$INPUT_ALLOW_ARGS"
+  add_switch strict "$INPUT_STRICT"
+  add_switch before-traffic "$INPUT_BEFORE_TRAFFIC"
   if [[ -n $INPUT_SIGNING_KEY ]]; then
     printf '%s\n' "$INPUT_SIGNING_KEY" >"$work/key.pem"
     add signing-key "$work/key.pem"

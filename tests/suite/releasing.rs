@@ -288,6 +288,32 @@ fn the_action_proves_a_release_takes_each_rule_and_writes_the_claims() {
 }
 
 #[test]
+fn the_action_takes_paired_images_other_runs_and_blue_green() {
+    use crate::prove::{build, deploy, migrate, route};
+
+    let desk = crate::prove::released_desk();
+    let image = build(&desk, "v2");
+    let (job, service) = (format!("{}={image}", short(JOB)), format!("{}={image}", short(SERVICE)));
+    let action = |more: &[(&str, &str)]| {
+        let inputs = [("job", &*job), ("service", &*service)].into_iter().chain(more.iter().copied());
+        Runner::new(&desk).action(inputs.map(|(name, value)| (name.into(), value.into())).collect())
+    };
+    route(&desk, &[(0, 100, None)]);
+    deploy(&desk, &image);
+    migrate(&desk, &image, Outcome::Succeeded);
+    assert_eq!((action(&[]), action(&[("before-traffic", "true")])), (1, 0));
+
+    desk.google.executed_with(JOB, &["seed", "--all"], Outcome::Succeeded);
+    desk.google.executed_with(JOB, &["report"], Outcome::Succeeded);
+    let scheduled = json!({"containerOverrides": [{"env": [{"name": "DAY", "value": "LEAKMARK"}]}]});
+    desk.google.executed_overriding(JOB, &scheduled, Outcome::Succeeded);
+    let allowed = [("before-traffic", "true"), ("allow-args", "seed,--all\nreport"), ("allow-env", "DAY")];
+    assert_eq!((action(&allowed[..2]), action(&allowed)), (2, 0));
+    let first = desk.google.revisions(SERVICE).remove(0);
+    assert_eq!(action(&[&allowed[..], &[("revision", &*first)]].concat()), 1);
+}
+
+#[test]
 fn the_steps_for_cloud_build_prove_their_release() {
     let desk = crate::prove::released_desk();
     let image = crate::prove::build(&desk, "v2");
