@@ -8,7 +8,14 @@ fn the_demo_ends_in_a_playground_where_every_tool_works() {
     let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_testbed"));
     let mut demo = desk.spawn(command.args(["demo", "--keep"]));
     // Each part gets a wait of its own, since the whole tour is longer than one.
-    for part in ["OutOfMemory", "== OpenTofu applies", "== The next release", "== A pull request"] {
+    for part in [
+        "== After the shift",
+        "== A rollback",
+        "OutOfMemory",
+        "== OpenTofu applies",
+        "== The next release",
+        "== A pull request",
+    ] {
         demo.until(part, |demo| demo.log().contains(part).then_some(()));
     }
     let source = demo.until("the playground", |demo| {

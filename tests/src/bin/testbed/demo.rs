@@ -69,12 +69,32 @@ fn whole_release(world: &World) {
     say("The signed receipt gates the next environment");
     show(world, &format!("runwitness verify-receipt release.json --key receipts.pub {release}"));
 
-    say("The next build is deployed without traffic, and gcloud says that all went well");
+    say(
+        "Blue/green: the next build is deployed with no traffic. It is not safe to shift until it has migrated",
+    );
     let next = format!("{REPOSITORY}:v2");
     world.google.push(&next, "second");
+    let of_next = release.replace(&image, &next);
+    let signed = |file: &str| format!("--receipt {file} --signing-key receipts.pem");
+    world.google.pass_a_minute();
+    show(world, &format!("gcloud run deploy orders --image {next} --no-traffic --tag green"));
+    refused(&format!("runwitness prove {of_next} --before-traffic"));
     show(world, &format!("gcloud run jobs update migrate --image {next} --execute-now --wait"));
-    show(world, &format!("gcloud run deploy orders --image {next} --no-traffic"));
-    refused(&format!("runwitness prove {}", release.replace(&image, &next)));
+    show(world, &format!("runwitness prove {of_next} --before-traffic {}", signed("before.json")));
+
+    say("After the shift, a second receipt shows that the same revision serves. The two verify together");
+    show(world, "gcloud run services update-traffic orders --to-tags green=100");
+    show(
+        world,
+        &format!("runwitness prove {} {}", of_next.replace(" --job migrate", ""), signed("after.json")),
+    );
+    show(world, &format!("runwitness verify-receipt before.json after.json --key receipts.pub {of_next}"));
+
+    say("A rollback: the first build is proven again, and the second no longer is");
+    let first = world.google.revisions(&format!("{PLACE}/services/orders")).remove(0);
+    show(world, &format!("gcloud run services update-traffic orders --to-revisions {first}=100"));
+    show(world, &format!("runwitness prove {release}"));
+    refused(&format!("runwitness prove {of_next}"));
 
     say("Someone runs the Job by hand. An audit finds that too, with no file and no cluster");
     show(world, "gcloud run jobs execute migrate --args flush,--no-input --wait");
@@ -164,13 +184,15 @@ fn migration(world: &World) {
     bind(world, &overridden, REVISION);
     becomes(OBSERVATION, "ConfigurationMismatch");
     show_field(world, OBSERVATION, "mismatchedFields");
-    world.bind(OBSERVATION, &proven);
+
+    say("That run may have changed the database, so the migration is run again");
+    bind(world, &world.google.executed(JOB, Outcome::Succeeded), REVISION);
     world.reaches(OBSERVATION, "Succeeded");
 }
 
 fn release(world: &World) {
     let apply = |args: &str| show(world, &format!("bash examples/apply-service.sh {args}"));
-    say("With the proven execution bound again, curl creates the service");
+    say("With the migration proven, curl creates the service");
     apply(&format!("{STAGE} {REVISION}"));
 
     say("The next release asks for a canary, which waits for its migration");
