@@ -41,6 +41,8 @@ fn released(desk: &Desk, history: usize) -> String {
     desk.google.deploy(JOB, job());
     (0..history).for_each(|_| drop(desk.google.executed(JOB, Outcome::Succeeded)));
     deploy(desk, SERVICE, IMAGE);
+    // Those runs are of earlier releases, so none can still be going.
+    desk.google.pass(Duration::from_secs(24 * 3600));
     let tagged = format!("{REPOSITORY}:v2");
     desk.google.push(&tagged, "next");
     desk.google.deploy(JOB, job().with(&format!("{CONTAINER}/image"), &*tagged));
@@ -81,6 +83,8 @@ pub fn prove(report: &mut Report) {
         took < theirs,
     );
 
+    poll(report, &desk, &line);
+
     // A rerun after as many runs again reads the whole history, to find the migration that came first.
     let longer = Desk::default();
     let line = released(&longer, 0);
@@ -91,6 +95,27 @@ pub fn prove(report: &mut Report) {
         format!("{more:.0} MiB beside {memory:.0} MiB"),
         "no growth",
         more <= memory + 4.0,
+    );
+}
+
+/// What `prove` reads while a run is going and nothing changes.
+fn poll(report: &mut Report, desk: &Desk, line: &str) {
+    const POLLS: usize = 10;
+    (desk.google.state().latency, desk.google.state().settles_at_once) = (Duration::ZERO, true);
+    desk.google.execute(JOB);
+    let _waiting = desk.spawn(&mut desk.command(&format!("{line} --poll-interval 200ms")));
+    let calls_of_poll = |count: usize| {
+        until("a poll", || desk.google.reads("/executions/").len() >= count);
+        pause(0.1);
+        (desk.google.reads("/executions/").len(), desk.google.reads("").len())
+    };
+    let ((polls_before, reads_before), (polls, reads)) = (calls_of_poll(1), calls_of_poll(1 + POLLS));
+    let each = (reads - reads_before) as f64 / (polls - polls_before) as f64;
+    report.row(
+        "A poll of prove, with a Job, a service and a run that is going",
+        format!("{each:.1} reads"),
+        "3 reads",
+        each <= 3.0,
     );
 }
 
