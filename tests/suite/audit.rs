@@ -219,3 +219,49 @@ fn a_real_history_is_counted_rightly_and_nobody_is_accused() {
     ];
     assert_eq!(counts.map(|(field, value)| count(field, value)), [253, 12, 250, 0]);
 }
+
+#[test]
+fn a_run_that_could_not_be_compared_with_the_file_makes_the_audit_unknown() {
+    let desk = released_desk();
+    let pinned = desk.google.push(&format!("{REPOSITORY}:v1"), "v1");
+    desk.write_manifests(
+        "job.yaml",
+        &[v1::job(&desk.google.resource(JOB).with(&format!("{CONTAINER}/image"), pinned))],
+    );
+    audit(&desk, "--job-file job.yaml").ok();
+    let other = migrate(&desk, &build(&desk, "v2"), Outcome::Succeeded);
+    audit(&desk, "--job-file job.yaml").exits(1, "ASDEPLOY177");
+    desk.google.fail("/manifests/", Fault::Status(403), ALWAYS);
+    audit(&desk, "--job-file job.yaml")
+        .exits(2, &format!("with no proof that it is the declared one's ({}", short(&other)));
+}
+
+#[test]
+fn a_build_is_migrated_by_an_ordinary_run_of_any_named_job() {
+    let desk = released_desk();
+    desk.google.deploy(&format!("{PLACE}/jobs/seed"), job());
+    let named = "--job orders-migrate --job seed --json";
+    audit(&desk, named).ok();
+
+    let image = build(&desk, "v2");
+    update_job(&desk, &image);
+    desk.google.executed_with(JOB, &["showmigrations"], Outcome::Succeeded);
+    deploy(&desk, &image);
+    assert_eq!(reasons(&audit(&desk, named).exits(1, "")), ["ServesUnmigrated", "RunOverridden"]);
+    desk.google.executed_overriding(JOB, &json!({"timeoutSeconds": 7200}), Outcome::Succeeded);
+    assert_eq!(reasons(&audit(&desk, named).exits(1, "")), ["RunOverridden", "RunOverridden"]);
+}
+
+#[test]
+fn a_run_that_google_has_pruned_is_no_finding_for_a_later_time() {
+    let desk = released_desk();
+    let [pruned, _] = [(); 2].map(|()| migrate(&desk, &build(&desk, "v1"), Outcome::Succeeded));
+    desk.google.delete(&pruned);
+    desk.google.pass(Duration::from_secs(30 * 24 * 3600));
+    let newest = migrate(&desk, &build(&desk, "v1"), Outcome::Succeeded);
+    let named = "--job orders-migrate --json";
+    assert_eq!(audit(&desk, &format!("{named} --since 7d")).ok().json()["jobs"][0]["missing"], 1);
+    assert_eq!(reasons(&audit(&desk, named).exits(1, "")), ["RunsMissing"]);
+    desk.google.delete(&newest);
+    assert_eq!(reasons(&audit(&desk, &format!("{named} --since 7d")).exits(1, "")), ["RunsMissing"]);
+}

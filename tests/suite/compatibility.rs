@@ -189,3 +189,25 @@ fn service_bundles_keep_their_revision_names_and_all_that_they_held() {
         }
     }
 }
+
+/// Version 0.2.0 wrote these, of a synthetic release.
+#[test]
+fn a_receipt_of_a_release_from_version_0_2_verifies_for_what_it_records() {
+    let (desk, folder) = (Desk::default(), repository("tests/fixtures/release-v1"));
+    let verify = |file: &str, flags: &str| {
+        let image =
+            format!("{REPOSITORY}@sha256:2bf2805f9caaf941ec8149ded8cd42ad24c419cb7a00a022ea4577fe3f4108bf");
+        let line = format!(
+            "runwitness verify-receipt {file} --key key.pub --project {PROJECT} --region {REGION} --image {image} --service orders {flags}"
+        );
+        Ran::of(desk.command(&line).current_dir(&folder))
+    };
+    verify("plain.json", "--job migrate").exits(0, "proven         order");
+    verify("plain.json", "--job migrate --before-traffic --max-age 36500d").ok();
+    verify("plain.json", "--job migrate --revision orders-00001-abc").exits(1, "--revision");
+    verify("overridden-variable.json", "--job migrate --update-env-vars BUILD=1").ok();
+    verify("overridden-variable.json", "--job migrate").exits(1, "override of env.BUILD");
+    verify("overridden-args.json", "").ok();
+    verify("overridden-args.json", "--job migrate").exits(1, "made with an override of args");
+    verify("overridden-args.json", "--job migrate --args up").exits(1, "does not record the value");
+}

@@ -25,6 +25,7 @@ mod install;
 mod intents;
 mod job_files;
 mod job_form;
+mod later_runs;
 mod layout;
 mod manifests;
 mod manual;

@@ -112,7 +112,8 @@ fn only_this_environments_signed_success_is_a_proof() {
     desk.run("runwitness plan -f all.yaml --proof failure.json").exits(2, "its verdict is Failed");
     let choosy = observation().with("/spec/rules/startedBy/-", "release@*");
     desk.write_manifests("all.yaml", &[profile(), intent(), choosy, requiring_service()]);
-    desk.run("runwitness plan -f all.yaml --proof good.json --key key.pub").exits(2, "rules.startedBy");
+    desk.run("runwitness plan -f all.yaml --proof good.json --key key.pub")
+        .exits(2, "started by an account that is not listed");
 }
 
 #[test]

@@ -53,15 +53,11 @@ fn a_run_by_hand_is_raised_once_and_lasts_until_it_is_acknowledged() {
     until("the Event", || events() == 1);
 
     // An idle Job costs no list and no write, and a restart raises nothing again.
+    until("the run to be seen as ended", || world.check(INTENT)["runs"]["ledger"]["open"].is_null());
     drop(controller);
-    let (lists, writes, checks) = (
-        world.google.reads("/executions").len(),
-        world.history(INTENT).len(),
-        world.google.reads(":getIamPolicy").len(),
-    );
+    let (lists, writes) = (world.google.reads("/executions").len(), world.history(INTENT).len());
     let controller = world.controller("");
-    until("a check", || world.google.reads(":getIamPolicy").len() > checks);
-    pause(1.0);
+    controller.has_checked("MigrationJobIntent");
     assert_eq!(
         (world.google.reads("/executions").len(), world.history(INTENT).len(), events()),
         (lists, writes, 1)
@@ -154,7 +150,8 @@ fn one_list_serves_many_observations_and_gets_serve_without_it() {
     for (is_denied, count) in [(false, 60), (true, 30)] {
         let (world, fleet) = (World::default(), Fleet::new(PROJECT, count));
         world.google.state().page_limit = Some(30);
-        world.google.state().denied.extend(is_denied.then_some("run.executions.list"));
+        // A role on each Job, and none on the project, may not list the whole region.
+        world.google.fail("/jobs/-/", Fault::Status(403), if is_denied { ALWAYS } else { 0 });
         world.apply(&fleet.manifests());
         let mut executions = Vec::new();
         for (name, intent) in fleet.jobs.iter().zip(&fleet.intents) {
@@ -170,10 +167,82 @@ fn one_list_serves_many_observations_and_gets_serve_without_it() {
             |state: &str| world.list("exo").iter().all(|observation| observation["status"]["state"] == state);
         until("all to run", || are_all("Running"));
         until("a list", || !world.google.reads("/jobs/-/").is_empty());
-        pause(1.5);
+        // Each observation has had its turn by then, and is served by the list if it can be.
+        let (part, times) = if is_denied { ("/executions/", count) } else { ("/jobs/-/", 4) };
+        world.google.is_read_again(part, times);
         let gets = world.google.reads("/executions/").len();
         executions.iter().for_each(|execution| world.google.finish(execution, Outcome::Succeeded));
         until("all to succeed", || are_all("Succeeded"));
         assert_eq!(world.google.reads("/executions/").len() >= gets + 30, is_denied);
     }
+}
+
+#[test]
+fn a_run_that_comes_before_its_commit_is_cleared_when_the_bundle_arrives() {
+    let world = deployed_world();
+    let _controller = world.controller("");
+    world.reaches(INTENT, "Matched");
+    let by_hand = world.google.executed_with(JOB, &["flush"], Outcome::Succeeded);
+    world.google.edit(JOB, &format!("{CONTAINER}/args"), json!(["next"]));
+    let early = world.google.executed(JOB, Outcome::Succeeded);
+    assert_eq!(
+        unreviewed(&world.check(INTENT)),
+        [&early, &by_hand].map(|run| (short(run), "MatchesNoBundle"))
+    );
+    world.edit(INTENT, json!({"args": ["next"]}));
+    assert_eq!(unreviewed(&world.check(INTENT)), [(short(&by_hand), "MatchesNoBundle")]);
+}
+
+#[test]
+fn a_list_that_fails_as_the_job_moves_on_accuses_nobody() {
+    let world = deployed_world();
+    let _controller = world.controller("");
+    world.reaches(INTENT, "Matched");
+    world.google.fail("/executions", Fault::Status(503), ALWAYS);
+    world.google.executed(JOB, Outcome::Succeeded);
+    world.google.edit(JOB, &format!("{CONTAINER}/args"), json!(["next"]));
+    world.edit(INTENT, json!({"args": ["next"]}));
+    assert!(is_ready(&world.check(INTENT)));
+    world.google.heal();
+    assert_eq!(reviewed(&world.check(INTENT)), "True");
+}
+
+#[test]
+fn a_list_that_lags_accuses_nobody_for_long_and_hides_nothing() {
+    let world = deployed_world();
+    let _controller = world.controller("");
+    world.reaches(INTENT, "Matched");
+    let newest = world.google.executed(JOB, Outcome::Succeeded);
+    world.google.state().unlisted.insert(newest);
+    assert_eq!(reviewed(&world.check(INTENT)), "Unknown");
+    world.google.state().unlisted.clear();
+    assert_eq!(reviewed(&world.check(INTENT)), "True");
+
+    // Nothing tells a run that is late from one that was deleted, until it is listed.
+    let late = [
+        world.google.executed(JOB, Outcome::Succeeded),
+        world.google.executed_with(JOB, &["flush"], Outcome::Succeeded),
+    ];
+    world.google.executed(JOB, Outcome::Succeeded);
+    world.google.state().unlisted.extend(late.clone());
+    assert_eq!(unreviewed(&world.check(INTENT)), [("unlisted-4", "Deleted"), ("unlisted-3", "Deleted")]);
+    world.google.state().unlisted.clear();
+    assert_eq!(unreviewed(&world.check(INTENT)), [(short(&late[1]), "MatchesNoBundle")]);
+}
+
+#[test]
+fn a_job_that_was_made_again_is_counted_anew_and_a_deleted_run_is_missed_whatever_the_newest_is() {
+    let world = deployed_world();
+    let _controller = world.controller("");
+    world.reaches(INTENT, "Matched");
+    for _ in 0..2 {
+        world.google.executed(JOB, Outcome::Succeeded);
+        assert_eq!([reviewed(&world.check(INTENT)), reviewed(&world.check(INTENT))], ["True"; 2]);
+        world.google.delete(JOB);
+        world.google.deploy(JOB, job());
+    }
+    world.google.executed(JOB, Outcome::Succeeded);
+    assert_eq!(reviewed(&world.check(INTENT)), "True");
+    world.google.edit(JOB, "/executionCount", 2);
+    assert_eq!(unreviewed(&world.check(INTENT)), [("unlisted-2", "Deleted")]);
 }

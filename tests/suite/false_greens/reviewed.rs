@@ -45,7 +45,8 @@ fn a_plan_or_a_state_that_took_in_an_edit_by_hand_is_refused_with_the_command_fo
     let advice = &refusal[refusal.find("tofu plan").unwrap()..refusal.find("plan.json").unwrap()];
     Ran::of(desk.command("bash -c").arg(format!("cd root && {advice}../replacing.json"))).ok();
     observe("replacing.json", &flushed).exits(2, "containers.0.args");
-    observe("replacing.json", &honest).ok();
+    observe("replacing.json", &honest).exits(2, "may have undone the migration");
+    observe("replacing.json", &format!("{honest} --reuse Allow")).ok();
 }
 
 #[test]

@@ -71,7 +71,7 @@ fn the_observation_among_the_manifests_has_its_say() {
     assert!(!desk.google.reads("/apis/run.googleapis.com/v1/namespaces/demo-project/executions").is_empty());
 
     desk.google.executed(JOB, Outcome::Failed);
-    observe("/spec/rules/reuse", json!("Forbid"), "").exits(2, "RW132");
+    observe("/spec/rules/reuse", json!("Forbid"), "").exits(1, "RW132");
     observe("/spec/rules/reuse", json!("Allow"), "").ok();
 }
 
@@ -90,7 +90,7 @@ fn a_success_that_a_failed_run_of_its_image_follows_is_refused() {
     let failure = desk.google.executed(JOB, Outcome::Failed);
     // The failure is on the third page.
     (0..120).for_each(|_| drop(desk.google.executed(JOB, Outcome::Succeeded)));
-    observe("").exits(2, "RW132").exits(2, failure.rsplit('/').next().unwrap());
+    observe("").exits(1, "RW132").exits(1, failure.rsplit('/').next().unwrap());
     observe("--reuse Allow").ok();
 
     desk.google.state().denied.insert("run.executions.list");

@@ -2,13 +2,6 @@
 
 use super::*;
 
-fn route(desk: &Desk, shares: &[(usize, u32, Option<&str>)]) {
-    let revisions = desk.google.revisions(SERVICE);
-    let target = |(position, percent, tag): &(usize, u32, Option<&str>)| json!({"type": "TRAFFIC_TARGET_ALLOCATION_TYPE_REVISION", "revision": revisions[*position], "percent": percent, "tag": tag});
-    desk.google.put_service(SERVICE, json!({"traffic": shares.iter().map(target).collect::<Value>()}));
-    desk.google.pass_a_minute();
-}
-
 #[test]
 fn an_ordinary_release_is_proven_and_says_what_was_not_checked() {
     let desk = released_desk();
@@ -27,7 +20,7 @@ fn an_ordinary_release_is_proven_and_says_what_was_not_checked() {
     for part in [
         "@sha256:",
         "not checked    configuration",
-        "with no override",
+        "and no override",
         "containers.0.command",
         "has 100% of the traffic",
         "--format export",
@@ -45,15 +38,14 @@ fn an_ordinary_release_is_proven_and_says_what_was_not_checked() {
 #[test]
 fn the_migration_is_found_behind_empty_pages_and_replies_that_are_too_large() {
     let desk = released_desk();
-    let long = "x".repeat(30_000);
+    let long = json!({"name": "LONG", "value": "x".repeat(30_000)});
     desk.google.deploy(
         JOB,
         job()
             .with(&format!("{CONTAINER}/image"), build(&desk, "v2"))
-            .with(&format!("{CONTAINER}/args/-"), long),
+            .with(&format!("{CONTAINER}/env/-"), long),
     );
     (0..60).for_each(|_| drop(desk.google.executed(JOB, Outcome::Failed)));
-    update_job(&desk, &build(&desk, "v1"));
     for limit in [None, Some(7)] {
         desk.google.state().page_limit = limit;
         prove(&desk, &format!("{REPOSITORY}:v1"), WHOLE).exits(0, "Other runs since");
@@ -108,7 +100,7 @@ fn deleting_a_failure_does_not_make_a_release_proven() {
     let desk = released_desk();
     let image = build(&desk, "v1");
     let failure = migrate(&desk, &image, Outcome::Failed);
-    prove(&desk, &image, WHOLE).exits(1, "ASDEPLOY184");
+    prove(&desk, &image, WHOLE).exits(1, "RW132");
     desk.google.state().resources.remove(&failure);
     prove(&desk, &image, WHOLE).exits(2, "that it does not list");
     prove(&desk, &build(&desk, "v2"), "--job orders-migrate").exits(2, "1 of 2");
@@ -147,14 +139,13 @@ fn no_flag_is_dropped_in_silence() {
         "--started-by a@b",
         "--job-image a/b:1",
     ] {
-        prove(&desk, &image, &format!("--service orders-staging {flags}")).exits(2, "only with --job");
+        prove(&desk, &image, &format!("--service orders-staging {flags}")).exits(2, "needs --job");
     }
-    prove(&desk, &image, "--job orders-migrate --percent 10").exits(2, "only with --service");
+    prove(&desk, &image, "--job orders-migrate --percent 10").exits(2, "needs --service");
     prove(&desk, &image, "--job orders-migrate --update-env-vars LEAKMARK").exits(2, "KEY=VALUE");
     prove(&desk, &image, "").exits(2, "--job, --service, or both");
     desk.run(&format!("runwitness prove {WHOLE}")).exits(2, "--image is needed");
-    prove(&desk, &format!("{image},other/image@{}", digest("")), WHOLE)
-        .exits(1, "neither the Job nor a service has other/image");
+    prove(&desk, &format!("{image},other/image@{}", digest("")), WHOLE).exits(1, "other/image");
 }
 
 #[test]
@@ -184,7 +175,7 @@ fn only_traffic_that_serves_counts() {
     let desk = released_desk();
     let image = build(&desk, "v2");
     migrate(&desk, &image, Outcome::Succeeded);
-    prove(&desk, &image, WHOLE).exits(1, "Another image has");
+    prove(&desk, &image, WHOLE).exits(1, "No revision has the image");
 
     route(&desk, &[(0, 100, None)]);
     deploy(&desk, &image);
@@ -229,6 +220,7 @@ fn sidecars_several_services_and_an_image_of_the_migrations_own() {
     worker(&build(&desk, "v1"));
     let ran = prove(&desk, &image, &format!("{flags} --json")).exits(1, "worker: RW154");
     assert!(outcomes(&ran).contains("serving=Proven configuration=NotChecked order=Proven serving=Refuted"));
+    migrate(&desk, &own, Outcome::Succeeded);
     worker(&image);
     prove(&desk, &image, &flags).ok();
     prove(&desk, &image, WHOLE).exits(1, "--job-image");

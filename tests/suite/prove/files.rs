@@ -59,7 +59,8 @@ fn a_service_file_is_held_against_the_service_and_the_revision_that_serves() {
     // The template is as reviewed again, but the revision that was edited still serves.
     let edited = desk.google.resource(SERVICE)["trafficStatuses"][0]["revision"].take();
     let pinned = file.clone().with("/spec/traffic/-", json!({"revisionName": edited, "percent": 100}));
-    after_deploying(&pinned, "").exits(1, "RELEASE");
+    after_deploying(&pinned, "").exits(1, "RW154");
+    after_deploying(&pinned, &format!("--revision {}", text(&edited))).exits(1, "RELEASE");
     after_deploying(&file, "").ok();
     let revision = format!(
         "{SERVICE}/revisions/{}",

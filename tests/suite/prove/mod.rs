@@ -2,8 +2,11 @@
 
 mod claims;
 mod files;
+mod histories;
+mod outside_model;
 mod public;
 mod receipts;
+mod rollouts;
 mod shapes;
 
 use crate::prelude::*;
@@ -45,6 +48,14 @@ pub fn deploy(desk: &Desk, image: &str) {
     let labels = json!({"nonce": desk.google.revisions(SERVICE).len().to_string()});
     let container = json!({"image": image, "env": [{"name": "MODE", "value": "LEAKMARK-env"}]});
     desk.google.put_service(SERVICE, json!({"template": {"labels": labels, "containers": [container]}}));
+    desk.google.pass_a_minute();
+}
+
+/// Each share is a revision's position, its percentage, and a tag.
+pub fn route(desk: &Desk, shares: &[(usize, u32, Option<&str>)]) {
+    let revisions = desk.google.revisions(SERVICE);
+    let target = |(position, percent, tag): &(usize, u32, Option<&str>)| json!({"type": "TRAFFIC_TARGET_ALLOCATION_TYPE_REVISION", "revision": revisions[*position], "percent": percent, "tag": tag});
+    desk.google.put_service(SERVICE, json!({"traffic": shares.iter().map(target).collect::<Value>()}));
     desk.google.pass_a_minute();
 }
 

@@ -78,7 +78,7 @@ fn proves_and_breaks(desk: &Desk, shape: &Shape, image: &str) {
         is_not_proven("RW151");
     }
     run_line(desk, shape.run, image);
-    is_not_proven("Another image has");
+    is_not_proven("No revision has the image");
     let migrated = snapshot();
     run_line(desk, shape.deploy, image);
     prove(desk, image, &flags).ok();
