@@ -236,7 +236,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: controller
-          image: "runwitness:0.2.0"
+          image: "runwitness:0.3.0"
           imagePullPolicy: IfNotPresent
           args:
             - run

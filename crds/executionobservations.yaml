@@ -90,8 +90,12 @@ spec:
                 rules:
                   description: What the execution must be, besides a successful run of the bundle.
                   properties:
+                    notBefore:
+                      description: When the release began. An execution that was created earlier is refused. `runwitness set` stamps it.
+                      format: date-time
+                      type: string
                     reuse:
-                      description: Forbid refuses an execution that belongs to another revision, or that a failed run of its image follows. Defaults to Forbid.
+                      description: Forbid refuses an execution that belongs to another revision, or that a later run puts in doubt. Defaults to Forbid.
                       enum:
                         - Allow
                         - Forbid
@@ -295,6 +299,9 @@ spec:
                 reuseAllowed:
                   description: "True if the verdict was reached under rules.reuse: Allow. It is reached anew when that rule goes."
                   type: boolean
+                revisionSetAt:
+                  description: With discover, when the observation was set to that revision.
+                  type: string
                 sourceRevision:
                   description: The revision that this status is about.
                   type: string

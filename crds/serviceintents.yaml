@@ -836,6 +836,9 @@ spec:
                   description: The last generation that the cloud matched. Until that is the current one, drift is AwaitingApply.
                   format: int64
                   type: integer
+                migratedImage:
+                  description: The last image whose required migrations were all proven.
+                  type: string
                 observedAt:
                   description: The time of the read that last changed the plan.
                   type: string

@@ -17,6 +17,6 @@ steps:
 substitutions:
   _REGION: us-central1
   _IMAGE: us-central1-docker.pkg.dev/${PROJECT_ID}/apps/orders:${COMMIT_SHA}
-  _RUNWITNESS: us-central1-docker.pkg.dev/${PROJECT_ID}/tools/runwitness:0.2.0
+  _RUNWITNESS: us-central1-docker.pkg.dev/${PROJECT_ID}/tools/runwitness:0.3.0
 options:
   dynamicSubstitutions: true

@@ -36,7 +36,7 @@ jobs:
           workload_identity_provider: ${{ vars.IDENTITY_PROVIDER }}
           service_account: ${{ vars.PIPELINE_ACCOUNT }}
       - uses: google-github-actions/setup-gcloud@v2
-      - uses: OWNER/runwitness@v0.2.0
+      - uses: OWNER/runwitness@v0.3.0
         with:
           install-only: true
 
@@ -62,7 +62,7 @@ jobs:
           echo "execution=$execution" >>"$GITHUB_OUTPUT"
 
       - name: Gate
-        uses: OWNER/runwitness@v0.2.0
+        uses: OWNER/runwitness@v0.3.0
         with:
           manifests: deploy
           execution: ${{ steps.migration.outputs.execution }}

@@ -37,7 +37,7 @@ jobs:
           workload_identity_provider: ${{ vars.IDENTITY_PROVIDER }}
           service_account: ${{ vars.PIPELINE_ACCOUNT }}
       - uses: google-github-actions/setup-gcloud@v2
-      - uses: OWNER/runwitness@v0.2.0
+      - uses: OWNER/runwitness@v0.3.0
         with:
           install-only: true
 
@@ -86,7 +86,7 @@ jobs:
           DIGEST: ${{ steps.stamp.outputs.digest }}
 
       - name: Gate
-        uses: OWNER/runwitness@v0.2.0
+        uses: OWNER/runwitness@v0.3.0
         with:
           observation: migrate
           source-revision: ${{ github.sha }}

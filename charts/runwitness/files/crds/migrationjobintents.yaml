@@ -1237,8 +1237,11 @@ spec:
                     job:
                       description: The Job's full name.
                       type: string
+                    judgedAgainst:
+                      description: The digest of the bundle that the unreviewed executions were last compared with.
+                      type: string
                     moreUnreviewed:
-                      description: How many older ones there was no room for. It is cleared with the last of the list.
+                      description: How many more there is no room for. They are named as others are acknowledged.
                       format: int64
                       type: integer
                     newest:
@@ -1246,6 +1249,9 @@ spec:
                       type: string
                     obstacle:
                       description: Why the list could not be gone through.
+                      type: string
+                    oldestBundle:
+                      description: While an execution is still to be judged, the digest of the oldest bundle that it may match.
                       type: string
                     open:
                       description: The executions since settledThrough.
