@@ -235,8 +235,7 @@ impl Demand {
         let main = self.main_claim_in(serving)?;
         let is_before_shift = |testimony: &&Testimony| {
             let deployed = proven_claim(testimony, ClaimKind::Deployed, &main.resource);
-            deployed
-                .is_ok_and(|it| !it.basis.revisions.is_empty() && it.basis.revisions == main.basis.revisions)
+            deployed.is_ok_and(|it| !it.basis.revisions.is_empty() && identities(it).eq(identities(main)))
         };
         let mut shortfall = Shortfall::default();
         for testimony in std::iter::once(serving).chain(all.iter().filter(is_before_shift)) {
@@ -447,6 +446,10 @@ impl Demand {
             }
         }
     }
+}
+
+fn identities(claim: &Claim) -> impl Iterator<Item = (&String, &String)> {
+    claim.basis.revisions.iter().map(|revision| (&revision.name, &revision.uid))
 }
 
 fn proven_claim<'a>(

@@ -83,6 +83,10 @@ impl Revision {
         matches!(self.readiness, Readiness::Failed | Readiness::Deleted)
     }
 
+    pub(crate) fn uid(&self) -> &str {
+        text_of(&self.reply["uid"])
+    }
+
     /// Who deployed it, as Google gives it.
     pub(crate) fn creator(&self) -> &str {
         text_of(&self.reply["creator"])

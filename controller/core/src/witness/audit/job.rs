@@ -269,8 +269,13 @@ impl JobReport {
         if !self.is_named {
             return;
         }
-        if history.newest_run == NewestRun::NotListedYet {
-            self.unread = Some(ListIsBehind.at_all(history.job.tally.newest_run.clone()));
+        let unlisted = match &history.newest_run {
+            NewestRun::Listed | NewestRun::Deleted => None,
+            NewestRun::NotListedYet => Some(ListIsBehind.at_all(history.job.tally.newest_run.clone())),
+            NewestRun::Unread(problem) => Some(problem.clone()),
+        };
+        if unlisted.is_some() {
+            self.unread = unlisted;
             return;
         }
         self.missing = history.missing();

@@ -101,6 +101,9 @@ pub struct ClaimedRun {
 #[serde(rename_all = "camelCase")]
 pub struct ClaimedRevision {
     pub name: String,
+    /// A service that is deleted and made again may use a name again.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub uid: String,
     pub created_at: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub created_by: Option<String>,
@@ -213,6 +216,7 @@ impl From<&RevisionFacts> for ClaimedRevision {
     fn from(revision: &RevisionFacts) -> Self {
         Self {
             name: revision.name.to_string(),
+            uid: revision.uid.clone(),
             created_at: units::status_time(revision.created_at),
             created_by: revision.created_by.clone(),
         }

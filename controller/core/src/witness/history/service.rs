@@ -6,7 +6,7 @@ use super::job::Lack;
 use crate::{
     Diagnostic::*,
     Problem,
-    base::names::ResourceName,
+    base::{diagnostic::shown, names::ResourceName},
     google::{
         pages::{Cursor, Listing},
         recording::{Halt, NotRead, Recording},
@@ -27,6 +27,7 @@ pub struct ServiceHistory {
 #[derive(Clone, Debug)]
 pub struct RevisionFacts {
     pub name: ResourceName,
+    pub uid: String,
     pub created_at: Timestamp,
     /// Who deployed it, if Google gives a well-formed email address.
     pub created_by: Option<String>,
@@ -179,6 +180,7 @@ impl<'a> ServiceReader<'a> {
         let ReleasedService { id, images, .. } = self.member;
         self.history.revisions.push(RevisionFacts {
             name: revision.name.clone(),
+            uid: shown(revision.uid()).to_owned(),
             created_at: revision.created.ok_or_else(|| ServiceReplyMalformed.at("createTime"))?,
             created_by: run_facts::as_email(revision.creator()).map(str::to_owned),
             readiness: revision.readiness,
