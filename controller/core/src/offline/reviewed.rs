@@ -128,12 +128,15 @@ impl ReviewedJobs {
             }
             Self::Manifests(manifests) => resolved.add_manifests(manifests, &asked, count)?,
             Self::File(bytes) if takes_whole_file => {
+                let file = Digest::of(bytes);
                 for kept in KeptJob::read_all(bytes, &asked, ignored)? {
                     let images = images_for(&kept.job().template.template.containers, &asked.images);
-                    resolved.add_kept(&kept, bytes, &Asked { images, ..asked.clone() })?;
+                    resolved.add_kept(&kept, &file, &Asked { images, ..asked.clone() })?;
                 }
             }
-            Self::File(bytes) => resolved.add_kept(&KeptJob::read(bytes, &asked, ignored)?, bytes, &asked)?,
+            Self::File(bytes) => {
+                resolved.add_kept(&KeptJob::read(bytes, &asked, ignored)?, &Digest::of(bytes), &asked)?
+            }
         }
         let containers = || resolved.expectations.iter().flat_map(|expected| expected.job.containers());
         let is_used = |given: &GivenImage| containers().any(|container| given.is_for(container));
@@ -145,9 +148,9 @@ impl ReviewedJobs {
 }
 
 impl Resolved {
-    fn add_kept(&mut self, kept: &KeptJob, bytes: &[u8], asked: &Asked) -> Result<(), Problem> {
+    fn add_kept(&mut self, kept: &KeptJob, file: &Digest, asked: &Asked) -> Result<(), Problem> {
         self.notes.extend(kept.notes.iter().cloned());
-        self.expectations.push(Expectation::of_file(kept, bytes, asked)?);
+        self.expectations.push(Expectation::of_file(kept, file, asked)?);
         Ok(())
     }
 

@@ -2,6 +2,7 @@
 
 mod claim;
 mod demand;
+mod index;
 mod policy;
 pub mod receipt;
 mod release;

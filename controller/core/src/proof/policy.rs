@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::{
     claim::{Claim, ClaimKind},
     demand::{Demand, Shortfall},
+    index::Index,
     testimony::Testimony,
 };
 use crate::{Diagnostic::ReceiptNotProof, Problem};
@@ -64,14 +65,15 @@ impl Policy {
 
     pub fn decide(&self, testimonies: &[Testimony]) -> Decision {
         let (mut all, mut met) = (Shortfall::default(), Vec::new());
+        let index = Index::of(testimonies);
         for demand in std::iter::once(&self.first).chain(&self.rest) {
-            match demand.met_by_any(testimonies) {
-                Ok(found) => met.push(found.claim),
+            match demand.met_by_any(&index.for_demand(demand)) {
+                Ok(found) => met.push(found.claim.clone()),
                 Err(shortfall) => all.add(shortfall),
             }
         }
         // An order that leaves a service out as unchanged stands only beside one that judges a service.
-        let mut orders = met.into_iter().filter(|claim| claim.claim == ClaimKind::Order).peekable();
+        let mut orders = met.iter().filter(|claim| claim.claim == ClaimKind::Order).peekable();
         if orders.peek().is_some() && orders.all(Claim::leaves_its_service_out) {
             all.gaps.push("its claim order left out each of these services as unchanged".into());
         }

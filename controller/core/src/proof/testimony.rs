@@ -46,6 +46,16 @@ pub struct Testimony {
 }
 
 impl Testimony {
+    pub(super) fn with_claims(&self, claims: Vec<Claim>) -> Self {
+        Self {
+            claims,
+            source_revision: self.source_revision.clone(),
+            environment: self.environment.clone(),
+            migration: self.migration.clone(),
+            ..*self
+        }
+    }
+
     pub fn of_verdict(target: &Target, verdict: &Verdict, source: EvidenceSource) -> Self {
         let Expectation { job, reviewed, source_revision, environment, rules, hides_images, .. } =
             &target.expected;

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use super::{
     claim::{Claim, ClaimKind, Outcome},
     demand::Met,
+    index::Index,
     policy::{Decision, Policy},
     release::demands_of,
     testimony::Testimony,
@@ -32,9 +33,11 @@ impl Verified {
             demand.after.iter_mut().for_each(|migration| migration.made_since = made_since);
         }
         let (mut claims, mut times) = (Vec::new(), Vec::new());
+        let index = Index::of(testimonies);
         for (on, demand) in &demands {
+            let relevant = demand.as_ref().map(|demand| index.for_demand(demand)).unwrap_or_default();
             let unproven = |outcome| Claim::new((*on).into(), &release.resource_of(*on), outcome);
-            claims.push(match demand.as_ref().map(|demand| demand.met_by_any(testimonies)) {
+            claims.push(match demand.as_ref().map(|demand| demand.met_by_any(&relevant)) {
                 None => {
                     (unproven(Outcome::NotChecked), release.why_not_asked(*on).unwrap_or_default().to_owned())
                 }

@@ -44,14 +44,14 @@ impl Reviewed {
         Self { kind, digest: digest.to_string() }
     }
 
-    pub fn file(form: &Form, bytes: &[u8]) -> Result<Self, Problem> {
+    pub fn file(form: &Form, digest: &Digest) -> Result<Self, Problem> {
         form.require_reviewed()?;
         let kind = match form {
             Form::Written => ReviewedKind::File,
             Form::Described => ReviewedKind::Description,
             Form::Plan | Form::CopyOfLive { .. } => ReviewedKind::Plan,
         };
-        Ok(Self::new(kind, &Digest::of(bytes)))
+        Ok(Self::new(kind, digest))
     }
 }
 
@@ -103,8 +103,8 @@ impl Expectation {
     }
 
     /// The Job of a job file, with the images that were asked for. Any tag is still to be pinned.
-    pub fn of_file(kept: &KeptJob, bytes: &[u8], asked: &Asked) -> Result<Self, Problem> {
-        let reviewed = Reviewed::file(&kept.form, bytes)?;
+    pub fn of_file(kept: &KeptJob, file: &Digest, asked: &Asked) -> Result<Self, Problem> {
+        let reviewed = Reviewed::file(&kept.form, file)?;
         let ((place, name), mut job) = (kept.locate(asked)?, kept.job().clone());
         replace_images(&mut job.template.template.containers, &asked.images)
             .map_err(|why| asked.refuse("image", why))?;

@@ -1,5 +1,7 @@
 //! A service as its owner keeps it: a `service.yaml`, what gcloud describes, or an OpenTofu plan.
 
+use std::collections::HashSet;
+
 use runwitness_crds::template::RevisionTemplate;
 use serde_json::Value;
 
@@ -13,7 +15,7 @@ use crate::{
     Problem,
     base::{
         json::{self, text_of},
-        names::ResourceName,
+        names::{Digest, ResourceName},
     },
     google::{
         evidence::{
@@ -43,13 +45,13 @@ impl KeptService {
     /// The services that are asked for, or every one if none is.
     pub fn read_all(bytes: &[u8], asked: &Asked, ignored: &IgnoredFields) -> Result<Vec<Self>, Problem> {
         let mut candidates = candidates_in(bytes, Kind::Service)?;
-        candidates.retain(|found| {
-            asked.services.is_empty() || asked.services.iter().any(|name| **name == found.name)
-        });
+        let named: HashSet<&str> = asked.services.iter().map(|name| &**name).collect();
+        candidates.retain(|found| named.is_empty() || named.contains(found.name.as_str()));
         if candidates.is_empty() {
             return Err(asked.refuse("service", "the service file has none of these services"));
         }
-        candidates.into_iter().map(|candidate| Self::of(candidate, bytes, asked, ignored)).collect()
+        let file = Digest::of(bytes);
+        candidates.into_iter().map(|candidate| Self::of(candidate, &file, asked, ignored)).collect()
     }
 
     /// Whether a file has a service, and no Job.
@@ -59,11 +61,11 @@ impl KeptService {
 
     fn of(
         mut candidate: Candidate,
-        bytes: &[u8],
+        file: &Digest,
         asked: &Asked,
         ignored: &IgnoredFields,
     ) -> Result<Self, Problem> {
-        let reviewed = Reviewed::file(&candidate.form, bytes)?;
+        let reviewed = Reviewed::file(&candidate.form, file)?;
         let notes = candidate.as_sent(Kind::Service)?.iter().map(note_of_idle).collect();
         let Candidate { document, unknown, sensitive, .. } = candidate;
         if !unknown.is_empty() {

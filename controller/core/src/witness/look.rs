@@ -20,7 +20,10 @@ use super::{
 use crate::{
     Diagnostic::*,
     Problem,
-    base::names::{ExecutionName, ResourceName},
+    base::{
+        image::in_one_spelling,
+        names::{ExecutionName, ResourceName},
+    },
     google::{
         evidence::survey::{IgnoredFields, Reach},
         recording::{Halt, NotRead, Recording, concluded},
@@ -175,13 +178,15 @@ impl<'a> Look<'a> {
         let obstacles = NotRead::of_all(obstacles.collect::<Vec<_>>())?;
 
         let Self { release, jobs, services, .. } = self;
+        let served: BTreeSet<_> =
+            release.services.iter().flat_map(|it| &it.images).map(|it| in_one_spelling(&it.image)).collect();
         let orders_of = |at: usize| -> Vec<Order<'_>> {
             let (None, Some(Ok(reader))) = (&obstacles[at], &services[at]) else { return Vec::new() };
             let order_of = |(migration, ran): (&'a Migration, &Ran)| {
                 let migrated_image =
                     &migration.images[ran.migration.as_ref()?.comparison.images.main_image()?];
                 Some(Order {
-                    release,
+                    is_image_constant: !served.contains(&in_one_spelling(&migrated_image.image)),
                     migration,
                     migrated_image,
                     service: &release.services[at],

@@ -21,8 +21,9 @@ impl Report {
 
 pub fn run(only: Option<&str>) -> bool {
     type Benchmark = fn(&mut Report);
-    let all: [(&str, Benchmark); 15] = [
+    let all: [(&str, Benchmark); 16] = [
         ("prove", release_bench::prove),
+        ("service-files", release_bench::service_files),
         ("audit", release_bench::audit),
         ("verify", verify),
         ("observe", observe),

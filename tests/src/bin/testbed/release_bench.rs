@@ -26,8 +26,9 @@ fn measured(desk: &Desk, line: &str) -> (f64, f64) {
 }
 
 /// How many instructions a command runs. Other work on the machine does not change that.
-fn count_instructions(desk: &Desk, line: &str) -> f64 {
-    desk.run(&format!("valgrind --tool=cachegrind --cache-sim=no --cachegrind-out-file=counts {line}")).ok();
+fn count_instructions(desk: &Desk, line: &str, exit: i32) -> f64 {
+    desk.run(&format!("valgrind --tool=cachegrind --cache-sim=no --cachegrind-out-file=counts {line}"))
+        .exits(exit, "");
     let counts = desk.read("counts");
     counts.lines().find_map(|line| line.strip_prefix("summary: ")).unwrap().parse().unwrap()
 }
@@ -119,6 +120,39 @@ fn poll(report: &mut Report, desk: &Desk, line: &str) {
     );
 }
 
+/// How the work of `--service-file` grows with its services, and with the variables that differ.
+pub fn service_files(report: &mut Report) {
+    let instructions = |services: usize, variables: usize| {
+        let desk = Desk::default();
+        desk.google.state().quota = Some(usize::MAX);
+        let service = |index: usize, value: &str| {
+            let env: Vec<_> =
+                (0..variables).map(|at| json!({"name": format!("V{at}"), "value": value})).collect();
+            json!({"name": format!("{PLACE}/services/app-{index}"), "template": {"containers": [{"image": IMAGE, "env": env}]}})
+        };
+        desk.google.state().accepts_any_service = true;
+        for live in (0..services).map(|index| service(index, "live")) {
+            desk.google.put_service(text(&live["name"]), live.clone());
+        }
+        desk.write(
+            "services.json",
+            (0..services).map(|index| service(index, "kept")).collect::<Value>().to_string(),
+        );
+        count_instructions(
+            &desk,
+            "runwitness prove --service-file services.json --reads-per-minute 0 --timeout 1h",
+            1,
+        )
+    };
+    for (work, few, many) in [
+        ("--service-file with 100, then 1,000, services", (100, 1), (1000, 1)),
+        ("--service-file with 400, then 4,000, variables that differ", (1, 400), (1, 4000)),
+    ] {
+        let growth = instructions(many.0, many.1) / instructions(few.0, few.1);
+        report.row(work, format!("{growth:.1} times the instructions"), "12 times", growth <= 12.0);
+    }
+}
+
 /// A region of so many Jobs and services, with 50 executions of each Job. It gives the flags that name them all.
 fn region(desk: &Desk, size: usize) -> String {
     desk.google.state().quota = Some(usize::MAX);
@@ -163,7 +197,7 @@ fn audit_growth(report: &mut Report, smaller: &Desk, every_job: &str) {
 
     let [(few_instructions, few_reads), (instructions, reads)] = sides.each_ref().map(|(desk, line)| {
         desk.google.state().calls.clear();
-        (count_instructions(desk, line), desk.google.reads("").len())
+        (count_instructions(desk, line, 0), desk.google.reads("").len())
     });
     let more_instructions = instructions / few_instructions;
     report.row(

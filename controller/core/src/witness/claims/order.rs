@@ -15,7 +15,7 @@ use crate::{
     google::service::Readiness,
     source::{
         images::GivenImage,
-        release::{Migration, Release, ReleasedService},
+        release::{Migration, ReleasedService},
     },
     witness::{
         history::{Lack, MigrationHistory, MigrationRun, RevisionFacts, ServiceHistory, is_surely_before},
@@ -25,7 +25,8 @@ use crate::{
 
 /// One migration that is proven, and one service whose whole history has been read.
 pub struct Order<'a> {
-    pub release: &'a Release,
+    /// Whether no service of the release has the migration's image, as with a Flyway image.
+    pub is_image_constant: bool,
     pub migration: &'a Migration,
     /// The image that the migration ran, and not a sidecar's.
     pub migrated_image: &'a GivenImage,
@@ -136,8 +137,7 @@ impl Order<'_> {
     /// A constant image, such as Flyway's, is the same in every release. So last month's run of it says nothing,
     /// and only one that came after this time counts.
     fn previous_release(&self) -> Option<Timestamp> {
-        let is_constant = self.release.services.iter().all(|service| self.position_in(service).is_none());
-        self.previous_revision().filter(|_| is_constant).map(|previous| previous.created_at)
+        self.previous_revision().filter(|_| self.is_image_constant).map(|previous| previous.created_at)
     }
 
     fn counts(
