@@ -238,10 +238,18 @@ pub fn read_receipt(path: &Path) -> Result<Receipt, Problem> {
 }
 
 /// Takes an earlier receipt away, so that no way of failing leaves its success for the next step to find.
-/// A file that is no receipt stays.
+/// Any other file is refused, since the new receipt would replace it.
 pub fn remove_receipt(path: &Path) -> Result<(), Problem> {
-    if path == "-" || !path.is_file() || read_receipt(path).is_err() {
+    let has_contents = path != "-" && fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() > 0);
+    if !has_contents {
         return Ok(());
+    }
+    let earlier = read_receipt(path).and_then(|receipt| receipt.unverified());
+    if !earlier.is_ok_and(|statement| statement.is_of_runwitness()) {
+        return Err(InvalidOption.at(format!(
+            "--receipt: {} exists and is not a receipt, so it is left as it is",
+            path.display()
+        )));
     }
     // A link stays a link, and a file in a folder that cannot be written to can still be emptied.
     if path.is_symlink() || fs::remove_file(path).is_err() {

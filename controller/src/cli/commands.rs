@@ -20,7 +20,10 @@ pub struct Entry {
 
 impl Entry {
     pub fn parser(&self) -> Command {
-        (self.flags)(Command::new(self.name)).about(self.about).long_about(None).mut_args(with_variable)
+        (self.flags)(Command::new(self.name))
+            .about(self.about)
+            .long_about(None)
+            .mut_args(|flag| with_variable(self.name, flag))
     }
 }
 

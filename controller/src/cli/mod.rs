@@ -12,6 +12,7 @@ mod manifests;
 mod options;
 mod output;
 mod process;
+mod refused;
 mod release;
 mod variables;
 
@@ -25,7 +26,6 @@ use self::{
     output::{Exit, Failure, Outcome, Output},
     variables::with_variable,
 };
-use crate::disk;
 
 /// Proves a release on Cloud Run. It never writes to the cloud.
 #[derive(Parser)]
@@ -42,7 +42,9 @@ fn command() -> clap::Command {
 }
 
 fn parser_of<'a>(commands: impl IntoIterator<Item = &'a Entry>) -> clap::Command {
-    Cli::command().mut_args(with_variable).subcommands(commands.into_iter().map(Entry::parser))
+    Cli::command()
+        .mut_args(|flag| with_variable("", flag))
+        .subcommands(commands.into_iter().map(Entry::parser))
 }
 
 pub fn main() -> ExitCode {
@@ -55,13 +57,9 @@ pub fn main() -> ExitCode {
         if !error.use_stderr() {
             error.exit();
         }
-        if let Some(earlier) = variables::receipt_of_refused_line() {
-            // The command fails in any case.
-            let _ = disk::remove_receipt(&earlier);
-        }
-        // The message quotes the command line.
+        refused::remove_earlier_receipt(&words);
         let out = Output::new(false);
-        error.render().to_string().lines().for_each(|line| out.note(line));
+        refused::message(&error, &words).lines().for_each(|line| out.note(line));
         std::process::exit(error.exit_code())
     });
     variables::note(&parser, &matches);
@@ -72,7 +70,13 @@ pub fn main() -> ExitCode {
         Some((entry, line))
     });
     let outcome = match chosen {
-        Some((entry, line)) => (entry.run)(line, out),
+        Some((entry, line)) => match variables::refuse_those_that_weaken(&parser, entry.name, line) {
+            Ok(()) => (entry.run)(line, out),
+            Err(problem) => {
+                refused::remove_earlier_receipt(&words);
+                Err(problem.into())
+            }
+        },
         None => Err(Internal.into()),
     };
     ExitCode::from(outcome.unwrap_or_else(|failure| out.fail(&failure)) as u8)
@@ -92,15 +96,18 @@ mod tests {
     }
 
     #[test]
-    fn every_flag_has_its_help_and_all_but_evidence_their_variable() {
+    fn every_flag_has_its_help_and_is_classed_as_weakening_or_not() {
         let mut command = super::command();
         command.build();
-        let flags = command.get_subcommands().flat_map(clap::Command::get_arguments);
-        let flags: Vec<_> = flags.filter(|flag| flag.get_long().is_some_and(|long| long != "help")).collect();
-        assert!(flags.len() > 50);
-        for flag in flags {
-            assert_eq!(flag.get_env().is_none(), flag.get_long() == Some("evidence"), "{flag}");
-            assert!(flag.get_help().is_some(), "{flag}");
+        let mut count = 0;
+        for command in command.get_subcommands() {
+            for flag in command.get_arguments() {
+                let Some(long) = flag.get_long().filter(|long| *long != "help") else { continue };
+                assert!(super::variables::class_of(command.get_name(), long).is_some(), "class --{long}");
+                assert!(flag.get_help().is_some(), "{flag}");
+                count += 1;
+            }
         }
+        assert!(count > 50);
     }
 }

@@ -1,22 +1,129 @@
 //! The `RUNWITNESS_*` variable of each flag.
+//!
+//! A variable is easily left over from another step. So a setting that makes a gate demand less, or lets a value be
+//! shown, can only be a flag.
 
-use std::{
-    ffi::OsString,
-    path::{Path, PathBuf},
-    sync::OnceLock,
-};
+use std::sync::OnceLock;
 
 use clap::{Arg, ArgAction, ArgMatches, builder::BoolishValueParser, parser::ValueSource};
-use runwitness_core::{Diagnostic::InvalidOption, Problem, source::asked::Variables};
-
-/// A variable is easily left over from another step, so none may put a file in the place of Google.
-const WITHOUT_VARIABLE: &str = "evidence";
+use runwitness_core::{Problem, source::asked::Variables};
 
 static IN_USE: OnceLock<Variables> = OnceLock::new();
 
-/// Gives a flag its `RUNWITNESS_*` variable.
-pub fn with_variable(arg: Arg) -> Arg {
-    let Some(long) = arg.get_long().filter(|long| *long != WITHOUT_VARIABLE) else { return arg };
+#[derive(Clone, Copy, PartialEq)]
+pub enum Class {
+    /// It says what to check or how to read, or it demands more.
+    MayBeVariable,
+    /// Its variable is refused, unless that has one of these values, which demand no less than the default.
+    FlagOnly(&'static [&'static str]),
+}
+
+/// `None` for a flag that nobody has classed. Such a flag has no variable, and fails a test.
+pub fn class_of(command: &str, flag: &str) -> Option<Class> {
+    const OFF: &[&str] = &["false", "0", "no", "off"];
+    Some(match (command, flag) {
+        (_, "percent") => Class::FlagOnly(&["100"]),
+        (_, "order") => Class::FlagOnly(&["migration-first"]),
+        (_, "reuse") => Class::FlagOnly(&["Forbid"]),
+        (_, "for") => Class::FlagOnly(&["Ready"]),
+        (_, "before-traffic" | "show-values" | "import") => Class::FlagOnly(OFF),
+        (
+            _,
+            "evidence"
+            | "job-image"
+            | "revision"
+            | "allow-args"
+            | "allow-env"
+            | "args"
+            | "update-env-vars"
+            | "tasks"
+            | "task-timeout"
+            | "ignore-evidence-field"
+            | "proof"
+            | "not-secret",
+        ) => Class::FlagOnly(&[]),
+        // An old one lets the tag latest pass on an old build, and makes the claim order leave revisions out.
+        ("prove" | "verify-receipt", "execution" | "not-before") | ("set", "not-before") => {
+            Class::FlagOnly(&[])
+        }
+        // These leave a part of the region, or of the manifests, unchecked.
+        ("audit", "job" | "service" | "since") | ("plan", "service" | "remove-tag") => Class::FlagOnly(&[]),
+        (
+            _,
+            "access-policy"
+            | "access-token-file"
+            | "all-namespaces"
+            | "api-timeout"
+            | "await-creation"
+            | "base"
+            | "bundle-digest"
+            | "bundle-dir"
+            | "cloud-run-endpoint"
+            | "connection-variable"
+            | "context"
+            | "credentials"
+            | "discover"
+            | "environment"
+            | "execution"
+            | "filename"
+            | "form"
+            | "format"
+            | "from"
+            | "google-api-endpoint"
+            | "http-address"
+            | "image"
+            | "image-index"
+            | "job"
+            | "job-file"
+            | "json"
+            | "key"
+            | "leader-elect"
+            | "lease-duration"
+            | "lease-namespace"
+            | "log-format"
+            | "log-level"
+            | "max-age"
+            | "namespace"
+            | "no-cluster"
+            | "no-object-metrics"
+            | "not-before"
+            | "oauth-scope"
+            | "out"
+            | "parity"
+            | "poll-interval"
+            | "profile"
+            | "project"
+            | "project-number"
+            | "read-timeout"
+            | "reads-per-minute"
+            | "receipt"
+            | "region"
+            | "registry-endpoint"
+            | "role"
+            | "service"
+            | "service-file"
+            | "signing-key"
+            | "since"
+            | "source-revision"
+            | "stage"
+            | "started-by"
+            | "strict"
+            | "timeout"
+            | "trusted-root"
+            | "until"
+            | "watch-label-selector"
+            | "watch-namespace",
+        ) => Class::MayBeVariable,
+        _ => return None,
+    })
+}
+
+/// Gives a flag its `RUNWITNESS_*` variable, if it may have one.
+pub fn with_variable(command: &str, arg: Arg) -> Arg {
+    let Some(long) = arg.get_long().filter(|long| class_of(command, long) == Some(Class::MayBeVariable))
+    else {
+        return arg;
+    };
     let variable = Variables::variable_of(long);
     let arg = arg.env(variable).hide_env_values(true);
     if matches!(arg.get_action(), ArgAction::SetTrue) {
@@ -39,24 +146,21 @@ pub fn variables() -> &'static Variables {
     IN_USE.get_or_init(Variables::default)
 }
 
-/// Refuses the variable that `--evidence` does not have, so that it is not dropped in silence.
-pub fn refuse_evidence_variable(flag: Option<&Path>) -> Result<(), Problem> {
-    let variable = Variables::variable_of(WITHOUT_VARIABLE);
-    if flag.is_none() && std::env::var_os(&variable).is_some_and(|value| !value.is_empty()) {
-        return Err(InvalidOption
-            .at(format!("{variable} is set, and only the flag --evidence may name a saved reply")));
+/// Refuses the variable of a flag that has none, so that it is not dropped in silence. The flag itself overrules it.
+pub fn refuse_those_that_weaken(
+    parser: &clap::Command,
+    command: &str,
+    line: &ArgMatches,
+) -> Result<(), Problem> {
+    for flag in parser.find_subcommand(command).into_iter().flat_map(clap::Command::get_arguments) {
+        let Some(long) = flag.get_long() else { continue };
+        let Some(Class::FlagOnly(harmless)) = class_of(command, long) else { continue };
+        let value = std::env::var_os(Variables::variable_of(long)).unwrap_or_default();
+        let is_harmless =
+            value.is_empty() || harmless.iter().any(|harmless| value.eq_ignore_ascii_case(harmless));
+        if !is_harmless && line.value_source(flag.get_id().as_str()) != Some(ValueSource::CommandLine) {
+            return Err(Variables::refuse_weakening(long));
+        }
     }
     Ok(())
-}
-
-/// The value of `--receipt` on a command line that could not be parsed.
-pub fn receipt_of_refused_line() -> Option<PathBuf> {
-    let words: Vec<_> = std::env::args_os().collect();
-    let apart = words.windows(2).find(|pair| pair[0] == "--receipt").map(|pair| pair[1].clone());
-    let joined =
-        || words.iter().find_map(|word| word.to_str()?.strip_prefix("--receipt=").map(OsString::from));
-    let is_gate =
-        words.iter().any(|word| ["observe-execution", "prove", "wait"].iter().any(|gate| word == gate));
-    let from_variable = || if is_gate { std::env::var_os(Variables::variable_of("receipt")) } else { None };
-    apart.or_else(joined).or_else(from_variable).map(PathBuf::from)
 }

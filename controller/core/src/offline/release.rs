@@ -12,14 +12,16 @@ use crate::{
     Diagnostic::InvalidOption,
     Problem, Problems,
     base::{
+        diagnostic::shown,
         image::in_one_spelling,
         names::{Environment, Place, ResourceName},
     },
     google::{evidence::survey::IgnoredFields, service::ServiceId},
     source::{
-        asked::Asked,
+        asked::{Asked, Variables},
         expectation::Expectation,
         images::{GivenImage, images_for, replace_images},
+        kept_file::{Kind, names_in},
         overrides::variable_names,
         release::{Migration, Release, ReleasedService, Unfit},
         reviewed_service::ReviewedService,
@@ -108,6 +110,8 @@ impl ReleaseFlags {
         source: Source,
         ignored: &IgnoredFields,
     ) -> Result<ResolvedRelease, Problems> {
+        self.refuse_weakening_variables(files)?;
+        refuse_members_passed_over(files)?;
         let mut asked = self.asked.clone();
         asked.rules.ignored_fields = ignored.paths();
         let service_name = |name| {
@@ -116,6 +120,61 @@ impl ReleaseFlags {
         asked.services = names_of(&self.services).into_iter().map(service_name).collect::<Result<_, _>>()?;
         let (following, notes) = (Following::default(), Vec::new());
         Resolver { flags: self, files, source, ignored, asked, following, notes }.resolve()
+    }
+
+    /// As variables, `--job` and `--service` may add a member. They may not give it another image, or choose among
+    /// the members of a file.
+    fn refuse_weakening_variables(&self, files: &ReleaseFiles) -> Result<(), Problem> {
+        let variables = &self.asked.variables;
+        let has_image = |members: &[MemberFlag]| members.iter().any(|member| member.image.is_some());
+        let named: BTreeSet<_> = names_of(&self.services).into_iter().collect();
+        let is_left_out = |name: &str| !named.contains(name);
+        let intents = match &files.job {
+            Some(ReviewedJobs::Manifests(manifests)) => {
+                manifests.services.iter().map(|it| &it.value.id.name).collect()
+            }
+            _ => Vec::new(),
+        };
+        let leaves_a_service_out = || {
+            intents.iter().any(|name| is_left_out(name))
+                || files
+                    .services
+                    .iter()
+                    .flat_map(|file| names_in(file, Kind::Service))
+                    .any(|name| is_left_out(&name))
+        };
+        if variables.gave("service") && (has_image(&self.services) || leaves_a_service_out()) {
+            return Err(Variables::refuse_weakening("service"));
+        }
+        // A Job that is named makes the manifests' services wait to be named too.
+        if variables.gave("job") && (has_image(&self.jobs) || (named.is_empty() && !intents.is_empty())) {
+            return Err(Variables::refuse_weakening("job"));
+        }
+        Ok(())
+    }
+}
+
+/// One file may hold a Job and a service, but each flag reads only its own kind.
+fn refuse_members_passed_over(files: &ReleaseFiles) -> Result<(), Problem> {
+    let job_file = match &files.job {
+        Some(ReviewedJobs::File(bytes)) => Some(bytes),
+        _ => None,
+    };
+    let refuse = |file: &[u8], flag: &str, kind: Kind, what: &str, other_flag: &str| {
+        match names_in(file, kind).first() {
+        Some(name) => Err(InvalidOption.at(format!(
+            "{flag}: the file also has the {what} {}, which would not be checked. Give the file to {other_flag} too",
+            shown(name)
+        ))),
+        None => Ok(()),
+    }
+    };
+    for file in files.services.iter().filter(|file| Some(*file) != job_file) {
+        refuse(file, "--service-file", Kind::Job, "Job", "--job-file")?;
+    }
+    match job_file.filter(|file| !files.services.contains(file)) {
+        Some(file) => refuse(file, "--job-file", Kind::Service, "service", "--service-file"),
+        None => Ok(()),
     }
 }
 

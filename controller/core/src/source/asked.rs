@@ -33,6 +33,13 @@ impl Variables {
         format!("RUNWITNESS_{}", flag.to_uppercase().replace('-', "_"))
     }
 
+    pub fn refuse_weakening(flag: &str) -> Problem {
+        let variable = Self::variable_of(flag);
+        InvalidOption.at(format!(
+            "{variable} is set, and would make this check weaker. Unset it, and pass --{flag} if you mean it"
+        ))
+    }
+
     pub fn gave(&self, flag: &str) -> bool {
         self.0.contains(flag)
     }

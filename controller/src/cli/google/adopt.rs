@@ -30,7 +30,6 @@ use crate::{
         jobs::{JobFileArgs, pin_tags, read_job_file},
         options::{self, GoogleArgs},
         process::aside,
-        variables::refuse_evidence_variable,
     },
     google::Reader,
 };
@@ -81,9 +80,8 @@ pub struct Args {
 }
 
 pub async fn run(args: &'static Args, out: &'static Output) -> Outcome {
-    refuse_evidence_variable(args.evidence.as_deref())?;
     let source_revision = options::source_revision(&args.source_revision)?;
-    let (reader, mut given) = (args.google.reader()?, args.file.asked()?);
+    let (reader, mut given) = (args.google.reader()?.retrying(), args.file.asked()?);
     let path = args.file.job_file.as_deref().or(args.evidence.as_deref()).or(args.service_file.as_deref());
     let file = aside(move || Ok(path.map(read_job_file).transpose()?)).await?;
     let resource = args.resource.as_deref().unwrap_or_default();

@@ -31,7 +31,6 @@ use crate::{
         jobs::{JobSource, Source, expect},
         options::GoogleArgs,
         process::{Cut, Limit, aside},
-        variables::refuse_evidence_variable,
     },
     disk,
     google::{Limits, Reader, TimedReading},
@@ -149,7 +148,6 @@ async fn resolve_in_time(args: &'static Args, out: &'static Output) -> Result<(T
 }
 
 async fn resolve(args: &'static Args, out: &'static Output) -> Result<Task, Failure> {
-    refuse_evidence_variable(args.evidence.as_deref())?;
     let (execution, asked, reader) =
         (ExecutionRef::parse(&args.execution)?, args.asked()?, args.google.reader()?);
     let source = args.jobs.source(out)?;

@@ -240,6 +240,15 @@ impl Statement {
         predicate.rules = Some(rules.clone());
     }
 
+    /// Other programs write in-toto Statements too.
+    pub fn is_of_runwitness(&self) -> bool {
+        self.predicate_type.starts_with("https://runwitness.dev/")
+    }
+
+    pub fn is_of_release(&self) -> bool {
+        self.predicate_type == PREDICATE_RELEASE
+    }
+
     /// The full name of the execution, or the empty text.
     pub fn execution(&self) -> &str {
         self.predicate.execution.as_ref().map_or("", |execution| &execution.name)

@@ -12,6 +12,7 @@ use crate::{
     Diagnostic::*,
     Problem,
     base::{
+        diagnostic::shown,
         json::{self, items, text_of, without_nulls},
         names::{is_match, shell_word},
         suggest::nearest,
@@ -28,7 +29,7 @@ const V1: &str = "run.googleapis.com/v1";
 
 /// Which resources of a file are wanted.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     Job,
     Service,
 }
@@ -121,16 +122,36 @@ impl Kind {
     }
 }
 
-/// Adds the resources of one document. Those of another kind are none of our business.
-fn collect(document: &Value, kind: Kind, candidates: &mut Vec<Candidate>) {
+/// Whether a document looks like a Cloud Run Job or service, and yet would be read as neither.
+fn is_mistyped(document: &Value) -> bool {
+    let (version, template) = (text_of(&document["apiVersion"]), &document["spec"]["template"]);
+    let kind = text_of(&document["kind"]);
+    let is_of_cloud_run =
+        ["serving.knative.dev", "run.googleapis.com"].iter().any(|group| version.starts_with(group));
+    // A Kubernetes Service has no template, and a Kubernetes Job has one template where Cloud Run's has two.
+    let has_their_shape = (kind.eq_ignore_ascii_case("Service") && template.is_object())
+        || (kind.eq_ignore_ascii_case("Job") && template["spec"]["template"].is_object());
+    let is_known = [Kind::Job, Kind::Service].iter().any(|kind| kind.name_in(document).is_some());
+    !is_known && (has_their_shape || (is_of_cloud_run && template.is_object()))
+}
+
+/// Adds the resources of one document. Those of other products are none of our business.
+fn collect(document: &Value, kind: Kind, candidates: &mut Vec<Candidate>) -> Result<(), Problem> {
     if opentofu::is_output(document) {
-        return candidates.extend(opentofu::candidates(document, kind));
+        candidates.extend(opentofu::candidates(document, kind));
+        return Ok(());
     }
     let list = ["items", "jobs", "services"].iter().find_map(|key| document.get(key)).unwrap_or(document);
     if list.is_array() {
-        return items(list).iter().for_each(|item| collect(item, kind, candidates));
+        return items(list).iter().try_for_each(|item| collect(item, kind, candidates));
     }
-    let Some(name) = kind.name_in(document) else { return };
+    if is_mistyped(document) {
+        return Err(kind.unreadable(format!(
+            "{} would not be checked. A service has apiVersion serving.knative.dev/v1 and kind Service, and a Job has {V1} and Job",
+            shown(text_of(&document["metadata"]["name"]))
+        )));
+    }
+    let Some(name) = kind.name_in(document) else { return Ok(()) };
     let is_from_google = !document["uid"].is_null() || !document["metadata"]["uid"].is_null();
     candidates.push(Candidate {
         form: if is_from_google { Form::Described } else { Form::Written },
@@ -140,6 +161,13 @@ fn collect(document: &Value, kind: Kind, candidates: &mut Vec<Candidate>) {
         unknown: Vec::new(),
         sensitive: Vec::new(),
     });
+    Ok(())
+}
+
+/// The resources of this kind that the file declares. A plan's copies of what is live are not among them.
+pub(crate) fn names_in(bytes: &[u8], kind: Kind) -> Vec<String> {
+    let candidates = candidates_in(bytes, kind).unwrap_or_default().into_iter();
+    candidates.filter(|found| found.form.require_reviewed().is_ok()).map(|found| found.name).collect()
 }
 
 pub(super) fn candidates_in(bytes: &[u8], kind: Kind) -> Result<Vec<Candidate>, Problem> {
@@ -149,7 +177,7 @@ pub(super) fn candidates_in(bytes: &[u8], kind: Kind) -> Result<Vec<Candidate>, 
     }
     let documents = documents(bytes).map_err(|why| kind.unreadable(why.to_string()))?;
     let mut candidates = Vec::new();
-    documents.iter().for_each(|document| collect(document, kind, &mut candidates));
+    documents.iter().try_for_each(|document| collect(document, kind, &mut candidates))?;
     if !candidates.is_empty() {
         return Ok(candidates);
     }
