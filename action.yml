@@ -1,32 +1,45 @@
 name: runwitness
 description: Installs runwitness, and passes only if a release on Cloud Run is proven.
 
+# A missing secret or step output arrives as an empty input. The default (not given) tells that from an input that
+# was left out, so that it can be refused. Inputs without that default demand the most when they are empty.
 inputs:
   image:
     description: The image that was built, by digest or tag. With job or service, the whole release is proven.
+    default: (not given)
   job:
     description: The Jobs that migrate, as NAME or NAME=IMAGE, with commas between them.
+    default: (not given)
   service:
     description: The services that must serve the image, as NAME or NAME=IMAGE, with commas between them.
+    default: (not given)
   execution:
     description: The execution to judge. Without it, the success with the image that ended last is found.
+    default: (not given)
   install-only:
     description: true puts runwitness on the PATH, and judges nothing.
     default: "false"
   job-file:
     description: The Job's own job.yaml, or an OpenTofu plan that creates or replaces it.
+    default: (not given)
   manifests:
     description: A file or folder with the MigrationJobIntent.
+    default: (not given)
   observation:
     description: The name of an ExecutionObservation in the cluster. It is bound, and then awaited.
+    default: (not given)
   project:
     description: The project, unless a file or CLOUDSDK_CORE_PROJECT names it.
+    default: (not given)
   region:
     description: The region, unless a file or CLOUDSDK_RUN_REGION names it.
+    default: (not given)
   service-file:
     description: As the flag --service-file.
+    default: (not given)
   job-image:
     description: As the flag --job-image.
+    default: (not given)
   percent:
     description: As the flag --percent.
   order:
@@ -35,38 +48,51 @@ inputs:
     description: true asks whether it is safe to shift the traffic, as the flag --before-traffic does.
   revision:
     description: As the flag --revision, with commas between several.
+    default: (not given)
   allow-args:
     description: As the flag --allow-args, with one list of arguments on each line.
   allow-env:
     description: As the flag --allow-env, with commas between several.
   started-by:
     description: As the flag --started-by.
+    default: (not given)
   not-before:
     description: As the flag --not-before.
+    default: (not given)
   args:
     description: As the flag --args.
+    default: (not given)
   update-env-vars:
     description: As the flag --update-env-vars.
+    default: (not given)
   tasks:
     description: As the flag --tasks.
+    default: (not given)
   task-timeout:
     description: As the flag --task-timeout.
+    default: (not given)
   environment:
     description: As the flag --environment.
+    default: (not given)
   project-number:
     description: As the flag --project-number.
+    default: (not given)
   ignore-evidence-field:
     description: As the flag --ignore-evidence-field.
   reuse:
     description: As the flag --reuse.
   strict:
     description: As the flag --strict.
+    default: (not given)
   namespace:
     description: The observation's namespace.
+    default: (not given)
   source-revision:
     description: The commit that is released. An observation needs it.
+    default: (not given)
   bundle-digest:
     description: What runwitness render printed, for an observation.
+    default: (not given)
   timeout:
     description: How long to wait for the verdict.
     default: 1h
@@ -75,6 +101,7 @@ inputs:
     default: receipt.json
   signing-key:
     description: The text of a P-256 private key, from a secret. With an observation, the controller signs instead.
+    default: (not given)
 
 outputs:
   state:

@@ -2,14 +2,31 @@
 # Judges a release or one execution, writes the job's summary, and ends with runwitness's exit code.
 set -euo pipefail
 
+is_receipt() {
+  jq -e '(.dsseEnvelope.payload | @base64d | fromjson)? // . | .predicateType | startswith("https://runwitness.dev/")' <"$1" >/dev/null 2>&1
+}
+
 # However this step ends, the next one must not find an earlier run's success.
-if [[ $INPUT_INSTALL_ONLY != true && -f $INPUT_RECEIPT ]] && grep -qE '"(dsseEnvelope|predicateType)"' -- "$INPUT_RECEIPT"; then
+if [[ $INPUT_INSTALL_ONLY != true && -f $INPUT_RECEIPT ]] && is_receipt "$INPUT_RECEIPT"; then
   rm -f -- "$INPUT_RECEIPT"
 fi
+
+empty_inputs=()
+for input in "${!INPUT_@}"; do
+  if [[ ${!input} == "(not given)" ]]; then
+    printf -v "$input" %s ""
+  elif [[ -z ${!input//[[:space:]]/} && ! $input =~ ^INPUT_(PERCENT|ORDER|BEFORE_TRAFFIC|ALLOW_ARGS|ALLOW_ENV|IGNORE_EVIDENCE_FIELD|REUSE|TIMEOUT|RECEIPT)$ ]]; then
+    empty_inputs+=("$(tr 'A-Z_' 'a-z-' <<<"${input#INPUT_}")")
+  fi
+done
 
 case $INPUT_INSTALL_ONLY in
   false) ;;
   true)
+    if ((${#empty_inputs[@]})); then
+      echo "error: install-only judges nothing, so it cannot go with the input ${empty_inputs[0]}" >&2
+      exit 2
+    fi
     # These three have defaults. Any other input asks for a verdict, which would not be given.
     for input in "${!INPUT_@}"; do
       if [[ -n ${!input} && ! $input =~ ^INPUT_(INSTALL_ONLY|TIMEOUT|RECEIPT)$ ]]; then
@@ -46,11 +63,14 @@ add_switch() {
 # A file or an observation with an execution asks about that one run. Anything else asks about the whole release.
 asks_for_release() {
   [[ -n $INPUT_SERVICE$INPUT_SERVICE_FILE ]] && return
-  [[ (-n $INPUT_IMAGE || $INPUT_JOB == *=*) && -n $INPUT_JOB && -z $INPUT_OBSERVATION ]] && [[ -z $INPUT_EXECUTION || -z $INPUT_JOB_FILE$INPUT_MANIFESTS ]]
+  [[ -z $INPUT_OBSERVATION && -n $INPUT_JOB$INPUT_JOB_FILE$INPUT_MANIFESTS ]] && [[ -z $INPUT_EXECUTION || -z $INPUT_JOB_FILE$INPUT_MANIFESTS ]]
 }
 
 judge() {
-  # An earlier step that failed to name the execution must not make this one pass.
+  if ((${#empty_inputs[@]})); then
+    echo "error: these inputs are given, but empty: ${empty_inputs[*]}. Is a secret or a step's output missing?" >&2
+    return 2
+  fi
   if ! asks_for_release && [[ -z $INPUT_EXECUTION ]]; then
     echo "error: give the input image with job or service, or else the input execution" >&2
     return 2
@@ -111,6 +131,6 @@ echo "state=$state" >>"$GITHUB_OUTPUT"
 # Indented lines are a code block, in which nothing is Markdown or HTML.
 {
   printf '### runwitness: %s\n\n' "$state"
-  { [[ -z $INPUT_EXECUTION ]] || echo "Execution: $INPUT_EXECUTION"; } | cat - "$work/claims" "$work/messages" | tr '\r' '\n' | sed 's/^/    /'
+  { [[ -z $INPUT_EXECUTION ]] || echo "Execution: $INPUT_EXECUTION"; } | LC_ALL=C tr -c '[:print:]\n' '?' | cat - "$work/claims" "$work/messages" | tr '\r' '\n' | sed 's/^/    /'
 } >>"$GITHUB_STEP_SUMMARY"
 exit "$code"

@@ -285,6 +285,21 @@ fn the_action_proves_a_release_takes_each_rule_and_writes_the_claims() {
         assert!(desk.read("temp/summary").contains("Refuted"));
     }
     assert_eq!(action(&[("strict", "true")]), 2);
+
+    // A missing secret or step output arrives like this.
+    for input in ["job", "service", "execution", "signing-key", "started-by"] {
+        assert_eq!(action(&[(input, "")]), 2, "{input}");
+        assert!(desk.read("temp/summary").contains(&format!("given, but empty: {input}")));
+    }
+    assert_eq!(action(&[("execution", "a\u{1b}[2J\u{9b}")]), 2);
+    assert!(!desk.read("temp/summary").contains(['\u{1b}', '\u{9b}']));
+    desk.write("provenance.json", r#"{"predicateType": "https://slsa.dev/provenance/v1"}"#);
+    assert_eq!(action(&[("receipt", "provenance.json")]), 2);
+    assert!(desk.path("provenance.json").exists());
+
+    desk.write_manifests("job.yaml", &[v1::job(&desk.google.resource(JOB))]);
+    let of_file = [("image", &*image), ("job-file", "job.yaml"), ("project", PROJECT)];
+    assert_eq!(Runner::new(&desk).action(of_file.map(|(name, value)| (name.into(), value.into())).into()), 0);
 }
 
 #[test]
