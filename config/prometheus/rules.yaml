@@ -23,6 +23,13 @@ groups:
         annotations:
           summary: "The Job of {{ $labels.resource_namespace }}/{{ $labels.name }} has unreviewed runs: {{ $value }}"
           runbook: docs/operating.md#runwitnessunreviewedrun
+      - alert: RunwitnessRunsUnread
+        expr: max by (resource_namespace, name) (runwitness_runs_unread) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The runs of the Job of {{ $labels.resource_namespace }}/{{ $labels.name }} cannot be seen"
+          runbook: docs/operating.md#runwitnessrunsunread
       - alert: RunwitnessPublicJob
         expr: max by (resource_namespace, name) (runwitness_resource_info{code="ASDEPLOY153"})
         labels: {severity: critical}

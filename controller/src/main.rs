@@ -1,5 +1,6 @@
 //! runwitness: the controller and its command line. It fetches, asks core to decide, and writes.
 
+mod backoff;
 mod cli;
 mod cluster;
 mod disk;

@@ -60,7 +60,10 @@ impl World {
         self.write(&config, self.plane.kubeconfig(server, &self.plane.controller_token(), &self.namespace));
         let mut command = self.command(&format!("runwitness run --http-address 127.0.0.1:0 {flags}"));
         command.env("KUBECONFIG", self.path(&config)).env("RUNWITNESS_WATCH_NAMESPACE", &self.namespace);
-        command.env("RUNWITNESS_LOG_LEVEL", "debug");
+        self.write("open-policy.yaml", r#"[{namespaces: ["*"], projects: ["*"]}]"#);
+        command
+            .env("RUNWITNESS_LOG_LEVEL", "debug")
+            .env("RUNWITNESS_ACCESS_POLICY", self.path("open-policy.yaml"));
         command
     }
 

@@ -36,7 +36,7 @@ const TASKS: [(&str, &[Page]); 5] = [
     ]),
     ("Work with a cluster", &[
         ("status", "-A", "all-namespaces namespace", ""),
-        ("history", "-A --since 7d", "all-namespaces namespace since from out", ""),
+        ("history", "-A --since 7d", "all-namespaces namespace since until key from format", "0 listed; 1 a signature is wrong; 2 a receipt could not be read"),
         ("wait", "exo/migrate --source-revision \"$SHA\"", "source-revision timeout receipt namespace", VERDICT),
         ("export", "mji/migrate --source-revision \"$SHA\" --out bundle", "source-revision out format namespace", ""),
         ("bind", "migrate --source-revision \"$SHA\" --execution \"$RUN\"", "source-revision execution namespace", ""),

@@ -154,7 +154,7 @@ impl GoogleArgs {
     /// Google as a command reads it: with the user's own identity, in any project.
     pub fn reader(&self) -> Result<Reader, Problem> {
         let google = self.connect(AccessPolicy::allow_all(), Budget::full, Arc::new(()))?;
-        Ok(Reader { google, namespace: "".into(), purpose: Purpose::Change })
+        Ok(Reader::new(google, "".into(), Purpose::Change))
     }
 }
 

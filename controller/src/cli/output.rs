@@ -29,6 +29,8 @@ use serde_json::{Value, json};
 
 use crate::cluster::Key;
 
+/// A receipt can hold any text, and one long cell would widen every row.
+const LONGEST_CELL: usize = 1000;
 const RED: u8 = 31;
 const CYAN: u8 = 36;
 
@@ -230,6 +232,9 @@ pub fn table(heading: &[&str], mut rows: Vec<Vec<String>>) -> String {
     if rows.is_empty() {
         return String::new();
     }
+    for cell in rows.iter_mut().flatten().filter(|cell| cell.len() > LONGEST_CELL) {
+        *cell = format!("{}…", &cell[..cell.floor_char_boundary(LONGEST_CELL)]);
+    }
     rows.insert(0, heading.iter().map(|title| title.to_string()).collect());
     let width =
         |column: usize| rows.iter().filter_map(|row| row.get(column)).map(String::len).max().unwrap_or(0);
@@ -244,4 +249,19 @@ pub fn table(heading: &[&str], mut rows: Vec<Vec<String>>) -> String {
         text.push('\n');
     }
     text
+}
+
+/// Rows under a heading, as a spreadsheet reads them.
+pub fn csv(heading: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Result<String, Problem> {
+    // A spreadsheet takes a cell that starts with one of these for a formula.
+    let as_text = |cell: &String| {
+        let cell = printable::line(cell);
+        if cell.starts_with(['=', '+', '-', '@']) { format!("'{cell}") } else { cell.to_string() }
+    };
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    writer.write_record(heading).map_err(|_| OutputFailed)?;
+    for row in rows {
+        writer.write_record(row.iter().map(as_text)).map_err(|_| OutputFailed)?;
+    }
+    Ok(String::from_utf8_lossy(&writer.into_inner().map_err(|_| OutputFailed)?).into_owned())
 }

@@ -1,5 +1,8 @@
-//! Kubernetes Events. They are a courtesy: one at a time, never retried, and dropped under a flood.
+//! Kubernetes Events. They are a courtesy: a few at a time, never retried, and dropped under a flood.
 
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use k8s_openapi::{
     api::{core::v1::ObjectReference, events::v1::Event},
@@ -7,11 +10,14 @@ use k8s_openapi::{
 };
 use kube::Api;
 use runwitness_crds::API_VERSION;
-use tokio::sync::mpsc;
+use tokio::{sync::mpsc, time::timeout};
 
 use super::{Cluster, Key, MANAGER, Object, post_params};
 
 const BACKLOG: usize = 1000;
+/// With these two, a namespace whose webhook hangs cannot hold up the Events of others for long.
+const AT_A_TIME: usize = 4;
+const PATIENCE: Duration = Duration::from_secs(10);
 /// The API server's limit for an Event's note.
 const MAX_NOTE_BYTES: usize = 1024;
 
@@ -30,15 +36,22 @@ pub struct Events(mpsc::Sender<Pending>);
 impl Events {
     pub fn start(cluster: Cluster) -> Self {
         let (sender, mut receiver) = mpsc::channel::<Pending>(BACKLOG);
-        tokio::spawn(async move {
-            while let Some(pending) = receiver.recv().await {
+        let write = move |pending: Pending| {
+            let cluster = cluster.clone();
+            async move {
                 let key = pending.key.clone();
                 let events = Api::<Event>::namespaced(cluster.client.clone(), &key.namespace);
-                if let Err(error) = cluster.call(events.create(&post_params(), &pending.into_event())).await {
-                    tracing::debug!(object = %key, %error, "an Event was not written");
+                let written =
+                    timeout(PATIENCE, cluster.call(events.create(&post_params(), &pending.into_event())))
+                        .await;
+                if !matches!(written, Ok(Ok(_))) {
+                    tracing::debug!(object = %key, "an Event was not written");
                 }
             }
-        });
+        };
+        tokio::spawn(
+            stream::poll_fn(move |context| receiver.poll_recv(context)).for_each_concurrent(AT_A_TIME, write),
+        );
         Self(sender)
     }
 

@@ -5,7 +5,7 @@ use kube::{Api, api::ListParams};
 use runwitness_core::{
     base::names::Digest,
     bundle::retention::config_map_name,
-    observation::record::{Record, name_of},
+    observation::record::{Record, name_of, of_execution},
 };
 use runwitness_crds::{ExecutionObservationStatus, ExecutionReceipt, Kind, RECEIPT_PLURAL};
 
@@ -21,7 +21,7 @@ pub struct ReceiptMap {
     pub namespace: String,
     pub name: String,
     pub version: u64,
-    pub record: Option<Record>,
+    pub record: Record,
 }
 
 impl Cluster {
@@ -64,7 +64,14 @@ impl Cluster {
         status: &ExecutionObservationStatus,
     ) -> Result<Option<Record>, ApiError> {
         let Some(digest) = status.receipts.first().and_then(|digest| Digest::parse(digest)) else {
-            return Ok(None);
+            // With `receiptsKept: 0` the status lists none.
+            let selector = of_execution(status.execution_resource_name.as_deref().unwrap_or_default());
+            let stored = self.list_receipts(Some(&observation.namespace), &selector).await?.into_iter();
+            let mut records =
+                stored.filter(|it| !it.spec.migrated).filter_map(|it| Record::read(it.spec.receipt).ok());
+            return Ok(records.find(|record| {
+                record.observation().as_deref() == Some(&observation.name) && record.is_of_verdict_in(status)
+            }));
         };
         let (receipts, name) =
             (self.receipts(Some(&observation.namespace)), name_of(&observation.name, &digest));
@@ -74,12 +81,12 @@ impl Cluster {
         Ok(record.filter(|record| record.digest() == digest && record.is_of_verdict_in(status)))
     }
 
-    /// Those with these labels, in one namespace or in all. Each comes with its namespace.
+    /// Those with these labels, in one namespace or in all.
     pub async fn list_receipts(
         &self,
         namespace: Option<&str>,
         selector: &str,
-    ) -> Result<Vec<(String, String)>, ApiError> {
+    ) -> Result<Vec<ExecutionReceipt>, ApiError> {
         // With a limit, the API server may read every receipt from etcd, where its cache would find the few.
         let limit = selector.is_empty().then_some(PAGE_SIZE);
         let (mut params, mut all) =
@@ -88,11 +95,7 @@ impl Cluster {
             let page = found(self.call(self.receipts(namespace).list(&params)).await)
                 .map_err(ApiError::needing("list", RECEIPT_PLURAL))?;
             let Some(page) = page else { return Ok(all) };
-            all.extend(
-                page.items
-                    .into_iter()
-                    .map(|stored| (stored.metadata.namespace.unwrap_or_default(), stored.spec.receipt)),
-            );
+            all.extend(page.items);
             match page.metadata.continue_.filter(|token| !token.is_empty()) {
                 Some(token) => params = params.continue_token(&token),
                 None => return Ok(all),
@@ -100,44 +103,34 @@ impl Cluster {
         }
     }
 
-    /// One page of them, and the token of the next.
-    pub async fn receipt_maps(
-        &self,
-        namespace: Option<&str>,
-        token: Option<&str>,
-    ) -> Result<(Vec<ReceiptMap>, Option<String>), ApiError> {
+    /// Every ConfigMap that is marked as a receipt of version 0.1.
+    pub async fn receipt_maps(&self, namespace: Option<&str>) -> Result<Vec<ReceiptMap>, ApiError> {
         let maps: Api<ConfigMap> =
             namespace.map_or_else(|| Api::all(self.client.clone()), |namespace| self.config_maps(namespace));
-        let params = ListParams {
-            continue_token: token.map(str::to_owned),
-            ..ListParams::default().labels(CONFIG_MAP_LABEL).limit(PAGE_SIZE)
-        };
-        let page = self.call(maps.list(&params)).await?;
-        let read = |map: ConfigMap| ReceiptMap {
-            version: version_of(&map.metadata),
-            namespace: map.metadata.namespace.unwrap_or_default(),
-            name: map.metadata.name.unwrap_or_default(),
-            // One that holds anything more is not ours to delete.
-            record: map
-                .data
-                .filter(|data| data.len() == 1)
-                .and_then(|mut data| Record::read(data.remove(CONFIG_MAP_KEY)?).ok()),
-        };
-        Ok((
-            page.items.into_iter().map(read).collect(),
-            page.metadata.continue_.filter(|token| !token.is_empty()),
-        ))
+        let (mut params, mut all) =
+            (ListParams::default().labels(CONFIG_MAP_LABEL).limit(PAGE_SIZE), Vec::new());
+        loop {
+            let page =
+                self.call(maps.list(&params)).await.map_err(ApiError::needing("list", "configmaps"))?;
+            all.extend(page.items.into_iter().filter_map(ReceiptMap::read));
+            match page.metadata.continue_.filter(|token| !token.is_empty()) {
+                Some(token) => params = params.continue_token(&token),
+                None => return Ok(all),
+            }
+        }
     }
 }
 
 impl ReceiptMap {
-    /// Its receipt, if it still has the one that it was named for.
-    pub fn into_genuine(self) -> Option<Record> {
-        let is_named_for = |record: &Record| {
+    /// `None` unless it holds just the receipt that it was named for.
+    fn read(map: ConfigMap) -> Option<Self> {
+        let record = Record::read(map.data.filter(|data| data.len() == 1)?.remove(CONFIG_MAP_KEY)?).ok()?;
+        let (version, ObjectMeta { namespace, name, .. }) = (version_of(&map.metadata), map.metadata);
+        let name = name.filter(|name| {
             record.observation().is_some_and(|owner| {
-                config_map_name(Kind::ExecutionObservation, &owner, &record.digest()) == self.name
+                config_map_name(Kind::ExecutionObservation, &owner, &record.digest()) == *name
             })
-        };
-        self.record.filter(is_named_for)
+        })?;
+        Some(Self { namespace: namespace?, name, version, record })
     }
 }

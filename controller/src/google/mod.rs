@@ -23,11 +23,15 @@ use runwitness_core::{
     },
 };
 use runwitness_crds::EvidencePolicy;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+
+use crate::backoff::backoff;
 
 /// The tasks only explain a failure, so its verdict does not wait long for them.
 const TASKS_PATIENCE: Duration = Duration::from_secs(3);
 
+const RETRIES: u32 = 4;
+const LONGEST_BACKOFF: Duration = Duration::from_secs(2);
 const RETRY_SPACING: Duration = Duration::from_secs(1);
 /// A metadata server may need a moment after a machine has started.
 const CREDENTIALS_PATIENCE: Duration = Duration::from_secs(3);
@@ -45,9 +49,26 @@ pub struct Reader {
     pub google: Arc<Google>,
     pub namespace: Arc<str>,
     pub purpose: Purpose,
+    /// How often a read that fails for a passing reason is made again. A caller that polls needs none.
+    pub retries: u32,
+    /// From then on, every read fails at once.
+    pub deadline: Option<Instant>,
 }
 
 impl Reader {
+    pub fn new(google: Arc<Google>, namespace: Arc<str>, purpose: Purpose) -> Self {
+        Self { google, namespace, purpose, retries: 0, deadline: None }
+    }
+
+    /// For a command that looks only once, and so must not fail on one 503.
+    pub fn retrying(self) -> Self {
+        Self { retries: RETRIES, ..self }
+    }
+
+    pub fn within(self, limit: Duration) -> Self {
+        Self { deadline: Instant::now().checked_add(limit), ..self }
+    }
+
     async fn ask(&self, request: &Request) -> Answer {
         match self.google.policy.identity(&self.namespace, &request.project) {
             Some(identity) => self.google.client.get(request, identity, self.purpose).await,
@@ -59,7 +80,26 @@ impl Reader {
     }
 
     pub async fn get(&self, request: &Request) -> Reply {
-        self.ask(request).await.reply
+        let Some(deadline) = self.deadline else { return self.get_with_retries(request).await };
+        if Instant::now() >= deadline {
+            return Err(ReadError::TimedOut);
+        }
+        timeout_at(deadline, self.get_with_retries(request)).await.unwrap_or(Err(ReadError::TimedOut))
+    }
+
+    async fn get_with_retries(&self, request: &Request) -> Reply {
+        let mut failures = 0;
+        loop {
+            match self.ask(request).await.reply {
+                Err(ReadError::Unavailable | ReadError::Throttled | ReadError::TimedOut)
+                    if failures < self.retries =>
+                {
+                    sleep(backoff(failures, LONGEST_BACKOFF)).await;
+                    failures += 1;
+                }
+                reply => return reply,
+            }
+        }
     }
 
     /// To be called before a check of several reads. Otherwise thousands that are due at once would each make their

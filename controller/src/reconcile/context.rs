@@ -67,8 +67,7 @@ impl Pass<'_> {
         read: impl FnOnce(Reader) -> F,
     ) -> Background<T> {
         let Self { context, object, .. } = self;
-        let reader =
-            Reader { google: context.google.clone(), namespace: object.key.namespace.clone(), purpose };
+        let reader = Reader::new(context.google.clone(), object.key.namespace.clone(), purpose);
         Background::start(&context.queue, &object.key, read(reader))
     }
 }

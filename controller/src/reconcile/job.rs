@@ -12,7 +12,8 @@ use runwitness_core::{
         intent::Intent,
         job_set::JobSet,
         parity::Mode,
-        runs, status as job_status,
+        runs::{self, Looking},
+        status as job_status,
         status::{Comparison, Unrendered},
     },
     observation::proof,
@@ -56,8 +57,12 @@ impl Reconcile for MigrationJobIntentSpec {
         if let Some(runs) = &mut status.runs {
             runs::acknowledge(runs, pass.object.acknowledged.as_deref());
         }
-        let is_looking = memory.periodic.is_some();
-        let with_runs = |report| runs::with_condition(report, status.runs.as_ref(), is_looking);
+        let looking = match &memory.periodic {
+            None => Looking::No,
+            Some(periodic) if periodic.is_overdue() => Looking::Overdue,
+            Some(_) => Looking::Yes,
+        };
+        let with_runs = |report| runs::with_condition(report, status.runs.as_ref(), looking);
         let report = match outcome {
             Outcome::Write(report) => with_runs(report),
             Outcome::WriteAndRetry(report) => return Ok(Outcome::WriteAndRetry(with_runs(report))),
@@ -74,7 +79,7 @@ impl Reconcile for MigrationJobIntentSpec {
 
     fn unreadable(status: &mut Status, problem: Problem) -> Report {
         status.bundles.inputs.clear();
-        runs::with_condition(unrendered(status, &problem.into()), status.runs.as_ref(), false)
+        runs::with_condition(unrendered(status, &problem.into()), status.runs.as_ref(), Looking::No)
     }
 
     async fn after_write(
@@ -142,7 +147,8 @@ async fn render_and_compare(
     let current_bundle = digest.to_string();
     let oldest_bundle = earlier_bundles.last().map_or(&current_bundle, |(digest, _)| digest).clone();
     let account = runs::Account { stored: stored_runs, current_bundle, oldest_bundle };
-    let check = job_check::Question { release, mode, account, earlier_bundles, cluster };
+    let check =
+        job_check::Question { interval: question.interval, release, mode, account, earlier_bundles, cluster };
     let Poll::Known(latest) = Periodic::poll(periodic, pass, question, |reader| check.ask(reader)) else {
         return Ok(Outcome::Postpone);
     };

@@ -1,5 +1,7 @@
 //! One check of an intent's Job: its parity, and then any run that is new.
 
+use std::time::Duration;
+
 use runwitness_core::{
     Consequence,
     Diagnostic::{ClusterUnavailable, NoJobs, NoSuchJob},
@@ -17,7 +19,10 @@ use runwitness_core::{
 
 use crate::{cluster::Cluster, google::Reader};
 
+const LIST_LIMIT_ON_DRIFT: Duration = Duration::from_secs(5);
+
 pub struct Question {
+    pub interval: Duration,
     pub release: JobSet,
     pub mode: Mode,
     pub account: Account,
@@ -57,6 +62,10 @@ impl Question {
             Ok((parity, concluded(LiveJob::read(place, name, recording))?.map(Box::new)))
         };
         let (parity, job) = reader.recorded(check).await;
+        // Drift is reported only once this check has ended, so a long list must not hold it up.
+        let limit =
+            if parity.consequence() == Consequence::Pass { self.interval } else { LIST_LIMIT_ON_DRIFT };
+        let reader = reader.within(limit.max(LIST_LIMIT_ON_DRIFT));
         let runs = match job {
             // A Job that was never seen has hidden no run.
             Err(absent) if absent.diagnostic == NoSuchJob && self.account.stored.ledger.count.is_none() => {

@@ -28,11 +28,11 @@ use tokio::time::sleep;
 use self::{context::Pass, worker::Worker};
 use crate::{
     cluster::{ApiError, leadership::Leadership},
-    runtime::health::Health,
+    runtime::{health::Health, queue::WORKERS_OF_A_NAMESPACE},
 };
 
 /// How many objects are reconciled at once. A worker waits only for the API server, never for Google.
-const WORKERS: usize = 16;
+const WORKERS: usize = 4 * WORKERS_OF_A_NAMESPACE;
 
 /// One kind's part of a reconcile.
 trait Reconcile: Spec {
@@ -96,24 +96,16 @@ impl Obstacle {
 }
 
 /// Works the queue while this replica leads. It ends only if the Lease is lost.
-pub async fn lead(
-    context: &Context,
-    namespaces: &[String],
-    health: &Health,
-    election: Option<&Leadership>,
-) -> Problem {
+pub async fn lead(context: &Context, health: &Health, election: Option<&Leadership>) -> Problem {
     // A replica that waits its turn keeps its cache warm, so that it takes over at once.
-    while !health.is_synced() {
+    while !health.has_synced_any() {
         sleep(Duration::from_millis(10)).await;
     }
-    let worker = Worker::new(context);
+    let worker = Worker::new(context, health);
     let work = async {
         tracing::info!("leading");
         context.metrics.leader.set(1);
-        // `reuse` reads only ExecutionReceipts, so no verdict is reached before the earlier ones are there.
-        let are_all_moved = receipts::migrate_patiently(&context.cluster, namespaces).await;
-        let workers = join_all((0..WORKERS).map(|_| worker.work()));
-        tokio::join!(workers, receipts::keep_migrating(&context.cluster, namespaces, are_all_moved));
+        join_all((0..WORKERS).map(|_| worker.work())).await;
     };
     match election {
         Some(election) => election.lead(work).await,

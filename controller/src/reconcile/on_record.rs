@@ -38,7 +38,7 @@ impl Namespace {
         Ok(OnRecord {
             receipts: stored
                 .into_iter()
-                .filter_map(|(_, text)| Some(Record::read(text).ok()?.statement))
+                .filter_map(|stored| Some(Record::read(stored.spec.receipt).ok()?.statement))
                 .collect(),
             others: others.map(|other| other.status()).collect(),
         })

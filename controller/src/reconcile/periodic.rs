@@ -46,6 +46,10 @@ pub enum Poll<'a, T> {
 }
 
 impl<T: Checked + Send + 'static> Periodic<T> {
+    pub fn is_overdue(&self) -> bool {
+        matches!(self.schedule.latest(), Latest::Overdue { .. })
+    }
+
     /// Starts a read if one is due, and gives the answer that counts now.
     pub fn poll<'s, F: Future<Output = T> + Send + 'static>(
         kept: &'s mut Option<Self>,

@@ -6,18 +6,21 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use runwitness_core::base::units;
 use runwitness_crds::*;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use super::{Context, Outcome, Pass, Reconcile, status};
 use crate::{
+    backoff::backoff,
     cluster::{ApiError, Key, Object},
-    runtime::queue::backoff,
+    runtime::health::Health,
 };
 
+const REPORT_IN_EVERY: Duration = Duration::from_secs(30);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 
 pub struct Worker<'a> {
     context: &'a Context,
+    health: &'a Health,
     remembered: Mutex<HashMap<Key, Remembered>>,
 }
 
@@ -40,14 +43,15 @@ enum Ending {
 }
 
 impl<'a> Worker<'a> {
-    pub fn new(context: &'a Context) -> Self {
-        Self { context, remembered: Mutex::default() }
+    pub fn new(context: &'a Context, health: &'a Health) -> Self {
+        Self { context, health, remembered: Mutex::default() }
     }
 
     /// Reconciles one object after another, for ever. Several of these run at once.
     pub async fn work(&self) {
         loop {
-            let key = self.context.queue.next().await;
+            self.health.note_free_worker();
+            let Ok(key) = timeout(REPORT_IN_EVERY, self.context.queue.next()).await else { continue };
             let again_in = self.handle(&key).await;
             self.context.queue.done(&key, again_in);
             // Many reconciles need no I/O, and must not keep the watches and probes waiting.
@@ -57,6 +61,10 @@ impl<'a> Worker<'a> {
 
     /// Returns how soon the object is due again, if it is.
     async fn handle(&self, key: &Key) -> Option<Duration> {
+        // What the object refers to may not be in the cache yet.
+        if !self.health.has_synced(&key.namespace) {
+            return Some(Duration::from_millis(100));
+        }
         let kept = self.remembered.lock().remove(key);
         let object = self.context.cache.get(key)?;
         // An object that is being deleted is left alone: restoring its ConfigMaps would block the deletion.

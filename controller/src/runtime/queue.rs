@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeSet, HashMap, VecDeque},
+    sync::Arc,
     time::Duration,
 };
 
@@ -13,6 +14,9 @@ use tokio::{
 };
 
 use crate::cluster::Key;
+
+/// An admission webhook that hangs ties up each worker that writes to its namespace. The others must keep some.
+pub const WORKERS_OF_A_NAMESPACE: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Priority {
@@ -35,6 +39,15 @@ struct State {
     /// Indexed by priority. A key whose entry disagrees has been promoted or served, and is skipped.
     ready: [VecDeque<Key>; 3],
     timers: BTreeSet<(Instant, Key)>,
+    /// The namespaces that have an object with a worker.
+    busy: HashMap<Arc<str>, Busy>,
+}
+
+#[derive(Default)]
+struct Busy {
+    workers: usize,
+    /// Its objects that were ready while it had all the workers that it may have. Indexed by priority.
+    held_back: [VecDeque<Key>; 3],
 }
 
 #[derive(Default)]
@@ -71,6 +84,7 @@ impl Queue {
 
     pub fn done(&self, key: &Key, again_in: Option<Duration>) {
         let mut state = self.state.lock();
+        state.free_a_worker_of(&key.namespace);
         let wanted = state.entries.remove(key).and_then(|entry| entry.wanted);
         if let Some(priority) = wanted {
             state.wake(key, priority);
@@ -104,21 +118,43 @@ impl State {
         }
         for (level, ready) in self.ready.iter_mut().enumerate() {
             while let Some(key) = ready.pop_front() {
-                let Some(entry) = self.entries.get_mut(&key) else { continue };
-                if !entry.running && entry.wanted.is_some_and(|wanted| wanted as usize == level) {
-                    *entry = Entry { running: true, ..Entry::default() };
-                    return Some(key);
+                let Some(entry) = self.entries.get_mut(&key).filter(|entry| entry.is_ready_at(level)) else {
+                    continue;
+                };
+                let busy = self.busy.entry(key.namespace.clone()).or_default();
+                if busy.workers >= WORKERS_OF_A_NAMESPACE {
+                    busy.held_back[level].push_back(key);
+                    continue;
                 }
+                busy.workers += 1;
+                *entry = Entry { running: true, ..Entry::default() };
+                return Some(key);
             }
         }
         None
     }
+
+    /// The namespace's most pressing object that was held back gets the next turn.
+    fn free_a_worker_of(&mut self, namespace: &str) {
+        let Some(busy) = self.busy.get_mut(namespace) else { return };
+        busy.workers = busy.workers.saturating_sub(1);
+        for (level, held_back) in busy.held_back.iter_mut().enumerate() {
+            while let Some(key) = held_back.pop_front() {
+                if self.entries.get(&key).is_some_and(|entry| entry.is_ready_at(level)) {
+                    return self.ready[level].push_front(key);
+                }
+            }
+        }
+        if busy.workers == 0 {
+            self.busy.remove(namespace);
+        }
+    }
 }
 
-/// How long to wait after a failure: 200 ms, doubled for each earlier one in a row, less up to half at random.
-pub fn backoff(earlier_failures: u32, longest: Duration) -> Duration {
-    let full = Duration::from_millis(200) * 2_u32.pow(earlier_failures.min(16));
-    full.min(longest).mul_f64(0.5 + fastrand::f64() / 2.0)
+impl Entry {
+    fn is_ready_at(&self, level: usize) -> bool {
+        !self.running && self.wanted.is_some_and(|wanted| wanted as usize == level)
+    }
 }
 
 #[cfg(test)]
@@ -141,6 +177,23 @@ mod tests {
         queue.wake(&intent("b"), Priority::Result);
         let served: Vec<_> = std::iter::from_fn(|| queue.next().now_or_never()).collect();
         assert_eq!(served, [observation, intent("b"), intent("a")]);
+    }
+
+    #[tokio::test]
+    async fn a_namespace_whose_reconciles_hang_leaves_workers_for_the_others_and_loses_no_object() {
+        let (queue, other) = (Queue::default(), Key::new(Kind::MigrationJobIntent, "other", "a"));
+        (0..100).for_each(|index| queue.wake(&intent(&index.to_string()), Priority::Routine));
+        queue.wake(&other, Priority::Routine);
+        let mut running: Vec<_> = std::iter::from_fn(|| queue.next().now_or_never()).collect();
+        assert_eq!((running.len(), running.last()), (WORKERS_OF_A_NAMESPACE + 1, Some(&other)));
+
+        let mut served = 0;
+        while let Some(key) = running.pop() {
+            queue.done(&key, None);
+            running.extend(queue.next().now_or_never());
+            served += 1;
+        }
+        assert_eq!(served, 101);
     }
 
     #[tokio::test(start_paused = true)]

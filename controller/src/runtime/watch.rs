@@ -23,8 +23,8 @@ use super::{
     health::{Health, WatchHealth},
 };
 use crate::{
+    backoff::backoff,
     cluster::{ApiError, Cluster, Namespaced, config_map::BUNDLE_LABEL},
-    runtime::queue::backoff,
 };
 
 /// Kubernetes clients keep a watch under five minutes.
@@ -93,7 +93,7 @@ impl Watches<'_> {
             namespace,
             cache: self.cache,
             errors: self.errors,
-            health: self.health.add_watch(),
+            health: self.health.add_watch(namespace),
         };
         async move {
             loop {

@@ -25,12 +25,19 @@ pub async fn serve(listener: TcpListener, reported: Reported) {
         if health.is_ready() {
             (StatusCode::OK, "ok\n")
         } else {
-            (StatusCode::SERVICE_UNAVAILABLE, "the watches are not in sync with the API server\n")
+            (
+                StatusCode::SERVICE_UNAVAILABLE,
+                "the watches are not in sync with the API server, or the workers are stuck\n",
+            )
         }
     };
-    // Everything runs on one thread, so an answer shows that nothing is stuck.
+    // Everything runs on one thread, so an answer also shows that the thread is not stuck.
+    let alive = async |State(Reported { health, .. }): State<Reported>| match health.is_stuck() {
+        true => (StatusCode::SERVICE_UNAVAILABLE, "the workers are stuck\n"),
+        false => (StatusCode::OK, "ok\n"),
+    };
     let routes = Router::new()
-        .route("/healthz", get("ok\n"))
+        .route("/healthz", get(alive))
         .route("/readyz", get(ready))
         .route("/metrics", get(metrics));
     if axum::serve(listener, routes.with_state(reported)).await.is_err() {

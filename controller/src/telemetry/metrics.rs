@@ -9,9 +9,9 @@ use prometheus::{
 use runwitness_cloudrun::{Meter, Purpose};
 use runwitness_core::{
     base::{diagnostic::shown, units},
-    status::{READY, Summary},
+    status::{READY, RUNS_REVIEWED, Summary},
 };
-use runwitness_crds::{ExecutionObservationSpec, ExecutionObservationStatus, Kind};
+use runwitness_crds::{ConditionStatus, ExecutionObservationSpec, ExecutionObservationStatus, Kind};
 
 use crate::runtime::{
     cache::{Cache, Entry},
@@ -119,12 +119,20 @@ fn write_objects(entries: &[Entry], page: &mut String) {
         "# HELP runwitness_unreviewed_executions Runs of an intent's Job that are to be acknowledged.\n\
          # TYPE runwitness_unreviewed_executions gauge\n",
     );
+    let mut unread = String::from(
+        "# HELP runwitness_runs_unread 1 while the controller cannot see every run of an intent's Job.\n\
+         # TYPE runwitness_runs_unread gauge\n",
+    );
     for entry in entries {
         let status: Summary = entry.object.status();
         if let Some(runs) = &status.runs {
             let count =
                 runs.more_unreviewed.saturating_add(runs.unreviewed.len().try_into().unwrap_or(i64::MAX));
             unreviewed += &format!("runwitness_unreviewed_executions{{{}}} {count}\n", identity(entry));
+            let reviewed = status.common.condition(RUNS_REVIEWED).map(|condition| condition.status);
+            let is_unread = reviewed == Some(ConditionStatus::Unknown)
+                || (reviewed.is_some() && runs.ledger.obstacle.is_some());
+            unread += &format!("runwitness_runs_unread{{{}}} {}\n", identity(entry), u8::from(is_unread));
         }
         let ready = status
             .common
@@ -140,6 +148,7 @@ fn write_objects(entries: &[Entry], page: &mut String) {
         );
     }
     *page += &unreviewed;
+    *page += &unread;
     *page += "# HELP runwitness_last_check_timestamp_seconds When Google last answered about the object.\n\
         # TYPE runwitness_last_check_timestamp_seconds gauge\n";
     for entry in entries {

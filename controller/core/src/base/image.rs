@@ -127,3 +127,10 @@ mod tests {
         }
     }
 }
+
+/// Enough of a digest to tell two builds apart.
+pub fn shortened(image: &str) -> String {
+    let name = image.rsplit('/').next().unwrap_or(image);
+    name.split_once("@sha256:")
+        .map_or_else(|| name.to_owned(), |(name, hash)| format!("{name}@sha256:{hash:.12}"))
+}

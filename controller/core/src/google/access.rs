@@ -37,6 +37,10 @@ struct WrittenEntry {
 }
 
 impl AccessPolicy {
+    pub fn allow_nothing() -> Self {
+        Self(Vec::new())
+    }
+
     pub fn allow_all() -> Self {
         Self(vec![Entry {
             namespaces: vec!["*".into()],

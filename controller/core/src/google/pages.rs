@@ -22,8 +22,11 @@ use crate::{
 };
 
 const PAGE_SIZE: usize = 50;
-/// Google keeps about 1,000 executions of a Job, so a list of more pages than this does not end.
-const MAX_PAGES: usize = 20_000;
+/// Google keeps about 1,000 executions of a Job and 1,000 revisions of a service, and allows 1,000 of each in a
+/// region. So a list of more pages than this does not end.
+const MAX_PAGES: usize = 500;
+/// Google may send an empty page in the middle of a list, but not this many in a row.
+const MAX_PAGES_WITH_NOTHING_NEW: usize = 25;
 /// Pages are no snapshot, so an item can come again. It then comes soon, and only this many are remembered.
 const REMEMBERED_ITEMS: usize = 8 * PAGE_SIZE;
 
@@ -34,6 +37,7 @@ pub struct Cursor {
     /// `None` after the last page, and empty before the first.
     token: Option<String>,
     pages: usize,
+    pages_with_nothing_new: usize,
     recent_uids: VecDeque<String>,
     /// The items that the caller had before the first page.
     given_uids: HashSet<String>,
@@ -46,6 +50,7 @@ impl Cursor {
             page_size: PAGE_SIZE,
             token: Some(String::new()),
             pages: 0,
+            pages_with_nothing_new: 0,
             recent_uids: VecDeque::new(),
             given_uids: HashSet::new(),
         }
@@ -123,12 +128,18 @@ impl Cursor {
             Value::String(token) => Some(token).filter(|token| !token.is_empty()),
             _ => return Err(malformed("nextPageToken")),
         };
-        self.pages += 1;
-        if token.is_some() && (token == self.token || self.pages >= MAX_PAGES) {
+        let goes_on = token.is_some();
+        if goes_on
+            && (token == self.token
+                || self.pages >= MAX_PAGES
+                || self.pages_with_nothing_new >= MAX_PAGES_WITH_NOTHING_NEW)
+        {
             return Err(malformed("the list does not end"));
         }
         self.token = token;
         items.retain(|item| self.is_new(text_of(&item["uid"])));
+        self.pages += 1;
+        self.pages_with_nothing_new = if items.is_empty() { self.pages_with_nothing_new + 1 } else { 0 };
         Ok(items)
     }
 

@@ -1,6 +1,7 @@
 //! Observing one execution in a cluster: what is asked, and what happens next.
 
 pub mod discovery;
+pub mod history;
 pub mod lifecycle;
 pub mod proof;
 pub mod record;

@@ -81,6 +81,8 @@ impl Record {
     pub fn is_of_verdict_in(&self, status: &ExecutionObservationStatus) -> bool {
         Some(self.statement.execution()) == status.execution_resource_name.as_deref()
             && Some(&self.statement.predicate.finished_at) == status.finished_at.as_ref()
+            && Some(self.statement.predicate.state) == status.state
+            && self.statement.predicate.source_revision == status.source_revision
     }
 
     pub fn labels(&self) -> BTreeMap<String, String> {

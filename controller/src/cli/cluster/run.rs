@@ -40,7 +40,7 @@ pub struct Args {
     /// Handle only the objects that match, as one shard of several
     #[arg(long, value_name = "SELECTOR")]
     watch_label_selector: Option<String>,
-    /// A YAML list of {namespaces, projects, serviceAccounts, impersonate}. Other projects are not read
+    /// A YAML list of {namespaces, projects, serviceAccounts, impersonate}. Other projects are not read, and without it none is
     #[arg(long, value_name = "FILE")]
     access_policy: Option<PathBuf>,
     /// Sign the receipt of each success with this P-256 private key, as PEM
@@ -119,7 +119,7 @@ pub async fn run(args: &Args) -> Outcome {
         biased;
         () = stop => {}
         Err(problem) = watches.run(&scope) => return Err(problem.into()),
-        problem = reconcile::lead(&context, &scope.namespaces, &health, election.as_ref()) => return Err(problem.into()),
+        problem = reconcile::lead(&context, &health, election.as_ref()) => return Err(problem.into()),
     }
     if let Some(election) = election {
         election.resign().await;
@@ -129,7 +129,7 @@ pub async fn run(args: &Args) -> Outcome {
 }
 
 fn access_policy(args: &Args) -> Result<AccessPolicy, Problem> {
-    let Some(path) = &args.access_policy else { return Ok(AccessPolicy::allow_all()) };
+    let Some(path) = &args.access_policy else { return Ok(AccessPolicy::allow_nothing()) };
     let bytes = disk::read(path, MAX_FILE_BYTES);
     AccessPolicy::parse(
         &bytes.map_err(|error| InvalidOption.at(format!("--access-policy: {}", error.kind())))?,

@@ -89,7 +89,7 @@ fn not_proven(table: String, claims: Vec<serde_json::Value>, problem: &Problem, 
 
 /// Each of its images has a digest.
 fn release(args: &Args, out: &Output) -> Result<Release, Failure> {
-    let reader = args.google.reader()?;
+    let reader = args.google.reader()?.retrying();
     let amend = |asked: &mut Asked| args.evidence.add_to(asked);
     let release = args.release.resolve(Source::Receipts, amend, &reader.google.ignored, out)?.release;
     let pin = |recording: &Recording| release.with_images_pinned(recording);

@@ -10,7 +10,7 @@ use std::{
 use futures::{Stream, StreamExt, stream};
 use jiff::Timestamp;
 use runwitness_core::{
-    Diagnostic::InvalidOption,
+    Diagnostic::{DeadlineWithoutEvidence, InvalidOption},
     Problem,
     google::{pages::Cursor, recording::Recording},
     offline::reviewed::Jobs,
@@ -57,6 +57,9 @@ pub struct Args {
     /// Report each execution that another account started. * is a wildcard
     #[arg(long, value_name = "EMAIL", value_delimiter = ',')]
     started_by: Vec<String>,
+    /// The limit of the whole command. What has not been read by then is reported as unread
+    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = options::duration)]
+    timeout: Duration,
     /// The form of the report
     #[arg(long, value_name = "FORMAT", default_value = "text", value_parser = ["text", "csv"])]
     format: String,
@@ -70,8 +73,9 @@ pub async fn run(args: &'static Args, out: &'static Output) -> Outcome {
     if args.format == "csv" && out.is_json() {
         return Err(InvalidOption.at("give --json or --format csv").into());
     }
-    let reader = args.google.reader()?;
-    let scope = resolve(args, &reader, out).await?;
+    let reader = args.google.reader()?.retrying().within(args.timeout);
+    let resolved = tokio::time::timeout(args.timeout, resolve(args, &reader, out)).await;
+    let scope = resolved.map_err(|_| DeadlineWithoutEvidence.at("the input was still being read"))??;
     let audit = read(&scope, &reader, out).await;
 
     if args.format == "csv" {

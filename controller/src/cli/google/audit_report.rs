@@ -3,19 +3,12 @@
 use runwitness_core::{
     Diagnostic::OutputFailed,
     Problem,
-    base::printable,
+    base::{image::shortened, printable},
     source::scope::AuditScope,
     witness::audit::{Audit, JobReport, RunReport},
 };
 
 use crate::cli::output::table;
-
-/// Enough of a digest to tell two builds apart.
-fn shortened(image: &str) -> String {
-    let name = image.rsplit('/').next().unwrap_or(image);
-    name.split_once("@sha256:")
-        .map_or_else(|| name.to_owned(), |(name, hash)| format!("{name}@sha256:{hash:.12}"))
-}
 
 fn run_cells(job: &JobReport, run: Option<&RunReport>) -> Vec<String> {
     let Some(run) = run else { return vec![job.name.clone(), String::new()] };

@@ -67,7 +67,7 @@ pub struct Args {
 }
 
 pub async fn run(args: &'static Args, out: &'static Output) -> Outcome {
-    let reader = args.google.reader()?;
+    let reader = args.google.reader()?.retrying();
     let mut plans = Vec::new();
     if !args.filename.is_empty() {
         let read = || Ok((manifests::load_to_render(&args.filename, None, out)?, proofs(args, out)?));

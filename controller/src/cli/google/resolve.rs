@@ -53,7 +53,7 @@ pub async fn run(args: &'static Args, out: &'static Output) -> Outcome {
         out.note(format_args!("{path} has no effect: building and applying are the pipeline's"));
     }
     let Resolved { manifest, warnings } =
-        args.google.reader()?.recorded(|recording| stage.manifest(recording)).await?;
+        args.google.reader()?.retrying().recorded(|recording| stage.manifest(recording)).await?;
     for warning in &warnings {
         out.note(format_args!("warning: {warning}"));
     }

@@ -37,7 +37,7 @@ pub async fn run(args: &'static Args, out: &'static Output) -> Outcome {
         "owned" => Mode::Owned,
         _ => return Err(InvalidParityMode.at("--parity").into()),
     };
-    let reader = args.google.reader()?;
+    let reader = args.google.reader()?.retrying();
     let source = args.jobs.source(out)?;
     if matches!(source, Source::JobFile(_)) && args.show_values {
         return Err(InvalidOption.at("--show-values: no value of a job file is printed").into());

@@ -56,8 +56,17 @@ pub fn acknowledge(runs: &mut RunsStatus, annotation: Option<&str>) {
     }
 }
 
-/// Adds the condition `RunsReviewed`. Ready does not change. `is_looking` is false while the Job is not read.
-pub fn with_condition(report: Report, runs: Option<&RunsStatus>, is_looking: bool) -> Report {
+/// Whether the controller is reading the Job.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Looking {
+    No,
+    Yes,
+    /// No check has ended for too long.
+    Overdue,
+}
+
+/// Adds the condition `RunsReviewed`. Ready does not change.
+pub fn with_condition(report: Report, runs: Option<&RunsStatus>, looking: Looking) -> Report {
     let Some(runs) = runs else { return report };
     let (status, note) = match &runs.ledger.obstacle {
         _ if !runs.unreviewed.is_empty() => (
@@ -68,15 +77,18 @@ pub fn with_condition(report: Report, runs: Option<&RunsStatus>, is_looking: boo
             let detail = format!("{} more, which the next check names", runs.more_unreviewed);
             (ConditionStatus::False, Note::from(&UnreviewedRuns.at(detail)))
         }
-        _ if !is_looking => return report,
+        _ if looking == Looking::No => return report,
         Some(obstacle) => (ConditionStatus::Unknown, Note::from(&RunsUnread.at(obstacle))),
         None if runs.ledger.count.is_none() => return report,
+        None if looking == Looking::Overdue => {
+            (ConditionStatus::Unknown, Note::from(&RunsUnread.at("the check is overdue")))
+        }
         None => (ConditionStatus::True, Note::new(Cause::Matched, "No run is unreviewed.")),
     };
     report.with(RUNS_REVIEWED, status, note)
 }
 
-/// A message for each execution that was raised when `status` was stored in place of `before`.
+/// A message for each execution that was raised, and one if the runs went out of sight, when `status` was stored in place of `before`.
 pub fn newly_raised(before: &Status, status: &Status) -> Vec<Problem> {
     let was_listed = |run: &&UnreviewedRun| {
         before.runs.iter().flat_map(|runs| &runs.unreviewed).any(|it| it.execution == run.execution)
@@ -90,11 +102,9 @@ pub fn newly_raised(before: &Status, status: &Status) -> Vec<Problem> {
                 .chain(run.fields.clone()),
         )
     };
-    status
-        .runs
-        .iter()
-        .flat_map(|runs| &runs.unreviewed)
-        .filter(|run| !was_listed(run))
-        .map(describe)
-        .collect()
+    let raised =
+        status.runs.iter().flat_map(|runs| &runs.unreviewed).filter(|run| !was_listed(run)).map(describe);
+    let obstacle = |status: &Status| status.runs.as_ref().and_then(|runs| runs.ledger.obstacle.clone());
+    let new_obstacle = obstacle(status).filter(|_| obstacle(before).is_none());
+    raised.chain(new_obstacle.map(|obstacle| RunsUnread.at(obstacle))).collect()
 }

@@ -1,4 +1,7 @@
-//! `history`: the receipts in a cluster or in a folder, with a row for each execution.
+//! `history`: the receipts in a cluster, a folder or a log, with a row for each.
+
+mod files;
+mod stored;
 
 use std::{
     cmp::Reverse,
@@ -9,28 +12,29 @@ use std::{
 
 use jiff::Timestamp;
 use runwitness_core::{
-    Diagnostic::{OutputFailed, ReceiptMissing, ReceiptUnreadable},
+    Diagnostic::{InvalidOption, OutputFailed, ReceiptNotProof},
     Problem,
-    base::{
-        diagnostic::shown,
-        json::{self, MAX_REPLY_BYTES},
-        units,
+    base::image::shortened,
+    observation::{
+        history::{Entry, Holder, SignatureCheck},
+        record::Record,
     },
-    observation::record::{self, Record},
+    proof::receipt::Receipt,
 };
-use runwitness_crds::{ExecutionObservationStatus, Kind};
+use runwitness_crds::ExecutionState;
 use serde_json::{Value, json};
 
-use super::{absence, follow::observation_name};
+use self::stored::Stored;
+use super::follow::observation_name;
 use crate::{
     cli::{
         Exit, Outcome, Output,
         options::{self, ClusterArgs},
-        output::table,
+        output::{csv, table},
         process::aside,
     },
-    cluster::{Cluster, Key, receipts::ReceiptMap},
     disk,
+    signing::PublicKey,
 };
 
 #[derive(clap::Args)]
@@ -41,136 +45,156 @@ pub struct Args {
     /// The receipts of every namespace
     #[arg(long, short = 'A')]
     all_namespaces: bool,
-    /// Read the receipts in this folder, and need no cluster
-    #[arg(long, value_name = "DIR")]
+    /// Read this folder with its subfolders, or this log of the controller, and need no cluster
+    #[arg(long, value_name = "PATH")]
     from: Option<PathBuf>,
+    /// Check each signature with this public key, as PEM. It can be repeated
+    #[arg(long, value_name = "FILE")]
+    key: Vec<PathBuf>,
     /// Only the receipts of this revision
     #[arg(long, value_name = "SHA")]
     source_revision: Option<String>,
-    /// Only executions that ended since this time, or this long ago, such as 2026-10-24 or 7d
+    /// Only what ended at this time or later, such as 2026-10-01 or 7d
     #[arg(long, value_name = "TIME", value_parser = options::since)]
     since: Option<Timestamp>,
+    /// Only what ended before this time, such as 2027-01-01
+    #[arg(long, value_name = "TIME", value_parser = options::since)]
+    until: Option<Timestamp>,
+    /// The form of the list
+    #[arg(long, value_name = "FORMAT", default_value = "text", value_parser = ["text", "csv"])]
+    format: String,
     /// Also write each receipt into this folder
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// First turn the receipts that version 0.1 kept in ConfigMaps into ExecutionReceipts
+    #[arg(long, conflicts_with = "from")]
+    import: bool,
     #[command(flatten)]
     cluster: ClusterArgs,
 }
 
 pub async fn run(args: &'static Args, out: &Output) -> Outcome {
-    let revision = args.source_revision.as_deref().map(options::source_revision).transpose()?;
-    let mut records = match &args.from {
-        Some(folder) => aside(|| Ok(in_folder(folder)?)).await?,
-        None => in_cluster(args, out).await?,
-    };
-    records.retain(|record| {
-        let predicate = &record.statement.predicate;
-        (args.name.is_none() || record.observation().as_deref() == args.name.as_deref())
-            && (revision.is_none() || predicate.source_revision.as_deref() == revision.as_deref())
-            && (args.since.is_none() || time_of(record) >= args.since)
-    });
-    let mut digests = BTreeSet::new();
-    records.retain(|record| digests.insert(record.digest()));
-    // The sort is stable, so receipts of one second stay in the order in which they were listed.
-    records.sort_by_key(|record| Reverse(record.statement.predicate.finished_at.clone()));
-
-    if let Some(folder) = &args.out {
-        fs::create_dir_all(folder).map_err(|error| OutputFailed.at(format!("--out: {}", error.kind())))?;
-        records
-            .iter()
-            .try_for_each(|record| disk::write_file(&folder.join(file_name(record)), &record.text))?;
+    if args.format == "csv" && out.is_json() {
+        return Err(InvalidOption.at("give --json or --format csv").into());
     }
-    if records.is_empty() {
+    let revision = args.source_revision.as_deref().map(options::source_revision).transpose()?;
+    let is_wanted = |entry: &Entry| {
+        // A receipt with no readable time cannot be shown to be outside the period.
+        let is_outside = |time| {
+            args.since.is_some_and(|since| time < since) || args.until.is_some_and(|until| time >= until)
+        };
+        (args.name.is_none() || entry.record.observation().as_deref() == args.name.as_deref())
+            && (revision.is_none()
+                || entry.record.statement.predicate.source_revision.as_deref() == revision.as_deref())
+            && !entry.ended_at().is_some_and(is_outside)
+    };
+    let keys: Vec<_> =
+        aside(|| Ok(args.key.iter().map(|path| PublicKey::read(path)).collect::<Result<_, _>>()?)).await?;
+    let is_signed_by_a_key = |receipt: &Receipt| keys.iter().any(|key: &PublicKey| key.open(receipt).is_ok());
+    let check =
+        |record, held_in| Entry::new(record, held_in, (!keys.is_empty()).then_some(is_signed_by_a_key));
+
+    let mut problems = Vec::new();
+    let mut entries: Vec<_> = match &args.from {
+        Some(path) => {
+            let found = aside(|| Ok(files::read(path))).await?;
+            problems = found.problems;
+            found.records.into_iter().map(|record| check(record, Holder::File)).collect()
+        }
+        None => {
+            let (cluster, own) = args.cluster.connect().await?;
+            let namespace = (!args.all_namespaces).then_some(own.as_str());
+            let stored = Stored { cluster, namespace, observation: args.name.as_deref(), check: &check };
+            if args.import {
+                stored.import(is_wanted, &mut problems, out).await?;
+            }
+            stored.list(&mut problems, out).await?
+        }
+    };
+    // An edit could have moved a receipt out of the period, so a wrong signature is always shown.
+    entries.retain(|entry| is_wanted(entry) || entry.signature == SignatureCheck::Wrong);
+    let mut seen = BTreeSet::new();
+    entries.retain(|entry| seen.insert((entry.namespace().to_owned(), entry.record.digest())));
+    // The sort is stable, so receipts of one second stay in the order in which they were listed.
+    entries.sort_by_key(|entry| Reverse(entry.record.statement.predicate.finished_at.clone()));
+
+    args.out.as_deref().map(|folder| write_all(folder, &entries)).transpose()?;
+    print(args, &entries, out)?;
+    Ok(conclude(args, &entries, &problems, out))
+}
+
+fn write_all(folder: &Path, entries: &[Entry]) -> Result<(), Problem> {
+    fs::create_dir_all(folder).map_err(|error| OutputFailed.at(format!("--out: {}", error.kind())))?;
+    entries
+        .iter()
+        .try_for_each(|entry| disk::write_file(&folder.join(file_name(&entry.record)), &entry.record.text))
+}
+
+fn print(args: &Args, entries: &[Entry], out: &Output) -> Result<(), Problem> {
+    let mut by_end: Vec<_> = entries.iter().collect();
+    by_end.sort_by_key(|entry| Reverse(entry.ended_at()));
+    if args.format == "csv" {
+        const HEADING: [&str; 11] = [
+            "namespace",
+            "ended",
+            "sourceRevision",
+            "state",
+            "diagnosticCode",
+            "execution",
+            "startedBy",
+            "signed",
+            "place",
+            "resources",
+            "images",
+        ];
+        return out.document(
+            &csv(&HEADING, by_end.into_iter().map(|entry| row(entry, str::to_owned)))?,
+            Value::Null,
+        );
+    }
+    const HEADING: [&str; 11] = [
+        "NAMESPACE",
+        "ENDED",
+        "REVISION",
+        "STATE",
+        "CODE",
+        "EXECUTION",
+        "STARTED BY",
+        "SIGNED",
+        "PLACE",
+        "RESOURCES",
+        "IMAGE",
+    ];
+    let first_column = usize::from(!args.all_namespaces);
+    let rows = by_end.into_iter().map(|entry| row(entry, shortened).split_off(first_column)).collect();
+    out.result(
+        table(&HEADING[first_column..], rows),
+        json!({"receipts": entries.iter().map(described).collect::<Value>()}),
+    )
+}
+
+fn conclude(args: &Args, entries: &[Entry], problems: &[Problem], out: &Output) -> Exit {
+    let count = |signature, state: Option<ExecutionState>| {
+        let has_state =
+            |entry: &&Entry| state.is_none_or(|state| entry.record.statement.predicate.state == state);
+        entries.iter().filter(has_state).filter(|entry| entry.signature == signature).count()
+    };
+    let (wrong, unsigned) = (
+        count(SignatureCheck::Wrong, None),
+        count(SignatureCheck::Unsigned, Some(ExecutionState::Succeeded)),
+    );
+    problems.iter().for_each(|problem| out.note(format_args!("error: {problem}")));
+    if entries.is_empty() {
         out.note("note: there is no such receipt");
     }
-    // An execution may have been judged several times, and its last verdict counts.
-    let mut executions = BTreeSet::new();
-    let mut latest: Vec<_> = records
-        .iter()
-        .filter(|record| executions.insert((namespace_of(record), record.statement.execution())))
-        .collect();
-    latest.sort_by_key(|record| Reverse(time_of(record)));
-    let heading = ["NAMESPACE", "ENDED", "REVISION", "STATE", "CODE", "EXECUTION", "STARTED BY", "SIGNED"];
-    let first_column = usize::from(!args.all_namespaces);
-    out.result(
-        table(
-            &heading[first_column..],
-            latest.into_iter().map(|record| row(record).split_off(first_column)).collect(),
-        ),
-        json!({"receipts": records.iter().map(entry).collect::<Value>()}),
-    )?;
-    Ok(Exit::Yes)
-}
-
-fn in_folder(folder: &Path) -> Result<Vec<Record>, Problem> {
-    let unreadable = |error: std::io::Error| ReceiptUnreadable.at(format!("--from: {}", error.kind()));
-    let mut records = Vec::new();
-    for entry in fs::read_dir(folder).map_err(unreadable)? {
-        let path = entry.map_err(unreadable)?.path();
-        if path.extension().is_some_and(|extension| extension == "json") {
-            let bytes = disk::read(&path, MAX_REPLY_BYTES).map_err(unreadable)?;
-            let text =
-                json::file_text(&bytes, MAX_REPLY_BYTES).map_err(|why| ReceiptUnreadable.at(why.to_string()));
-            let named = |problem: Problem| {
-                problem.diagnostic.at_each([vec![path.display().to_string()], problem.fields].concat())
-            };
-            records.push(text.and_then(|text| Record::read(text.into_owned())).map_err(named)?);
-        }
+    if unsigned > 0 && !args.key.is_empty() {
+        out.note(format_args!("warning: successes that have no signature to check: {unsigned}"));
     }
-    Ok(records)
-}
-
-async fn in_cluster(args: &Args, out: &Output) -> Result<Vec<Record>, Problem> {
-    let (cluster, own) = args.cluster.connect().await?;
-    let namespace = (!args.all_namespaces).then_some(own.as_str());
-    let selector = args.name.as_deref().map(record::of_observation).unwrap_or_default();
-    let stored = cluster.list_receipts(namespace, &selector).await?;
-    let mut records =
-        stored.into_iter().map(|(_, text)| Record::read(text)).collect::<Result<Vec<_>, _>>()?;
-    records.extend(not_moved_yet(&cluster, namespace).await);
-
-    let (Some(name), Some(namespace)) = (&args.name, namespace) else { return Ok(records) };
-    let key = Key::new(Kind::ExecutionObservation, namespace, name);
-    out.is_about(&key);
-    let has_any = records.iter().any(|record| record.observation().as_deref() == Some(name));
-    let listed = match cluster.object(&key).await? {
-        Some(object) => object.status::<ExecutionObservationStatus>().receipts,
-        None if has_any => Vec::new(),
-        None => return Err(absence::explain(&cluster, &key).await.into_problem()),
-    };
-    let position = |record: &Record| listed.iter().position(|digest| **digest == *record.digest());
-    records.sort_by_cached_key(|record| position(record).unwrap_or(usize::MAX));
-    let gone = listed.len().saturating_sub(records.iter().filter_map(position).count());
-    if gone > 0 {
-        out.note(format_args!(
-            "warning: {}",
-            ReceiptMissing.at(format!("{gone} of those that the status lists"))
-        ));
+    if wrong > 0 {
+        out.note(ReceiptNotProof.at(format!("{wrong} of these were edited, or another key signed them")));
+        return Exit::No;
     }
-    Ok(records)
-}
-
-/// Those that a restore has brought back as ConfigMaps. Not everyone may list these, and the controller moves them soon.
-async fn not_moved_yet(cluster: &Cluster, namespace: Option<&str>) -> Vec<Record> {
-    let (mut records, mut token) = (Vec::new(), None);
-    while let Ok((maps, next)) = cluster.receipt_maps(namespace, token.as_deref()).await {
-        records.extend(maps.into_iter().filter_map(ReceiptMap::into_genuine));
-        token = next;
-        if token.is_none() {
-            break;
-        }
-    }
-    records
-}
-
-fn namespace_of(record: &Record) -> &str {
-    record.statement.predicate.observation.as_ref().map_or("", |observation| shown(&observation.namespace))
-}
-
-/// When the execution ended, or else when it was judged.
-fn time_of(record: &Record) -> Option<Timestamp> {
-    let predicate = &record.statement.predicate;
-    units::timestamp(predicate.run.completed_at.as_ref().unwrap_or(&predicate.finished_at))
+    if problems.is_empty() { Exit::Yes } else { Exit::Unknown }
 }
 
 /// Names sort by time, and only letters and digits of the receipt's own text get into one.
@@ -180,24 +204,31 @@ fn file_name(record: &Record) -> String {
     format!("{time}-{:.12}.json", record.digest().hex())
 }
 
-fn row(record: &Record) -> Vec<String> {
-    let predicate = &record.statement.predicate;
+fn row(entry: &Entry, spell_image: fn(&str) -> String) -> Vec<String> {
+    let (predicate, (places, resources)) = (&entry.record.statement.predicate, entry.places_and_resources());
     vec![
-        namespace_of(record).to_owned(),
-        predicate.run.completed_at.clone().unwrap_or_default(),
+        entry.namespace().to_owned(),
+        entry.ended().to_owned(),
         predicate.source_revision.clone().unwrap_or_default(),
         format!("{:?}", predicate.state),
         predicate.diagnostic_code.clone(),
-        record.short_execution().to_owned(),
+        entry.record.short_execution().to_owned(),
         predicate.run.started_by.clone().unwrap_or_default(),
-        if record.is_signed { "yes" } else { "no" }.into(),
+        entry.trust().to_owned(),
+        Vec::from_iter(places).join(","),
+        Vec::from_iter(resources).join(","),
+        predicate.images.iter().map(|image| spell_image(image)).collect::<Vec<_>>().join(","),
     ]
 }
 
-fn entry(record: &Record) -> Value {
-    let mut entry = json!(record.statement.predicate);
-    entry["signed"] = record.is_signed.into();
-    entry["digest"] = record.digest().to_string().into();
-    entry["file"] = file_name(record).into();
-    entry
+fn described(entry: &Entry) -> Value {
+    let record = &entry.record;
+    let mut described = json!(record.statement.predicate);
+    described["signed"] = record.is_signed.into();
+    described["signature"] = json!(entry.signature);
+    described["namespace"] = entry.namespace().into();
+    described["fromConfigMap"] = matches!(entry.held_in, Holder::ConfigMap(_)).into();
+    described["digest"] = record.digest().to_string().into();
+    described["file"] = file_name(record).into();
+    described
 }
