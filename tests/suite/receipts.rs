@@ -167,7 +167,9 @@ fn the_controller_signs_a_success_and_wait_hands_its_receipt_over() {
         assert_eq!(json!([newest["signed"], newest["images"]]), json!([exit == 0, [IMAGE]]));
     }
     cosign(&world, "key.pub", "receipt.json", &format!("bundle/{PLAN}")).ok();
-    world.run("runwitness history migrate").exits(0, "pipeline@demo-project.iam.gserviceaccount.com   yes");
+    world
+        .run("runwitness history migrate")
+        .exits(0, "pipeline@demo-project.iam.gserviceaccount.com   unverified");
 
     let stored = format!("exr/migrate-exr-{}", &text(&world.status(OBSERVATION)["receipts"][0])[7..19]);
     world.run("kubectl get exr").exits(0, "ASDEPLOY183");

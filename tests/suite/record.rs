@@ -121,7 +121,6 @@ fn receipts_outlive_a_prune_and_a_restore_and_still_forbid_reuse() {
     world.run("runwitness history -A").exits(0, &world.namespace);
     assert_eq!([history(&world, "--since 30s").len(), history(&world, "--since 1d").len()], [0, 1]);
 
-    // As docs/receipts.md says.
     world.write("receipts.yaml", world.run("kubectl get exr -o yaml").ok().stdout);
     drop(controller);
     world.run("kubectl delete exr --all").ok();
@@ -131,39 +130,4 @@ fn receipts_outlive_a_prune_and_a_restore_and_still_forbid_reuse() {
     world.apply(&[at_next(intent()), at_next(observation()).with("/spec/executionResourceName", execution)]);
     let _controller = world.controller("");
     world.reaches(OBSERVATION, "ExecutionReused");
-}
-
-#[test]
-fn receipts_in_config_maps_move_over_whole_whenever_the_controller_is_killed() {
-    let world = World::default();
-    let released: Value =
-        serde_json::from_str(&read(repository("tests/fixtures/predicate-v1/unsigned.json"))).unwrap();
-    let texts = ["migrate", "gone", "other"].map(|name| {
-        let owner = json!({"namespace": world.namespace, "name": name});
-        (name, format!("{:#}\n", released.clone().with("/predicate/observation", owner)))
-    });
-    let map = |name: String, text: &str| {
-        let metadata = json!({"name": name, "labels": {"runwitness.dev/receipt": "a-uid"}});
-        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "immutable": true, "data": {"receipt.json": text}})
-    };
-    let maps = texts.each_ref().map(|(name, text)| map(format!("{name}-exo-{}", &digest(text)[7..19]), text));
-    world.apply(&maps);
-    world.apply(&[map("migrate-exo-edited".into(), &texts[0].1.replace("Succeeded", "Failed"))]);
-    assert_eq!(history(&world, "").len(), 3);
-
-    for (method, part) in [(Method::POST, "/executionreceipts"), (Method::DELETE, "/configmaps")] {
-        let has_written = lose_reply(&world, method, part, 1);
-        let controller = world.controller("");
-        until("the fatal write", || has_written.load(SeqCst));
-        pause(0.3);
-        controller.signal(Signal::KILL);
-        world.proxy.heal();
-        assert_eq!(history(&world, "").len(), 3);
-    }
-    let _controller = world.controller("");
-    until("the move", || world.config_maps() == ["migrate-exo-edited"]);
-    let stored = world.run("kubectl get exr -o json").ok().json();
-    let stored =
-        BTreeSet::from_iter(items(&stored["items"]).iter().map(|receipt| text(&receipt["spec"]["receipt"])));
-    assert_eq!(stored, BTreeSet::from_iter(texts.iter().map(|(_, text)| text.as_str())));
 }

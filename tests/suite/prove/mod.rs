@@ -1,7 +1,7 @@
 //! `prove`, at the end of pipelines that stay as they are.
 
 mod claims;
-mod files;
+pub mod files;
 mod histories;
 mod outside_model;
 mod public;
