@@ -8,7 +8,7 @@ use std::{
 
 use serde_json::Value;
 
-use crate::{Edit, World, checks, fixtures::profile, kube::Answer, process::Daemon, runtime, text, until};
+use crate::{checks, kube::Answer, process::Daemon, runtime, text, until};
 
 pub struct Controller {
     daemon: Daemon,
@@ -67,14 +67,6 @@ impl Controller {
         until("a check", || {
             self.metric(&["last_check_timestamp", kind]) > 0.0 && self.reconciles(kind) >= 2.0
         });
-    }
-
-    /// Waits until the queue has handed out whatever was in it. A profile is new work at the back of that queue.
-    #[track_caller]
-    pub fn works_off_its_queue(&self, world: &World) {
-        let name = format!("marker-{}", world.list("bprof").len());
-        world.apply(&[profile().with("/metadata/name", name.as_str())]);
-        world.reaches(&format!("bprof/{name}"), "Valid");
     }
 
     /// The log records with this message.

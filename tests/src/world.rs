@@ -135,6 +135,16 @@ impl World {
         })
     }
 
+    /// Waits until the controller's queue has handed out whatever was in it. A new profile is at the back of it.
+    #[track_caller]
+    pub fn queue_is_worked_off(&self) {
+        let name = format!("marker-{}", self.list("bprof").len());
+        let mut marker = crate::fixtures::profile();
+        marker["metadata"]["name"] = name.as_str().into();
+        self.apply(&[marker]);
+        self.reaches(&format!("bprof/{name}"), "Valid");
+    }
+
     pub fn request_check(&self, object: &str) {
         self.patch(
             object,

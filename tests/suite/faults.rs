@@ -177,7 +177,7 @@ fn a_stale_cache_brings_no_old_bundle_back() {
     world.edit("bprof/staging", json!({"jobs": {"other": "other"}}));
     world.reaches("bprof/staging", "Valid");
     // Its writes are refused as out of date, so it is tried again and again.
-    controller.reconciles_after("MigrationJobIntent", || controller.works_off_its_queue(&world));
+    controller.reconciles_after("MigrationJobIntent", || world.queue_is_worked_off());
     assert_eq!(world.history(INTENT).len(), written);
 
     world.proxy.heal();

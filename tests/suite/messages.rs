@@ -84,8 +84,9 @@ fn at_a_desk(said: &mut Transcript) {
         ),
         ("Google is down", "/jobs/", Fault::Status(503), "verify"),
     ] {
-        desk.google.fail(part, fault, 1);
+        desk.google.fail(part, fault, ALWAYS);
         said.add(mistake, &desk, &format!("{command} --bundle-dir bundle"));
+        desk.google.heal();
     }
 
     let misspelt = |object: Value, from: &str, to: &str| {

@@ -103,7 +103,7 @@ fn a_public_job_always_fails_and_a_failed_read_is_never_a_match() {
         verify(&desk, "").exits(exit, expected);
         desk.google.heal();
     }
-    desk.google.fail("/jobs/", Fault::Trickle, 1);
+    desk.google.fail("/jobs/", Fault::Trickle, 5);
     verify(&desk, "--read-timeout 300ms").exits(2, "ASDEPLOY166");
     verify(&desk, "--parity strict").exits(2, "ASDEPLOY164");
     assert!(desk.google.reads("/elsewhere").is_empty());

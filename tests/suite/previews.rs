@@ -209,12 +209,12 @@ fn an_edit_reconciles_only_the_objects_of_its_own_service() {
         world.edit(&format!("svi/app{index}-staging"), json!({"suspend": true}));
         world.reaches(&format!("svi/app{index}-staging"), "Suspended");
     }
-    controller.works_off_its_queue(&world);
+    world.queue_is_worked_off();
     let reconciles = || controller.metric(&["reconcile_total", "ServiceIntent"]);
     let before = reconciles();
     world.edit(PREVIEW, json!({"image": image("edited")}));
     world.reaches(PREVIEW, "RW237");
-    controller.works_off_its_queue(&world);
+    world.queue_is_worked_off();
     assert_eq!(reconciles() - before, 1.0);
 }
 

@@ -167,8 +167,9 @@ fn what_cannot_be_known_gives_no_request_and_no_match() {
         (":getIamPolicy", Fault::Status(403), "ASDEPLOY155"),
         ("/serviceAccounts/", Fault::Status(403), "service.serviceAccount"),
     ] {
-        desk.google.fail(part, fault, 1);
+        desk.google.fail(part, fault, ALWAYS);
         unknown(&service(), code);
+        desk.google.heal();
     }
     desk.google.edit(SERVICE, "/trafficStatuses", Value::Null);
     unknown(&preview("pr-1"), "RW223");
