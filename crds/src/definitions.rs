@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::{
     BindingProfile, DeploymentIntent, ExecutionObservation, ExecutionReceipt, Kind, MigrationJobIntent,
-    PreviewRevision, RECEIPT_SHORT_NAME, ServiceIntent, job_rules,
+    PreviewRevision, RECEIPT_SHORT_NAME, Release, ServiceIntent, job_rules,
 };
 
 /// The definition of one kind, ready to apply.
@@ -17,6 +17,7 @@ pub fn definition(kind: Kind) -> Value {
         Kind::ExecutionObservation => ExecutionObservation::crd(),
         Kind::ServiceIntent => ServiceIntent::crd(),
         Kind::PreviewRevision => PreviewRevision::crd(),
+        Kind::Release => Release::crd(),
     });
     crd["spec"]["names"]["shortNames"] = json!([kind.short_name()]);
     crd["spec"]["names"]["categories"] = json!(["runwitness"]);
@@ -93,6 +94,12 @@ fn printer_columns(kind: Kind) -> Value {
         ],
         Kind::ServiceIntent => vec![state, column("Action", ".status.action"), url, bundle],
         Kind::PreviewRevision => vec![state, url, bundle],
+        Kind::Release => vec![
+            column("Build", ".status.build"),
+            state,
+            column("Unproven", ".status.unproven"),
+            wide("Revision", ".spec.sourceRevision"),
+        ],
     };
     columns.extend([
         column("Ready", r#".status.conditions[?(@.type=="Ready")].status"#),

@@ -22,6 +22,7 @@ pub enum Kind {
     ExecutionObservation,
     ServiceIntent,
     PreviewRevision,
+    Release,
 }
 
 struct Names {
@@ -31,13 +32,14 @@ struct Names {
 }
 
 impl Kind {
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 7] = [
         Self::BindingProfile,
         Self::MigrationJobIntent,
         Self::DeploymentIntent,
         Self::ExecutionObservation,
         Self::ServiceIntent,
         Self::PreviewRevision,
+        Self::Release,
     ];
 
     fn names(self) -> Names {
@@ -49,6 +51,7 @@ impl Kind {
             Self::ExecutionObservation => names("ExecutionObservation", "executionobservations", "exo"),
             Self::ServiceIntent => names("ServiceIntent", "serviceintents", "svi"),
             Self::PreviewRevision => names("PreviewRevision", "previewrevisions", "prv"),
+            Self::Release => names("Release", "releases", "rel"),
         }
     }
 
@@ -66,6 +69,11 @@ impl Kind {
 
     pub fn has_source_revision(self) -> bool {
         !matches!(self, Self::BindingProfile | Self::PreviewRevision)
+    }
+
+    /// An install may lack this kind's CRD or its role, as after an upgrade. The other kinds then go on without it.
+    pub fn is_optional(self) -> bool {
+        self == Self::Release
     }
 
     /// Finds a kind by its exact name, as a manifest or an owner reference gives it.

@@ -17,7 +17,7 @@ pub const RECEIPT_SHORT_NAME: &str = "exr";
 pub struct ExecutionReceiptSpec {
     /// The receipt's file, byte for byte. The other fields repeat parts of it, for kubectl's table.
     pub receipt: String,
-    /// The observation that reached the verdict.
+    /// The observation that reached the verdict, or rel/NAME for a Release.
     pub observation: String,
     /// The execution, as gcloud prints its name.
     pub execution: String,
