@@ -167,6 +167,22 @@ pub struct Place {
 }
 
 impl Place {
+    /// Reads `projects/ID/locations/REGION/COLLECTION/NAME`.
+    pub fn of_full_name(text: &str, collection: &str) -> Option<(Self, ResourceName)> {
+        let ["projects", project, "locations", region, found, name] = text.split('/').collect::<Vec<_>>()[..]
+        else {
+            return None;
+        };
+        let place =
+            Self { project: ProjectId::parse(project)?, number: None, region: Region::parse(region)? };
+        Some((place, ResourceName::parse(name).filter(|_| found == collection)?))
+    }
+
+    /// Whether both are the same project and region, whether or not each knows the project's number.
+    pub fn is(&self, other: &Self) -> bool {
+        (&self.project, &self.region) == (&other.project, &other.region)
+    }
+
     /// Whether `name` is the id or the configured number. No other alias is resolved.
     pub fn is_project(&self, name: &str) -> bool {
         name == &*self.project || self.number.as_ref().is_some_and(|number| number.as_str() == name)

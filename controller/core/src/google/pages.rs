@@ -7,10 +7,11 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
 use super::{
-    permission::{LIST_EXECUTIONS, LIST_JOBS, LIST_REVISIONS, LIST_SERVICES},
+    permission::{LIST_EXECUTIONS, LIST_JOBS, LIST_REVISIONS, LIST_SERVICES, LIST_WORKER_POOLS},
     recording::{Halt, Recording},
     reply::{self, ReadError, Reply},
     request::Request,
+    service::{ServiceId, ServiceKind},
 };
 use crate::{
     Diagnostic::ServiceReplyMalformed,
@@ -62,8 +63,8 @@ impl Cursor {
     }
 
     /// A revision is smaller than an execution, and all of them are needed.
-    pub fn revisions(place: &Place, service: &str) -> Self {
-        let list = Request::v2(place, &format!("services/{service}/revisions"), "revisions", LIST_REVISIONS);
+    pub fn revisions(id: &ServiceId) -> Self {
+        let list = Request::v2(&id.place, &format!("{}/revisions", id.path()), "revisions", LIST_REVISIONS);
         Self::new(list).with_large_pages()
     }
 
@@ -76,8 +77,9 @@ impl Cursor {
         Self::new(Request::v2(place, "jobs", "jobs", LIST_JOBS))
     }
 
-    pub fn services(place: &Place) -> Self {
-        Self::new(Request::v2(place, "services", "services", LIST_SERVICES))
+    pub fn services(place: &Place, kind: ServiceKind) -> Self {
+        let permission = if kind == ServiceKind::Service { LIST_SERVICES } else { LIST_WORKER_POOLS };
+        Self::new(Request::v2(place, kind.collection(), kind.collection(), permission))
     }
 
     /// For a caller that goes through most of a long list.

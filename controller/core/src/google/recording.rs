@@ -60,7 +60,9 @@ impl Recording {
     /// Forgets all that can change. A manifest cannot, since it is only used by its digest.
     pub fn start_over(&mut self) {
         for (request, reply) in self.replies.drain() {
-            if let (Host::Registry(_), Ok(manifest)) = (request.host, reply) {
+            if let (Host::Registry(_), Ok(manifest)) = (request.host, reply)
+                && !self.saved_manifests.contains(&manifest)
+            {
                 self.saved_manifests.push(manifest);
             }
         }

@@ -165,7 +165,10 @@ impl Search {
     ) -> Result<JobReader<MigrationComparer<'a>>, Halt> {
         let migration = &self.migration;
         let job = LiveJob::read(&migration.place, &migration.job, recording)?;
-        Ok(JobReader::new(job, MigrationComparer { migration, other_images: Vec::new(), ignored }))
+        Ok(JobReader::new(
+            job,
+            MigrationComparer { migration, other_images: Vec::new(), ordinary_runs: &[], ignored },
+        ))
     }
 
     /// `own` is the observation's status.

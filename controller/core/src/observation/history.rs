@@ -66,12 +66,12 @@ impl Entry {
     }
 
     fn claimed_namespace(&self) -> &str {
-        self.record
-            .statement
-            .predicate
+        let predicate = &self.record.statement.predicate;
+        predicate
             .observation
             .as_ref()
-            .map_or("", |observation| shown(&observation.namespace))
+            .or(predicate.release.as_ref())
+            .map_or("", |owner| shown(&owner.namespace))
     }
 
     /// Why a receipt in a ConfigMap must not become an ExecutionReceipt, which gates read.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use runwitness_crds::{ExecutionObservationStatus, ExecutionReceiptSpec, RECEIPT_SHORT_NAME};
+use runwitness_crds::{ExecutionObservationStatus, ExecutionReceiptSpec, Kind, RECEIPT_SHORT_NAME};
 
 use crate::{
     Problem,
@@ -47,7 +47,12 @@ pub fn of_execution(execution: &str) -> String {
     format!("{EXECUTION_LABEL}={}", execution_label(execution))
 }
 
-pub fn of_observation(name: &str) -> String {
+/// How a receipt names the object that it is of.
+pub fn owner_name(kind: Kind, name: &str) -> String {
+    if kind == Kind::Release { format!("{}/{name}", kind.short_name()) } else { name.to_owned() }
+}
+
+pub fn of_owner(name: &str) -> String {
     format!("{OBSERVATION_LABEL}={}", label_value(name))
 }
 
@@ -74,6 +79,13 @@ impl Record {
         ObjectName::parse(&self.statement.predicate.observation.as_ref()?.name)
     }
 
+    /// The observation's name, or `rel/NAME` for a Release.
+    pub fn owner(&self) -> Option<String> {
+        let release =
+            self.statement.predicate.release.as_ref().and_then(|release| ObjectName::parse(&release.name));
+        release.map(|name| owner_name(Kind::Release, &name)).or_else(|| Some(self.observation()?.to_string()))
+    }
+
     pub fn short_execution(&self) -> &str {
         self.statement.execution().rsplit('/').next().filter(|name| !name.is_empty()).map_or("", shown)
     }
@@ -88,10 +100,12 @@ impl Record {
     pub fn labels(&self) -> BTreeMap<String, String> {
         let predicate = &self.statement.predicate;
         let month = units::timestamp(&predicate.finished_at).map(|time| time.strftime("%Y-%m").to_string());
+        // Several Releases may share a migration, so theirs do not take the run from an observation.
+        let execution = if self.statement.is_of_release() { "" } else { self.statement.execution() };
         let labels = [
-            (EXECUTION_LABEL, execution_label(self.statement.execution())),
-            (JOB_LABEL, job_label(self.statement.execution())),
-            (OBSERVATION_LABEL, label_value(self.observation().as_deref().unwrap_or_default())),
+            (EXECUTION_LABEL, execution_label(execution)),
+            (JOB_LABEL, job_label(execution)),
+            (OBSERVATION_LABEL, label_value(&self.owner().unwrap_or_default())),
             (REVISION_LABEL, label_value(predicate.source_revision.as_deref().unwrap_or_default())),
             (MONTH_LABEL, month.unwrap_or_default()),
         ];
@@ -102,7 +116,7 @@ impl Record {
         let predicate = &self.statement.predicate;
         ExecutionReceiptSpec {
             receipt: self.text.clone(),
-            observation: self.observation().map(|name| name.to_string()).unwrap_or_default(),
+            observation: self.owner().unwrap_or_default(),
             execution: self.short_execution().to_owned(),
             source_revision: predicate.source_revision.clone().unwrap_or_default(),
             state: predicate.state,

@@ -89,6 +89,7 @@ impl Waiter {
                 return Look::NotYet("a member is not Ready".into());
             }
             true => End::Met,
+            false if status.state.as_deref() == Some("Failed") => End::Failed,
             false if status.common.is_true(STALLED) => End::Stalled,
             false => return not_yet(&status),
         };

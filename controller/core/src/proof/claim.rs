@@ -34,7 +34,7 @@ impl From<ClaimOn> for ClaimKind {
             ClaimOn::Ran(_) => Self::Ran,
             ClaimOn::JobConfiguration(_) | ClaimOn::ServiceConfiguration(_) => Self::Configuration,
             ClaimOn::Serving(_) => Self::Serving,
-            ClaimOn::Deployed(_) => Self::Deployed,
+            ClaimOn::Deployed(_) | ClaimOn::Scheduled(_) => Self::Deployed,
             ClaimOn::Order(_) => Self::Order,
         }
     }
@@ -105,6 +105,13 @@ impl Claim {
     pub fn hindered(claim: ClaimKind, resource: &str, problem: &Problem) -> Self {
         let code = problem.diagnostic.code().to_owned();
         Self { diagnostic_code: Some(code), ..Self::new(claim, resource, Outcome::of(problem)) }
+    }
+
+    /// As `--json` and a Release's status give it.
+    pub fn described(&self, seen: &str) -> Value {
+        let mut described = json!(self);
+        described["seen"] = json!(seen);
+        described
     }
 
     /// Whether it is an `order` that holds only because its service did not change in this release.

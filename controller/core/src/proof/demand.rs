@@ -25,7 +25,7 @@ use crate::{
 /// The resource that a demand is about.
 #[derive(Clone, Debug)]
 pub enum About {
-    /// `path` is `jobs/NAME` or `services/NAME`.
+    /// `path` is `jobs/NAME`, `services/NAME` or `workerPools/NAME`.
     Resource { place: Place, path: String },
     /// A migration whose Job is not known, by the name that `requires` gives it.
     Migration { place: Place, name: String },
@@ -378,7 +378,7 @@ impl Demand {
             ));
         }
         let recorded = claim.rules.as_ref().and_then(|rules| rules.not_before);
-        if let Some(time) = rules.not_before.filter(|time| recorded < Some(*time) || revisions.is_empty()) {
+        if let Some(time) = rules.not_before.filter(|time| recorded < Some(*time)) {
             let oldest = revisions.iter().map(|revision| revision.created_at.as_str()).min();
             found.require_since("its revision", oldest, time);
         }

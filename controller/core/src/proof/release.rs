@@ -1,6 +1,7 @@
 //! The claims of a whole release, and what is demanded of them.
 
 use runwitness_crds::{EvidencePolicy, ExecutionState};
+use serde_json::{Value, json};
 
 use super::{
     claim::{Claim, ClaimKind, Outcome},
@@ -13,11 +14,12 @@ use crate::{
     Diagnostic::*,
     source::{
         images::GivenImage,
-        release::{ClaimOn, Migration, Release, ReleasedService},
+        release::{ClaimOn, Migration, Release, ReleasedService, ScheduledJob},
+        rules::Rules,
     },
     witness::{
         claims::{Conclusion, Finding},
-        look::Findings,
+        findings::Findings,
     },
 };
 
@@ -57,6 +59,16 @@ impl<'a> Judged<'a> {
             }
             Decision::Unknown(_) => ExecutionState::Unknown,
         }
+    }
+
+    /// Each claim, with what was seen and what to do about it.
+    pub fn described_claims(&self) -> Vec<Value> {
+        let describe = |(claim, finding): &(Claim, &Finding)| {
+            let mut described = claim.described(&finding.seen);
+            described["message"] = json!(finding.problem().map(ToString::to_string));
+            described
+        };
+        self.claims.iter().map(describe).collect()
     }
 
     pub(super) fn testimony(&self) -> Testimony {
@@ -120,6 +132,7 @@ fn claim_of(release: &Release, on: ClaimOn, finding: &Finding) -> Claim {
         ClaimOn::ServiceConfiguration(at) => {
             claim.reviewed = release.services[at].reviewed.as_ref().map(|source| source.reviewed().clone());
         }
+        ClaimOn::Scheduled(at) => claim.rules = Some(rules_of(&release.scheduled_jobs[at])),
         ClaimOn::Order(_) => {}
     }
     claim
@@ -135,6 +148,7 @@ pub fn demands_of(release: &Release) -> Vec<(ClaimOn, Option<Demand>)> {
         ClaimOn::JobConfiguration(at) => of_job(at),
         ClaimOn::Serving(at) | ClaimOn::Deployed(at) => without_configuration(of_service(at)),
         ClaimOn::ServiceConfiguration(at) => of_service(at),
+        ClaimOn::Scheduled(at) => of_scheduled_job(release, &release.scheduled_jobs[at]),
         ClaimOn::Order(at) => {
             Demand { after: (0..release.migrations.len()).map(of_job).collect(), ..of_service(at) }
         }
@@ -166,8 +180,7 @@ fn of_migration(release: &Release, migration: &Migration) -> Demand {
 }
 
 fn of_service(release: &Release, service: &ReleasedService) -> Demand {
-    let about =
-        About::Resource { place: service.id.place.clone(), path: format!("services/{}", service.id.name) };
+    let about = About::Resource { place: service.id.place.clone(), path: service.id.path() };
     let kind = if service.is_before_traffic { ClaimKind::Deployed } else { ClaimKind::Serving };
     let mut demand = of_release(release, &service.images, Demand::new(about, kind));
     demand.asks_configuration = service.reviewed.is_some();
@@ -178,4 +191,18 @@ fn of_service(release: &Release, service: &ReleasedService) -> Demand {
     demand.overridden_elsewhere =
         release.migrations.iter().flat_map(|it| it.recorded_rules().overridden_fields).collect();
     demand
+}
+
+fn rules_of(job: &ScheduledJob) -> Rules {
+    let mut rules = Rules::default();
+    rules.not_before = job.not_before;
+    rules
+}
+
+fn of_scheduled_job(release: &Release, job: &ScheduledJob) -> Demand {
+    let about = About::Resource { place: job.place.clone(), path: format!("jobs/{}", job.job) };
+    Demand {
+        rules: Some(rules_of(job)),
+        ..of_release(release, &job.images, Demand::new(about, ClaimKind::Deployed))
+    }
 }

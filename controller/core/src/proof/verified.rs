@@ -95,6 +95,7 @@ fn describe(on: ClaimOn, claim: &Claim) -> String {
             format!("{revisions} had {}% of the traffic{deployer}", claim.basis.percent.unwrap_or(0))
         }
         (ClaimOn::Serving(_) | ClaimOn::Deployed(_), _) => format!("{revisions} was Ready{deployer}"),
+        (ClaimOn::Scheduled(_), _) => "The Job was ready, with the image".to_owned(),
         (ClaimOn::Order(_), _) if claim.leaves_its_service_out() => {
             "The service did not change in this release".to_owned()
         }

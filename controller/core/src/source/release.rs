@@ -1,6 +1,9 @@
 //! A release: everything that ships together. It is a plain value, and the same wherever it came from.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use jiff::Timestamp;
 use runwitness_crds::template::Container;
@@ -26,12 +29,14 @@ use crate::{
     },
 };
 
-/// It has a migration, a service, or both. Every migration must precede every service's traffic.
+/// It has at least one member. Every migration must precede every service's traffic.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Release {
     pub migrations: Vec<Migration>,
+    /// Its worker pools are among these.
     pub services: Vec<ReleasedService>,
+    pub scheduled_jobs: Vec<ScheduledJob>,
     pub source_revision: Option<SourceRevision>,
     pub environment: Option<Environment>,
 }
@@ -72,6 +77,25 @@ pub struct ReleasedService {
     pub reviewed: Option<ReviewedService>,
 }
 
+/// A Job that something else starts, so it need only be left on the release's image.
+#[derive(Clone, Debug)]
+pub struct ScheduledJob {
+    pub place: Place,
+    pub job: ResourceName,
+    /// It must have them all.
+    pub images: Vec<GivenImage>,
+    /// The longest time between two successes. No claim rests on it.
+    pub success_within: Option<Duration>,
+    /// With the tag `latest`, the earliest time for the Job's last update.
+    pub not_before: Option<Timestamp>,
+}
+
+impl ScheduledJob {
+    pub fn full_name(&self) -> String {
+        self.place.resource(&format!("jobs/{}", self.job))
+    }
+}
+
 /// Why some members make no release. Each names the field at fault, which a command line turns into its flag.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Unfit {
@@ -82,7 +106,7 @@ pub enum Unfit {
     LatestWithoutNotBefore,
 }
 
-/// One claim that a release makes, with the position of the migration or the service that it is about.
+/// One claim that a release makes, with the position of the member that it is about.
 ///
 /// The judge, the policy and the report each match on this, so a new claim does not compile until all handle it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -93,25 +117,38 @@ pub enum ClaimOn {
     Deployed(usize),
     ServiceConfiguration(usize),
     Order(usize),
+    /// `deployed`, of a scheduled Job.
+    Scheduled(usize),
 }
 
 impl Release {
-    pub fn new(migrations: Vec<Migration>, services: Vec<ReleasedService>) -> Result<Self, Unfit> {
+    pub fn new(
+        migrations: Vec<Migration>,
+        services: Vec<ReleasedService>,
+        mut scheduled_jobs: Vec<ScheduledJob>,
+    ) -> Result<Self, Unfit> {
         let is_latest = |images: &[GivenImage]| images.iter().any(GivenImage::is_latest);
         let is_dated =
             |migration: &Migration| migration.execution.is_some() || migration.rules.not_before.is_some();
         let has_dated_migration = migrations.iter().any(is_dated);
-        if migrations.is_empty() && services.is_empty() {
+        if migrations.is_empty() && services.is_empty() && scheduled_jobs.is_empty() {
             return Err(Unfit::NoMember);
         }
         if migrations.iter().any(|it| is_latest(&it.images) && !is_dated(it))
             || services
                 .iter()
                 .any(|it| is_latest(&it.images) && it.not_before.is_none() && !has_dated_migration)
+            || scheduled_jobs
+                .iter()
+                .any(|it| is_latest(&it.images) && it.not_before.is_none() && !has_dated_migration)
         {
             return Err(Unfit::LatestWithoutNotBefore);
         }
-        Ok(Self { migrations, services, source_revision: None, environment: None })
+        // Any other image tells its own release, so a Job that this release did not touch is as it should be.
+        for job in &mut scheduled_jobs {
+            job.not_before.take_if(|_| !is_latest(&job.images) || has_dated_migration);
+        }
+        Ok(Self { migrations, services, scheduled_jobs, source_revision: None, environment: None })
     }
 
     /// A receipt can be asked about a commit alone, but Cloud Run knows a release only by its images.
@@ -130,6 +167,7 @@ impl Release {
                 if service.is_before_traffic { ClaimOn::Deployed(at) } else { ClaimOn::Serving(at) };
             claims.extend([traffic, ClaimOn::ServiceConfiguration(at), ClaimOn::Order(at)]);
         }
+        claims.extend((0..self.scheduled_jobs.len()).map(ClaimOn::Scheduled));
         claims
     }
 
@@ -137,7 +175,7 @@ impl Release {
     pub fn why_not_asked(&self, claim: ClaimOn) -> Option<&'static str> {
         const NO_FILE: &str = "No file was given";
         match claim {
-            ClaimOn::Ran(_) | ClaimOn::Serving(_) | ClaimOn::Deployed(_) => None,
+            ClaimOn::Ran(_) | ClaimOn::Serving(_) | ClaimOn::Deployed(_) | ClaimOn::Scheduled(_) => None,
             ClaimOn::JobConfiguration(at) => self.migrations[at].reviewed.is_none().then_some(NO_FILE),
             ClaimOn::ServiceConfiguration(at) => self.services[at].reviewed.is_none().then_some(NO_FILE),
             ClaimOn::Order(_) if self.migrations.is_empty() => Some("The release has no migration"),
@@ -153,6 +191,7 @@ impl Release {
             | ClaimOn::Deployed(at)
             | ClaimOn::ServiceConfiguration(at)
             | ClaimOn::Order(at) => self.services[at].id.full_name(),
+            ClaimOn::Scheduled(at) => self.scheduled_jobs[at].full_name(),
         }
     }
 
@@ -168,7 +207,34 @@ impl Release {
 
     fn images_of_members(&self) -> impl Iterator<Item = &Vec<GivenImage>> {
         let of_services = self.services.iter().map(|service| &service.images);
-        of_services.chain(self.migrations.iter().map(|migration| &migration.images))
+        let of_scheduled_jobs = self.scheduled_jobs.iter().map(|job| &job.images);
+        of_services.chain(self.migrations.iter().map(|migration| &migration.images)).chain(of_scheduled_jobs)
+    }
+
+    /// Each member's images, and where it is.
+    pub fn members_mut(&mut self) -> impl Iterator<Item = (&mut Vec<GivenImage>, &Place)> {
+        let migrations = self.migrations.iter_mut().map(|it| (&mut it.images, &it.place));
+        let services = self.services.iter_mut().map(|it| (&mut it.images, &it.id.place));
+        migrations.chain(services).chain(self.scheduled_jobs.iter_mut().map(|it| (&mut it.images, &it.place)))
+    }
+
+    /// Where each member is.
+    pub fn places(&self) -> impl Iterator<Item = &Place> {
+        let migrations = self.migrations.iter().map(|it| &it.place);
+        migrations
+            .chain(self.services.iter().map(|it| &it.id.place))
+            .chain(self.scheduled_jobs.iter().map(|it| &it.place))
+    }
+
+    /// Gives the name that people know a member by, from its full name. It has the project and the region only if
+    /// the members differ in those.
+    pub fn namer(&self) -> impl Fn(&str) -> String + use<> {
+        let differ = |part: fn(&Place) -> &str| self.places().map(part).collect::<BTreeSet<_>>().len() > 1;
+        let shown = [(1, differ(|place| &place.project)), (3, differ(|place| &place.region)), (5, true)];
+        move |full_name| {
+            let parts = full_name.split('/').enumerate().filter(|(at, _)| shown.contains(&(*at, true)));
+            parts.map(|(_, part)| part).collect::<Vec<_>>().join("/")
+        }
     }
 
     /// Every image of the release, once. A service's come first.
@@ -190,10 +256,8 @@ impl Release {
     /// The same, with the tag of each member's image replaced by its present digest.
     pub fn with_images_pinned(&self, recording: &Recording) -> Result<Self, Halt> {
         let mut pinned = self.clone();
-        let migrations = pinned.migrations.iter_mut().map(|it| (&mut it.images, &it.place));
-        let services = pinned.services.iter_mut().map(|it| (&mut it.images, &it.id.place));
-        let steps: Vec<_> = migrations
-            .chain(services)
+        let steps: Vec<_> = pinned
+            .members_mut()
             .map(|(images, place)| concluded(GivenImage::pin_all(images, place, recording)))
             .collect();
         NotRead::of_all(steps.iter().map(|step| step.as_ref().map(drop).map_err(Clone::clone)))?;
@@ -246,7 +310,7 @@ impl Migration {
     }
 
     /// Manifests and bundles pin their images, so a given image can only agree with them.
-    fn require_declared_build(&self) -> Result<(), Problem> {
+    pub(crate) fn require_declared_build(&self) -> Result<(), Problem> {
         let Some(expected) = &self.reviewed else { return Ok(()) };
         let is_other_build = |own: &Container| {
             let mut meant = self.images.iter().filter(|given| given.is_for(own)).peekable();

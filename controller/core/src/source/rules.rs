@@ -63,6 +63,10 @@ impl Rules {
         }
     }
 
+    pub fn add_starters_of(&mut self, other: &Self) {
+        self.started_by.extend(other.started_by.iter().cloned());
+    }
+
     /// Whether every starter that these rules allow is allowed by `other` too, as far as their text shows.
     pub fn limits_starters_like(&self, other: &Self) -> bool {
         let is_within = |wider: &Vec<String>| {

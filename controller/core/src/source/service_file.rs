@@ -119,8 +119,6 @@ fn locate(document: &Value, asked: &Asked) -> Result<ServiceId, Problem> {
     else {
         return Err(invalid());
     };
-    Ok(ServiceId {
-        name: ResourceName::parse(name).ok_or_else(invalid)?,
-        place: asked.locate(project, region)?,
-    })
+    let name = ResourceName::parse(name).ok_or_else(invalid)?;
+    Ok(ServiceId::of_service(asked.locate(project, region)?, name))
 }

@@ -90,8 +90,12 @@ impl<'a> LaterRuns<'a> {
             Some(reader) => reader,
             unread => {
                 let job = LiveJob::read(&migration.place, &migration.job, recording)?;
-                let comparer =
-                    MigrationComparer { migration, other_images: Vec::new(), ignored: self.ignored };
+                let comparer = MigrationComparer {
+                    migration,
+                    other_images: Vec::new(),
+                    ordinary_runs: &[],
+                    ignored: self.ignored,
+                };
                 unread.insert(JobReader::of_listing(job, comparer, self.list.take().ok_or(Internal)?))
             }
         };

@@ -1,8 +1,9 @@
 //! One look at a whole release. Its Jobs and services are read side by side, and each claim is asked of them.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::collections::BTreeSet;
 
-use runwitness_crds::RunFacts;
+use jiff::Timestamp;
+use runwitness_crds::SeenEarlier;
 
 use super::{
     claims::{
@@ -10,11 +11,15 @@ use super::{
         configuration::{self, ServiceConfiguration},
         order::{self, Order},
         ran::{self, Ran},
-        serving,
+        scheduled, serving,
     },
     execution::{log_url, run_facts},
-    history::{JobReader, LiveJob, MigrationComparer, MigrationHistory, ServiceHistory, ServiceReader},
+    findings::{Findings, SeenRun},
+    history::{
+        JobReader, LiveJob, MigrationComparer, MigrationHistory, NoComparison, ServiceHistory, ServiceReader,
+    },
     image::HeldImages,
+    remembered,
     watch::Watch,
 };
 use crate::{
@@ -22,13 +27,13 @@ use crate::{
     Problem,
     base::{
         image::in_one_spelling,
-        names::{ExecutionName, ResourceName},
+        names::{Place, ResourceName},
     },
     google::{
         evidence::survey::{IgnoredFields, Reach},
         recording::{Halt, NotRead, Recording, concluded},
         request::Request,
-        service::{Progress, Revision, Service},
+        service::{Progress, Revision, Service, ServiceId},
     },
     source::{
         images::GivenImage,
@@ -36,49 +41,44 @@ use crate::{
     },
 };
 
-/// What one look found.
-#[derive(Clone, Debug, Default)]
-pub struct Findings {
-    /// One for each of the release's claims, in their order.
-    pub claims: Vec<(ClaimOn, Finding)>,
-    /// For each migration, the run that its claim `ran` speaks of.
-    pub runs: Vec<Option<SeenRun>>,
-    /// The paths at which a migration differs from the last success with another image.
-    pub changed_fields: Vec<String>,
-    /// For each migration and then each service, those of its images that it was seen to have.
-    pub images_seen: Vec<Vec<String>>,
-    /// What would have to change for another look to find anything else. `None` if a read failed.
-    pub watch: Option<Watch>,
-}
-
-#[derive(Clone, Debug)]
-pub struct SeenRun {
-    pub name: ExecutionName,
-    pub uid: String,
-    pub log_url: String,
-    pub facts: RunFacts,
-}
-
 /// It keeps its place in each list, so `advance` can be called again once the reads that it asked for are made.
 pub struct Look<'a> {
     release: &'a Release,
     ignored: &'a IgnoredFields,
+    seen: &'a SeenEarlier,
     /// Each is `None` until its Job or service has been read.
     jobs: Vec<Option<Result<JobReader<MigrationComparer<'a>>, Problem>>>,
     services: Vec<Option<Result<ServiceReader<'a>, Problem>>>,
+    scheduled_jobs: Vec<Option<Result<JobReader<NoComparison>, Problem>>>,
 }
 
 impl<'a> Look<'a> {
     /// Every image of the release has its digest.
     pub fn new(release: &'a Release, ignored: &'a IgnoredFields) -> Self {
-        let jobs = release.migrations.iter().map(|_| None).collect();
-        Self { release, ignored, jobs, services: release.services.iter().map(|_| None).collect() }
+        static NOTHING: SeenEarlier =
+            SeenEarlier { ordinary_runs: Vec::new(), unrouted_revisions: Vec::new() };
+        Self {
+            release,
+            ignored,
+            seen: &NOTHING,
+            jobs: release.migrations.iter().map(|_| None).collect(),
+            services: release.services.iter().map(|_| None).collect(),
+            scheduled_jobs: release.scheduled_jobs.iter().map(|_| None).collect(),
+        }
+    }
+
+    /// `seen` is from an earlier look at this same release.
+    pub fn remembering(self, seen: &'a SeenEarlier) -> Self {
+        Self { seen, ..self }
     }
 
     pub fn advance(&mut self, recording: &mut Recording) -> Result<Findings, NotRead> {
         let ran: Vec<_> = (0..self.jobs.len()).map(|at| self.ran(at, recording)).collect();
         let traffic: Vec<_> = (0..self.services.len()).map(|at| self.traffic(at, recording)).collect();
-        let (ran, traffic) = NotRead::of_both(NotRead::of_all(ran), NotRead::of_all(traffic))?;
+        let scheduled: Vec<_> =
+            (0..self.scheduled_jobs.len()).map(|at| self.scheduled(at, recording)).collect();
+        let of_jobs = NotRead::of_both(NotRead::of_all(ran), NotRead::of_all(scheduled));
+        let ((ran, scheduled), traffic) = NotRead::of_both(of_jobs, NotRead::of_all(traffic))?;
         let order = self.order(&ran, &traffic, recording)?;
 
         let mut claims = Vec::new();
@@ -94,6 +94,7 @@ impl<'a> Look<'a> {
                     self.service_configuration(at, &traffic[at], &ran, recording)
                 }
                 (ClaimOn::Order(at), None) => Ok(order[at].clone()),
+                (ClaimOn::Scheduled(at), None) => Ok(scheduled[at].0.clone()),
             };
             claims.push(finding.map(|finding| (claim, finding)));
         }
@@ -101,7 +102,10 @@ impl<'a> Look<'a> {
         let (claims, runs) = NotRead::of_both(NotRead::of_all(claims), NotRead::of_all(runs))?;
         let mut findings = Findings { claims, runs, ..Findings::default() };
         findings.name_the_failures();
-        self.withdraw_what_changed(&mut findings, recording)?;
+        let changed_services = self.withdraw_what_changed(&mut findings, recording)?;
+        findings.seen = self.seen_now(&ran, &changed_services);
+        findings.successes_due = scheduled.iter().map(|(_, due)| *due).collect();
+        findings.notes = self.regions_left_out();
 
         for (at, ran) in ran.iter().enumerate() {
             let migration = self.runs_of(at).zip(ran.migration.as_ref());
@@ -110,7 +114,7 @@ impl<'a> Look<'a> {
             );
         }
         findings.images_seen = self.images_seen();
-        findings.watch = self.watch(&findings);
+        findings.watch = self.watch(&findings, recording);
         Ok(findings)
     }
 
@@ -130,7 +134,8 @@ impl<'a> Look<'a> {
                 let job = concluded(LiveJob::read(&migration.place, &migration.job, recording))?;
                 recording.forget(&Request::job(&migration.place, &migration.job));
                 let other_images = self.release.other_images(migration);
-                let comparer = MigrationComparer { migration, other_images, ignored: self.ignored };
+                let (ignored, ordinary_runs) = (self.ignored, &self.seen.ordinary_runs[..]);
+                let comparer = MigrationComparer { migration, other_images, ignored, ordinary_runs };
                 unread.insert(job.map(|job| JobReader::new(job, comparer)))
             }
         };
@@ -149,7 +154,9 @@ impl<'a> Look<'a> {
             unread => {
                 let service = concluded(read_service(asked, self.ignored, recording))?;
                 recording.forget(&asked.id.request());
-                unread.insert(service.map(|service| ServiceReader::new(service, asked)))
+                unread.insert(
+                    service.map(|service| ServiceReader::new(service, asked, &self.seen.unrouted_revisions)),
+                )
             }
         };
         let reader = match reader {
@@ -157,6 +164,9 @@ impl<'a> Look<'a> {
                 return Ok(serving::being_changed());
             }
             Ok(reader) => reader,
+            Err(problem) if problem.diagnostic == NoSuchService => {
+                return absent(&asked.id, problem, recording);
+            }
             Err(problem) => return Ok(Finding::of_problem(problem.clone())),
         };
         let is_order_asked = self.release.why_not_asked(ClaimOn::Order(at)).is_none();
@@ -165,6 +175,36 @@ impl<'a> Look<'a> {
         let answer = concluded(reader.answer(recording, |history| claim(asked, history)));
         let (answer, ()) = NotRead::of_both(answer, ahead)?;
         Ok(answer.unwrap_or_else(Finding::of_problem))
+    }
+
+    /// The claim `deployed` of a scheduled Job, and when its next success is due.
+    fn scheduled(
+        &mut self,
+        at: usize,
+        recording: &mut Recording,
+    ) -> Result<(Finding, Option<Timestamp>), NotRead> {
+        let asked = &self.release.scheduled_jobs[at];
+        let reader = match &mut self.scheduled_jobs[at] {
+            Some(reader) => reader,
+            unread => {
+                let job = concluded(LiveJob::read(&asked.place, &asked.job, recording))?;
+                unread.insert(job.map(|job| JobReader::new(job, NoComparison)))
+            }
+        };
+        let reader = match reader {
+            Ok(reader) => reader,
+            Err(problem) => return Ok((Finding::of_problem(problem.clone()), None)),
+        };
+        let deployed = concluded(scheduled::deployed(asked, &reader.history.job, recording));
+        let due = match asked.success_within {
+            Some(within) => {
+                concluded(reader.answer(recording, |runs| scheduled::next_success_due(within, runs)))
+                    .map(Result::ok)
+            }
+            None => Ok(None),
+        };
+        let (deployed, due) = NotRead::of_both(deployed, due)?;
+        Ok((deployed.unwrap_or_else(Finding::of_problem), due))
     }
 
     /// The claim `order` of each service.
@@ -301,7 +341,12 @@ impl<'a> Look<'a> {
     ///
     /// Each service is read again last of all, so that it is known as it was after the migrations ended. A Job is
     /// read again only if a claim would be refuted, since an edit can make an honest run look overridden.
-    fn withdraw_what_changed(&self, findings: &mut Findings, recording: &Recording) -> Result<(), NotRead> {
+    /// It says of each service whether it may have changed.
+    fn withdraw_what_changed(
+        &self,
+        findings: &mut Findings,
+        recording: &Recording,
+    ) -> Result<Vec<bool>, NotRead> {
         let would_accuse = findings
             .all()
             .filter_map(Finding::own_problem)
@@ -338,12 +383,47 @@ impl<'a> Look<'a> {
                 ClaimOn::Serving(at) | ClaimOn::Deployed(at) => services[at].clone(),
                 ClaimOn::ServiceConfiguration(at) => held_back(services[at].as_ref()),
                 ClaimOn::Order(at) => held_back(services[at].as_ref().or(jobs.iter().flatten().next())),
+                ClaimOn::Scheduled(_) => None,
             };
             if let Some(in_its_place) = in_its_place {
                 *finding = in_its_place;
             }
         }
-        Ok(())
+        Ok(services.iter().map(Option::is_some).collect())
+    }
+
+    fn seen_now(&self, ran: &[Ran], changed_services: &[bool]) -> SeenEarlier {
+        let mut seen = self.seen.clone();
+        for (at, ran) in ran.iter().enumerate() {
+            self.runs_of(at).inspect(|history| remembered::add_runs(&mut seen, history, ran));
+        }
+        let migrated_at = ran.iter().filter_map(|ran| ran.migration.as_ref()?.ended_at).max();
+        for (at, has_changed) in changed_services.iter().enumerate() {
+            let runs_ended_by = migrated_at.filter(|_| !has_changed);
+            self.revisions_of(at)
+                .inspect(|history| remembered::add_revisions(&mut seen, history, runs_ended_by));
+        }
+        seen
+    }
+
+    /// A multi-region service is checked only in the regions that the release names.
+    fn regions_left_out(&self) -> Vec<String> {
+        let mut notes = Vec::new();
+        for (at, ReleasedService { id, .. }) in self.release.services.iter().enumerate() {
+            for region in self.revisions_of(at).into_iter().flat_map(|history| &history.service.other_regions)
+            {
+                let there =
+                    ServiceId { place: Place { region: region.clone(), ..id.place.clone() }, ..id.clone() }
+                        .full_name();
+                if self.release.services.iter().all(|named| named.id.full_name() != there) {
+                    notes.push(format!(
+                        "{} also runs in {region}, which was not checked. To check it, name {there} too",
+                        id.name
+                    ));
+                }
+            }
+        }
+        notes
     }
 
     /// What the newest run, and the busiest revision, have of their member's images.
@@ -365,7 +445,7 @@ impl<'a> Look<'a> {
         of_jobs.chain(of_services).collect()
     }
 
-    fn watch(&self, findings: &Findings) -> Option<Watch> {
+    fn watch(&self, findings: &Findings, recording: &Recording) -> Option<Watch> {
         if findings.all().any(|finding| matches!(finding.conclusion, Conclusion::Unanswered(_))) {
             return None;
         }
@@ -376,8 +456,32 @@ impl<'a> Look<'a> {
         for (at, asked) in self.release.services.iter().enumerate() {
             watch.add_service(&asked.id, self.revisions_of(at).map(|history| &history.service));
         }
+        for (at, asked) in self.release.scheduled_jobs.iter().enumerate() {
+            let history = &self.scheduled_jobs[at].as_ref()?.as_ref().ok()?.history;
+            if asked.success_within.is_some() && findings.successes_due[at].is_none() {
+                return None;
+            }
+            watch.add_job(history);
+            scheduled::tags_of(asked, &history.job).into_iter().for_each(|tag| watch.add_tag(tag, recording));
+        }
         Some(watch)
     }
+}
+
+/// A worker pool is easily named as a service, so this looks for one of the same name.
+fn absent(id: &ServiceId, problem: &Problem, recording: &Recording) -> Result<Finding, NotRead> {
+    let other = id.namesake();
+    let seen = match concluded(recording.resource(other.request()))? {
+        Ok(Some(_)) => format!(
+            "It is a {}, and not a {}. Name it with --{}, or under {} in a Release",
+            other.kind.noun(),
+            id.kind.noun(),
+            other.kind.flag(),
+            other.kind.collection()
+        ),
+        Ok(None) | Err(_) => format!("Cloud Run has no such {}", id.kind.noun()),
+    };
+    Ok(Finding::hindered(problem.clone(), seen))
 }
 
 fn read_service(
@@ -390,67 +494,4 @@ fn read_service(
     let mut unknown = service.survey.unclassified(ignored, Reach::Everywhere);
     unknown.retain(|path| path.starts_with("trafficStatuses"));
     if unknown.is_empty() { Ok(service) } else { Err(UnclassifiedField.at_all(unknown).into()) }
-}
-
-impl Findings {
-    /// Nothing has been read, for this reason.
-    pub fn unread(release: &Release, problem: &Problem) -> Self {
-        let finding = |claim| match (claim, release.why_not_asked(claim)) {
-            (_, Some(why)) => Finding::new(Conclusion::NotAsked, why),
-            (ClaimOn::Ran(_) | ClaimOn::Serving(_) | ClaimOn::Deployed(_), None) => {
-                Finding::of_problem(problem.clone())
-            }
-            (ClaimOn::JobConfiguration(_) | ClaimOn::ServiceConfiguration(_) | ClaimOn::Order(_), None) => {
-                Finding::new(Conclusion::HeldBack(problem.clone()), "Nothing was read")
-            }
-        };
-        Self {
-            claims: release.claims().into_iter().map(|claim| (claim, finding(claim))).collect(),
-            ..Self::default()
-        }
-    }
-
-    pub fn all(&self) -> impl Iterator<Item = &Finding> {
-        self.claims.iter().map(|(_, finding)| finding)
-    }
-
-    /// The run that matters most: that of the first migration which is not proven, or else of the first of all.
-    pub fn main_run(&self) -> Option<&SeenRun> {
-        let unproven = self.claims.iter().find_map(|(claim, finding)| match claim {
-            ClaimOn::Ran(at) if !finding.is_proven() => Some(*at),
-            _ => None,
-        });
-        self.runs.get(unproven.unwrap_or(0))?.as_ref()
-    }
-
-    /// What another look could settle, and how long that may take. If a migration has failed, waiting for a
-    /// service cannot help.
-    pub fn awaited(&self) -> Option<(&Finding, Duration)> {
-        let is_hopeless = |(claim, finding): &(ClaimOn, Finding)| {
-            matches!(claim, ClaimOn::Ran(_)) && !finding.is_proven() && !finding.is_awaited()
-        };
-        if self.claims.iter().any(is_hopeless) {
-            return None;
-        }
-        let limits = self.all().filter_map(|finding| match finding.conclusion {
-            Conclusion::Underway(_, limit) => Some((finding, limit)),
-            Conclusion::Unanswered(_) => Some((finding, Duration::ZERO)),
-            _ => None,
-        });
-        limits.max_by_key(|(_, limit)| *limit)
-    }
-
-    /// Adds to each failure its cause, its task and its exit code.
-    fn name_the_failures(&mut self) {
-        for (claim, finding) in &mut self.claims {
-            if let (ClaimOn::Ran(at), Conclusion::Blocked(problem)) = (*claim, &mut finding.conclusion)
-                && matches!(problem.diagnostic, Failed | FailureFollows)
-                && let Some(failure) = self.runs[at].as_ref().and_then(|run| run.facts.failure.as_ref())
-            {
-                let cause = run_facts::describe(failure);
-                finding.seen += &format!(": {}", cause.join(", "));
-                problem.fields.extend(cause);
-            }
-        }
-    }
 }

@@ -4,7 +4,7 @@ use runwitness_crds::ExecutionState;
 
 use super::history::{JobHistory, ListedRun, Tally};
 use crate::{
-    base::names::Place,
+    base::names::{Digest, Place},
     google::{
         recording::{NotRead, Recording},
         request::Request,
@@ -25,6 +25,8 @@ enum Seen {
     },
     /// `None` if it could not be read.
     Service(ServiceId, Option<ServiceVersion>),
+    /// The build that a tag names. `None` if it could not be read.
+    Tag(Option<Digest>),
 }
 
 impl Watch {
@@ -41,10 +43,21 @@ impl Watch {
         self.0.push((id.request(), Seen::Service(id.clone(), service.map(Service::version))));
     }
 
+    pub fn add_tag(&mut self, request: Request, recording: &Recording) {
+        let named = build_of(&request, recording);
+        self.0.push((request, Seen::Tag(named)));
+    }
+
+    /// Whether every change would show in the reply about a Job, a service or a worker pool.
+    pub fn is_of_members_alone(&self) -> bool {
+        self.0.iter().all(|(_, seen)| matches!(seen, Seen::Job(_) | Seen::Service(..)))
+    }
+
     /// A read that fails counts as a change, so the next look says why.
     pub fn has_changed(&self, recording: &Recording) -> Result<bool, NotRead> {
         recording.require_all(self.0.iter().map(|(request, _)| request.clone()))?;
         let is_same = |(request, seen): &(Request, Seen)| match (recording.resource(request.clone()), seen) {
+            (_, Seen::Tag(named)) => build_of(request, recording) == *named,
             (Ok(None), Seen::Service(_, None)) => true,
             (Ok(Some(job)), Seen::Job(tally)) => Tally::of(&job) == *tally,
             (Ok(Some(execution)), Seen::Running { place, shows_a_tag }) => ListedRun::of(place, &execution)
@@ -56,4 +69,8 @@ impl Watch {
         };
         Ok(!self.0.iter().all(is_same))
     }
+}
+
+fn build_of(tag: &Request, recording: &Recording) -> Option<Digest> {
+    Some(Digest::of(recording.reply(tag.clone()).ok()?.as_ref().ok()?))
 }

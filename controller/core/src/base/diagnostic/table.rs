@@ -441,6 +441,10 @@ diagnostics! {
         "Its scaling is manual, and Google does not say which revision goes without", "Raise the number of instances";
     "RW154" RevisionShowsTag Unproven REPORT: "A revision shows only a tag of the image",
         "A tag does not say which build it has", "Deploy by digest. If that revision is no part of this release, name the right one with --revision";
+    "RW154" JobHasOtherImage Unproven REPORT refutes NotAsAsked: "The scheduled Job does not have the image",
+        "The pipeline does not update it, or a later release has", "Have the pipeline run gcloud run jobs update with the image. If a later release has gone out, prove that one instead";
+    "RW154" JobNotReady Unproven REPORT refutes NotAsAsked: "The scheduled Job is not ready to run",
+        "Its last update failed", "Read its conditions with gcloud run jobs describe, and fix what they name";
     "RW155" ServesOtherConfiguration Unproven REPORT refutes NotAsAsked: "The service does not have the reviewed configuration",
         "It was changed outside the pipeline, or the file was not applied", "Apply the file, or change it";
     "RW156" ServedFirst Unproven REPORT refutes NotAsAsked: "The image had traffic before its migration had succeeded",
@@ -459,6 +463,16 @@ diagnostics! {
         "Find out what it did to the database. Then put its name in the intent's annotation runwitness.dev/acknowledged";
     "RW158" RunsUnread Unproven RETRY: "The Job has run, and its executions could not be accounted for",
         "The list was denied, or an execution could not be compared", "Mend that, or acknowledge the execution";
+    "RW159" JobOverdue Unproven REPORT: "A scheduled Job has had no success within its successWithin",
+        "Its runs fail, or its schedule has stopped", "Look at the Job's last runs, and at the schedule that starts it";
+    "RW160" ReleaseTimedOut Unproven RETRY: "The release was not proven within its timeout",
+        "The pipeline has not run, stopped halfway, or released another image", "Check the pipeline, and see status.claims for what is missing";
+    "RW161" InvalidRelease Stall EDIT: "A field of the Release is not valid",
+        "It is misspelt, out of range, or repeated", "See the field in docs/kinds/release.md";
+    "RW161" WaitingForIntent Wait RETRY: "An intent that the Release refers to is absent, or is about another release",
+        "The sync has not brought it yet, or its Job, service, image or commit is not the Release's", "Wait for the sync, or stamp both with runwitness set";
+    "RW162" HealthScriptsMissing Stall EDIT: "Argo CD lacks the health scripts of runwitness, so it takes these kinds for healthy at once",
+        "They were never installed, or are from before a kind was added", "Apply config/argocd/argocd-cm.yaml, as docs/gitops.md shows";
     "RW201" InvalidServiceSetting Stall EDIT: "A setting of the service is not valid",
         "It is out of range, or conflicts with another", "See the field in docs/kinds/service-intent.md";
     "RW202" InvalidServiceName Stall EDIT: "An app, stage, service or tag name is not valid",

@@ -82,7 +82,7 @@ impl Preview {
             let (name, tag) = (service?, tag?);
             let revision =
                 ResourceName::parse(&format!("{name}-{tag}-{}", short_hash(&without_nulls(contents))))?;
-            Some(Self { id: ServiceId { place: place?, name }, tag, revision, spec: spec.clone() })
+            Some(Self { id: ServiceId::of_service(place?, name), tag, revision, spec: spec.clone() })
         })
     }
 }

@@ -103,7 +103,7 @@ impl ServiceIntent {
         let interval = interval(&spec.interval, &mut found);
         found.finish(|| {
             Some(Self {
-                id: ServiceId { place: place?, name: ResourceName::parse(&name)? },
+                id: ServiceId::of_service(place?, ResourceName::parse(&name)?),
                 source_revision: source_revision?,
                 rollout: rollout?,
                 requires: requires?,

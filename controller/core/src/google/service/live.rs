@@ -7,13 +7,13 @@ use runwitness_crds::template::RevisionTemplate;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::{Revision, ServiceId, ServiceSettings, traffic::Traffic};
+use super::{Revision, ServiceId, ServiceKind, ServiceSettings, traffic::Traffic, worker_pool};
 use crate::{
     Diagnostic::*,
     Problem,
     base::{
         json::{self, text_of},
-        names::{ResourceName, is_match},
+        names::{Region, ResourceName, is_match},
         units,
     },
     google::{
@@ -32,6 +32,10 @@ pub struct Service {
     pub survey: Survey,
     /// Whether it has never been changed since it was created.
     pub is_new: bool,
+    /// It rises by one with each write.
+    pub generation: Option<i64>,
+    /// The other regions that it is deployed to as a multi-region service.
+    pub other_regions: Vec<Region>,
     /// What the `traffic` field asks for, with LATEST pinned.
     pub requested: Traffic,
     /// What really serves. A route that failed stays in `requested` only.
@@ -61,12 +65,25 @@ pub struct ServiceVersion {
     serving: Traffic,
 }
 
-/// What came of the last change to the service.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// What came of the last change to a service or a Job.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Progress {
+    #[default]
     Reconciling,
     Failed,
     Ready,
+}
+
+impl Progress {
+    pub fn of(resource: &Value) -> Self {
+        match text_of(&resource["terminalCondition"]["state"]) {
+            _ if resource["reconciling"] == true || !resource["deleteTime"].is_null() => Self::Reconciling,
+            // After a failure, `observedGeneration` may stay at the last one that served.
+            "CONDITION_FAILED" => Self::Failed,
+            "CONDITION_SUCCEEDED" if resource["generation"] == resource["observedGeneration"] => Self::Ready,
+            _ => Self::Reconciling,
+        }
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -75,10 +92,9 @@ struct ServiceReply {
     name: String,
     etag: String,
     generation: String,
-    observed_generation: String,
-    reconciling: bool,
-    delete_time: Option<String>,
-    terminal_condition: Value,
+    /// It is read only so that a value of another type is refused.
+    #[serde(rename = "reconciling")]
+    _reconciling: bool,
     template: Value,
     latest_created_revision: String,
     latest_ready_revision: String,
@@ -105,16 +121,6 @@ impl TrafficEntry {
 }
 
 impl ServiceReply {
-    fn progress(&self) -> Progress {
-        match text_of(&self.terminal_condition["state"]) {
-            _ if self.reconciling || self.delete_time.is_some() => Progress::Reconciling,
-            // After a failure, `observedGeneration` may stay at the last one that served.
-            "CONDITION_FAILED" => Progress::Failed,
-            "CONDITION_SUCCEEDED" if self.generation == self.observed_generation => Progress::Ready,
-            _ => Progress::Reconciling,
-        }
-    }
-
     /// The revision that LATEST stands for: the one that it is routed to, or else the newest that is ready.
     fn latest_revision(&self) -> &str {
         let routed =
@@ -134,6 +140,8 @@ impl Service {
     }
 
     pub(crate) fn of(id: &ServiceId, document: &Value) -> Result<Self, Problem> {
+        let of_pool = (id.kind == ServiceKind::WorkerPool).then(|| worker_pool::as_service(document));
+        let document = of_pool.as_ref().unwrap_or(document);
         let mut reply: ServiceReply = typed(document)?;
         if reply.name != id.full_name() || reply.etag.is_empty() || reply.generation.is_empty() {
             return Err(ServiceReplyMalformed.at("name, etag or generation"));
@@ -153,12 +161,19 @@ impl Service {
         Ok(Self {
             routed_at: routes.and_then(|routes| units::timestamp(text_of(&routes["lastTransitionTime"]))),
             is_route_in_doubt: routes.is_none()
-                && reply.progress() == Progress::Failed
+                && Progress::of(document) == Progress::Failed
                 && reply.traffic_statuses.iter().any(|entry| entry.percent > 0 && entry.revision.is_empty()),
             updated_at: units::timestamp(text_of(&document["updateTime"])),
+            other_regions: json::items(&settings.multi_region_settings["regions"])
+                .iter()
+                .filter_map(|region| {
+                    Region::parse(text_of(region)).filter(|region| *region != id.place.region)
+                })
+                .collect(),
+            generation: reply.generation.parse().ok(),
             settings,
             survey,
-            progress: reply.progress(),
+            progress: Progress::of(document),
             newest_revision: short_name(&reply.latest_created_revision),
             is_new: reply.generation == "1",
             requested: pinned(&reply.traffic, reply.latest_revision())?,

@@ -5,8 +5,9 @@ mod live;
 mod revision;
 mod settings;
 pub mod traffic;
+mod worker_pool;
 
-pub use id::{MAX_SERVICE_AND_TAG, ServiceId};
+pub use id::{MAX_SERVICE_AND_TAG, ServiceId, ServiceKind};
 pub use live::{Progress, Service, ServiceVersion};
 pub use revision::{Readiness, Revision};
 pub use settings::{AUTOMATIC, INGRESS_ALL, Scaling, ServiceSettings};

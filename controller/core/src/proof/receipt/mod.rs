@@ -4,4 +4,4 @@ mod envelope;
 mod statement;
 
 pub use envelope::{Receipt, Signature, signed_bytes};
-pub use statement::{ExecutionId, ObservationName, Predicate, Statement};
+pub use statement::{ExecutionId, ObjectRef, Predicate, Statement};

@@ -74,9 +74,11 @@ pub struct Predicate {
     pub environment: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub logical_job_id: Option<String>,
-    /// Only the controller's receipts have one.
+    /// Only the controller's receipts have one of these two.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub observation: Option<ObservationName>,
+    pub release: Option<ObjectRef>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observation: Option<ObjectRef>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub execution: Option<ExecutionId>,
     /// As they were declared.
@@ -100,7 +102,7 @@ pub struct Predicate {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ObservationName {
+pub struct ObjectRef {
     pub namespace: String,
     pub name: String,
 }
@@ -162,6 +164,7 @@ impl Statement {
             source_revision: None,
             environment: None,
             logical_job_id: None,
+            release: None,
             observation: None,
             execution: None,
             images: Vec::new(),

@@ -82,7 +82,7 @@ impl ServiceAudit {
         recording: &Recording,
     ) -> Result<(), Halt> {
         let name = ResourceName::parse(&self.name).ok_or_else(|| ServiceReplyMalformed.at("name"))?;
-        let id = ServiceId { place: place.clone(), name };
+        let id = ServiceId::of_service(place.clone(), name);
         let service = match &self.listed {
             Some(item) => Service::of(&id, item)?,
             None => Service::read(&id, recording)?.ok_or_else(|| NoSuchService.at(id.full_name()))?,

@@ -4,6 +4,7 @@ pub mod configuration;
 mod finding;
 pub mod order;
 pub mod ran;
+pub mod scheduled;
 pub mod serving;
 
 pub use finding::{Basis, ClaimedImage, ClaimedRevision, ClaimedRun, Conclusion, Finding, Proviso};

@@ -73,9 +73,14 @@ impl Order<'_> {
             }
             match self.migration_before(revision, runs)? {
                 Some((run, counts)) => {
-                    let gap = seconds(runs.latest_end(run), revision.created_at);
-                    seen.get_or_insert_with(|| {
-                        format!("{} was created {gap} s after {} ended", revision.name, run.name)
+                    let (ended_at, name) = (runs.latest_end(run), &revision.name);
+                    seen.get_or_insert_with(|| match is_surely_before(ended_at, revision.created_at) {
+                        true => format!(
+                            "{name} was created {} s after {} ended",
+                            seconds(ended_at, revision.created_at),
+                            run.name
+                        ),
+                        false => format!("{name} was seen to have no traffic until {} had ended", run.name),
                     });
                     basis.executions.push(ClaimedRun::of(run, runs));
                     basis.rests_on.extend(counts);
@@ -157,7 +162,7 @@ impl Order<'_> {
         }
     }
 
-    /// The last migration that ended before the revision was created, unless a doubtful run came between the two.
+    /// The last migration that ended before the revision could have traffic, unless a doubtful run came between the two.
     fn migration_before<'h>(
         &self,
         revision: &RevisionFacts,
@@ -168,7 +173,7 @@ impl Order<'_> {
             run.has_succeeded()
                 && run.comparison.likeness.migrates()
                 && run.comparison.has_the_jobs_image() == Has::Yes
-                && is_surely_before(runs.latest_end(run), revision.created_at)
+                && is_surely_before(runs.latest_end(run), revision.no_traffic_before)
                 && self.counts(run, revision, previous_release) != Counts::Never
         };
         let Some(migration) = runs.runs.iter().filter(is_migration).max_by_key(|run| runs.latest_end(run))
@@ -181,7 +186,7 @@ impl Order<'_> {
         runs.require_all_at_work_since(ended_at)?;
         let is_between = |run: &MigrationRun| {
             !is_surely_before(runs.latest_end(run), ended_at)
-                && !is_surely_before(revision.created_at, run.created_at)
+                && !is_surely_before(revision.no_traffic_before, run.created_at)
         };
         if runs.runs.iter().any(|run| run.comparison.likeness.is_doubtful() && is_between(run)) {
             return Ok(None);

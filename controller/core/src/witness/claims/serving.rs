@@ -44,7 +44,10 @@ pub fn serving(asked: &ReleasedService, history: &ServiceHistory) -> Result<Find
     let (service, percent) = (&history.service, ours.iter().map(|revision| revision.share).sum::<u32>());
     let instances = service.settings.manual_instances();
     let mut finding = if instances == Some(0) {
-        Finding::hindered(ServiceDisabled, "The service is scaled to 0 by hand, so it answers no request")
+        Finding::hindered(
+            ServiceDisabled,
+            format!("The {} is scaled to 0 by hand, so nothing runs", history.kind.noun()),
+        )
     } else if service.is_route_in_doubt {
         Finding::new(
             Conclusion::InDoubt(RouteFailed.into()),
@@ -57,7 +60,7 @@ pub fn serving(asked: &ReleasedService, history: &ServiceHistory) -> Result<Find
     } else {
         let failed =
             if service.progress == Progress::Failed { ". A later change to the service failed" } else { "" };
-        Finding::proven(format!("{}{failed}", shares(&ours)), basis(asked, history, &ours))
+        Finding::proven(format!("{}{failed}", shares(history, &ours)), basis(asked, history, &ours))
     };
     finding.basis.percent = Some(percent);
     Ok(finding)
@@ -165,7 +168,9 @@ fn lacking_traffic(asked: &ReleasedService, history: &ServiceHistory, ours: &[&R
         |revision: &&RevisionFacts| service.serving.tags.values().any(|tagged| *tagged == revision.name);
     let seen = match ours.iter().find(|revision| revision.share == 0) {
         Some(idle) if is_tagged(idle) => format!("{} has the image, and only a tag. {split}", idle.name),
-        Some(idle) => format!("{} has the image, and no traffic. {split}", idle.name),
+        Some(idle) => {
+            format!("{} has the image, and no {}. {split}", idle.name, history.kind.what_is_split())
+        }
         None => format!(
             "{names} has {percent}% of the traffic, and {}% is wanted. {split}",
             asked.least_percent()
@@ -190,10 +195,14 @@ fn basis(asked: &ReleasedService, history: &ServiceHistory, ours: &[&RevisionFac
 
 fn split(history: &ServiceHistory) -> String {
     let routed: Vec<_> = history.routed().collect();
-    if routed.is_empty() { "No revision has traffic".to_owned() } else { shares(&routed) }
+    if routed.is_empty() {
+        format!("No revision has {}", history.kind.what_is_split())
+    } else {
+        shares(history, &routed)
+    }
 }
 
-fn shares(revisions: &[&RevisionFacts]) -> String {
+fn shares(history: &ServiceHistory, revisions: &[&RevisionFacts]) -> String {
     let shares: Vec<_> = revisions.iter().map(|it| format!("{} has {}%", it.name, it.share)).collect();
-    format!("{} of the traffic", shares.join(" and "))
+    format!("{} of the {}", shares.join(" and "), history.kind.what_is_split())
 }

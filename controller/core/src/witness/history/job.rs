@@ -94,6 +94,12 @@ impl<Comparison> JobHistory<Comparison> {
         if self.is_whole() { self.job.tally.execution_count.saturating_sub(self.listed) } else { 0 }
     }
 
+    /// When the newest successful run ended, whatever its image.
+    pub fn last_success(&self) -> Result<Option<Timestamp>, Lack> {
+        let last = self.runs.iter().filter(|run| run.has_succeeded()).filter_map(|run| run.ended_at).max();
+        if last.is_some() { Ok(last) } else { self.require_whole().map(|()| None) }
+    }
+
     /// The latest time at which a run can have ended.
     pub fn latest_end(&self, run: &Run<Comparison>) -> Timestamp {
         match run.ended_at {
@@ -117,6 +123,17 @@ pub trait Comparer {
 
     /// Called after each page, since one run can settle a doubt about another.
     fn settle_doubts(&self, _runs: &mut [Run<Self::Comparison>]) {}
+}
+
+/// For a reader that asks only when runs ended, and how.
+pub struct NoComparison;
+
+impl Comparer for NoComparison {
+    type Comparison = ();
+
+    fn compare(&self, _: &LiveJob, _: &ListedRun, _: &Recording) -> Result<(), NotRead> {
+        Ok(())
+    }
 }
 
 /// It keeps its place in the list, so `answer` can be called again once the reads that it asked for are made.

@@ -1,6 +1,7 @@
 //! Which runs are ordinary. Google does not mark an override, so a run is compared with the Job as it is now, or
 //! with the reviewed file in its place.
 
+use runwitness_crds::RunKind;
 use serde_json::json;
 
 use super::listed_run::ListedRun;
@@ -57,6 +58,28 @@ pub struct Baseline<'a> {
 }
 
 impl Likeness {
+    /// What a controller keeps of it. `None` for a run that is in doubt.
+    pub fn to_remember(&self) -> Option<RunKind> {
+        match self {
+            Self::AsDeclared => Some(RunKind::Migration),
+            Self::AsAnEarlierAttempt => Some(RunKind::EarlierAttempt),
+            Self::Plain => Some(RunKind::Plain),
+            Self::Allowed => Some(RunKind::Allowed),
+            Self::Different | Self::Unclear(_) => None,
+        }
+    }
+
+    /// The Job has been edited, so what was found before that edit says more, unless this says as much.
+    pub(super) fn or_remembered(self, remembered: RunKind) -> Self {
+        match remembered {
+            _ if self == Self::AsDeclared => self,
+            RunKind::Migration => Self::AsDeclared,
+            RunKind::EarlierAttempt => Self::AsAnEarlierAttempt,
+            RunKind::Plain => Self::Plain,
+            RunKind::Allowed => Self::Allowed,
+        }
+    }
+
     /// Whether a success of this kind has migrated the database.
     pub fn migrates(&self) -> bool {
         matches!(self, Self::AsDeclared | Self::AsAnEarlierAttempt)

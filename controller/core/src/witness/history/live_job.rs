@@ -15,6 +15,7 @@ use crate::{
         evidence::{DeployedJob, Malformed, survey::Survey},
         recording::{Halt, Recording},
         request::Request,
+        service::Progress,
     },
     source::wanted_job::WantedJob,
 };
@@ -29,6 +30,7 @@ pub struct LiveJob {
 /// What a Job's own reply says of its life and its runs. While this stays the same, no run was started.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Tally {
+    pub progress: Progress,
     pub created_at: Option<Timestamp>,
     pub updated_at: Option<Timestamp>,
     /// How many executions Google has created, whether or not it still lists them.
@@ -44,6 +46,7 @@ impl Tally {
             (|field: &Value| units::timestamp(text_of(field)), &job["latestCreatedExecution"]);
         let name = text_of(&newest["name"]).rsplit('/').next().filter(|name| !name.is_empty());
         Self {
+            progress: Progress::of(job),
             created_at: time(&job["createTime"]),
             updated_at: time(&job["updateTime"]),
             execution_count: job["executionCount"].as_u64().and_then(|it| it.try_into().ok()).unwrap_or(0),

@@ -1,6 +1,6 @@
 //! What a release wants to know of each run of its Job.
 
-use runwitness_crds::ExecutionState;
+use runwitness_crds::{ExecutionState, OrdinaryRun};
 
 use super::{
     job::{Comparer, JobHistory},
@@ -61,6 +61,8 @@ pub struct MigrationComparer<'a> {
     /// The release's images that the Job need not have.
     pub other_images: Vec<GivenImage>,
     pub ignored: &'a IgnoredFields,
+    /// The runs that an earlier look found ordinary, while the Job was still as they had it.
+    pub ordinary_runs: &'a [OrdinaryRun],
 }
 
 impl Comparer for MigrationComparer<'_> {
@@ -85,6 +87,10 @@ impl Comparer for MigrationComparer<'_> {
             ignored: self.ignored,
         };
         let Compared { mut likeness, fields, overridden_variables } = baseline.compare(run, recording)?;
+        let remembered = self.ordinary_runs.iter().find(|known| known.uid == run.execution.uid);
+        if let Some(known) = remembered.filter(|_| baseline.is_job_newer && !baseline.is_reviewed) {
+            likeness = likeness.or_remembered(known.kind);
+        }
         if likeness.migrates()
             && run.state == ExecutionState::Succeeded
             && let Err(problem) = require_usable(place, &run.name, &run.execution, self.ignored)

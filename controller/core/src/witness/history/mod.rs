@@ -13,7 +13,7 @@ mod service;
 
 use jiff::{SignedDuration, Timestamp};
 
-pub use job::{Comparer, JobHistory, JobReader, Lack, NewestRun, run_limit_of};
+pub use job::{Comparer, JobHistory, JobReader, Lack, NewestRun, NoComparison, run_limit_of};
 pub use likeness::{Baseline, Compared, Likeness};
 pub use listed_run::{Fit, ListedRun};
 pub use live_job::{LiveJob, Tally};
@@ -22,7 +22,7 @@ pub use run::{Run, overlaps};
 pub use service::{RevisionFacts, ServiceHistory, ServiceReader};
 
 /// Google does not promise that its clocks agree, so two times that are closer than this have no order.
-const CLOCK_MARGIN: SignedDuration = SignedDuration::from_millis(500);
+pub const CLOCK_MARGIN: SignedDuration = SignedDuration::from_millis(500);
 
 pub fn is_surely_before(earlier: Timestamp, later: Timestamp) -> bool {
     later.duration_since(earlier) >= CLOCK_MARGIN

@@ -1,22 +1,24 @@
 //! A service's history: its revisions, and the share that each has now. Google keeps no earlier split.
 
 use jiff::Timestamp;
+use runwitness_crds::UnroutedRevision;
 
 use super::job::Lack;
 use crate::{
     Diagnostic::*,
     Problem,
-    base::{diagnostic::shown, names::ResourceName},
+    base::{diagnostic::shown, names::ResourceName, units},
     google::{
         pages::{Cursor, Listing},
         recording::{Halt, NotRead, Recording},
-        service::{Readiness, Revision, Service},
+        service::{Progress, Readiness, Revision, Service, ServiceKind},
     },
     source::release::ReleasedService,
     witness::{execution::run_facts, image::HeldImages},
 };
 
 pub struct ServiceHistory {
+    pub kind: ServiceKind,
     pub service: Service,
     /// Newest first. It always has the newest, those with a share, and those that the release names.
     pub revisions: Vec<RevisionFacts>,
@@ -36,6 +38,10 @@ pub struct RevisionFacts {
     pub images: HeldImages,
     /// Its percentage of the traffic. A tag is no traffic.
     pub share: u32,
+    /// It had no traffic before this time. That is its creation, unless a controller has seen more.
+    pub no_traffic_before: Timestamp,
+    /// The service's generation, if the revision is known to have had no traffic up to now.
+    pub unrouted_at: Option<i64>,
 }
 
 impl ServiceHistory {
@@ -57,17 +63,38 @@ impl ServiceHistory {
         self.revisions.iter().filter(|revision| revision.share > 0)
     }
 
-    /// Whether no write has touched the service since the one that made this revision, and gave it no share. No
-    /// margin applies, since one write sets both times.
+    /// Whether the revision has had no traffic at all.
     pub fn was_never_routed(&self, revision: &RevisionFacts) -> bool {
-        revision.share == 0 && self.service.updated_at.is_some_and(|updated| updated <= revision.created_at)
+        revision.unrouted_at.is_some()
     }
+}
+
+/// Fills in what is known of when a revision first had traffic. `seen` is what an earlier look knew of it.
+fn date_first_traffic(revision: &mut RevisionFacts, service: &Service, seen: Option<&UnroutedRevision>) {
+    // No margin applies here, since one write sets both times.
+    let mut is_unrouted = service.updated_at.is_some_and(|updated| updated <= revision.created_at);
+    if let Some(seen) = seen {
+        let known_until = seen.no_traffic_before.as_deref().and_then(units::timestamp);
+        revision.no_traffic_before = revision.no_traffic_before.max(known_until.unwrap_or(Timestamp::MIN));
+        let writes_since =
+            service.generation.zip(seen.generation).and_then(|(now, then)| now.checked_sub(then));
+        // With only one write since, that write was the earliest at which the revision could get traffic.
+        if let (Some(1), Some(updated_at)) = (writes_since, service.updated_at) {
+            revision.no_traffic_before = revision.no_traffic_before.max(updated_at);
+        }
+        let is_settled_without_it =
+            service.progress == Progress::Ready && service.requested.share(&revision.name) == 0;
+        is_unrouted |= matches!(writes_since, Some(0 | 1)) && is_settled_without_it;
+    }
+    revision.unrouted_at = service.generation.filter(|_| is_unrouted && revision.share == 0);
 }
 
 /// It keeps its place in the list, so `answer` can be called again once the reads that it asked for are made.
 pub struct ServiceReader<'a> {
     pub history: ServiceHistory,
     member: &'a ReleasedService,
+    /// The revisions that an earlier look found to have had no traffic.
+    unrouted: &'a [UnroutedRevision],
     list: Listing,
     has_read_named: bool,
     is_newest_listed: bool,
@@ -76,12 +103,18 @@ pub struct ServiceReader<'a> {
 }
 
 impl<'a> ServiceReader<'a> {
-    pub fn new(service: Service, member: &'a ReleasedService) -> Self {
+    pub fn new(service: Service, member: &'a ReleasedService, unrouted: &'a [UnroutedRevision]) -> Self {
         Self {
             is_newest_listed: service.newest_revision.is_none(),
-            history: ServiceHistory { service, revisions: Vec::new(), seen_back_to: Timestamp::MAX },
+            history: ServiceHistory {
+                kind: member.id.kind,
+                service,
+                revisions: Vec::new(),
+                seen_back_to: Timestamp::MAX,
+            },
             member,
-            list: Listing::new(Cursor::revisions(&member.id.place, &member.id.name)),
+            unrouted,
+            list: Listing::new(Cursor::revisions(&member.id)),
             has_read_named: false,
             obstacle: None,
         }
@@ -178,15 +211,21 @@ impl<'a> ServiceReader<'a> {
             return Ok(());
         }
         let ReleasedService { id, images, .. } = self.member;
-        self.history.revisions.push(RevisionFacts {
+        let created_at = revision.created.ok_or_else(|| ServiceReplyMalformed.at("createTime"))?;
+        let mut facts = RevisionFacts {
             name: revision.name.clone(),
             uid: shown(revision.uid()).to_owned(),
-            created_at: revision.created.ok_or_else(|| ServiceReplyMalformed.at("createTime"))?,
+            created_at,
             created_by: run_facts::as_email(revision.creator()).map(str::to_owned),
             readiness: revision.readiness,
             images: HeldImages::of(&revision.template.containers, images, &id.place, recording)?,
             share: self.history.service.serving.share(&revision.name),
-        });
+            no_traffic_before: created_at,
+            unrouted_at: None,
+        };
+        let seen = self.unrouted.iter().find(|seen| seen.uid == facts.uid && seen.revision == *facts.name);
+        date_first_traffic(&mut facts, &self.history.service, seen);
+        self.history.revisions.push(facts);
         Ok(())
     }
 
