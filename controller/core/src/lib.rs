@@ -10,6 +10,7 @@ pub mod job;
 pub mod observation;
 pub mod offline;
 pub mod proof;
+pub mod release;
 pub mod source;
 pub mod status;
 pub mod witness;

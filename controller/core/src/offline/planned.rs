@@ -23,7 +23,7 @@ pub fn folder_names(plans: &[Planned]) -> Result<Vec<String>, Problem> {
     let mut counts: BTreeMap<String, usize> = BTreeMap::new();
     plans.iter().for_each(|planned| *counts.entry(own_name(planned)).or_default() += 1);
     let name_of = |planned: &Planned| {
-        let (own, ServiceId { place, name }) = (own_name(planned), &planned.plan.service);
+        let (own, ServiceId { place, name, .. }) = (own_name(planned), &planned.plan.service);
         match &planned.origin.scope {
             _ if counts[&own] == 1 => own,
             Scope::Namespace(namespace) if ObjectName::parse(namespace).is_some() => {

@@ -21,6 +21,7 @@ pub const RECONCILING: &str = "Reconciling";
 pub const STALLED: &str = "Stalled";
 pub const RENDERED: &str = "Rendered";
 pub const RUNS_REVIEWED: &str = "RunsReviewed";
+pub const JOBS_ON_TIME: &str = "JobsOnTime";
 pub const PARITY_MATCHED: &str = "ParityMatched";
 
 /// What a release gate should do with an object.
@@ -121,8 +122,9 @@ impl Report {
         let mut aspects = vec![Aspect { condition_type: READY, status: ready, note: self.note.clone() }];
         aspects.extend(extra.map(|condition_type| Aspect { condition_type, status: True, note: self.note }));
         aspects.extend(self.aspects);
-        // Gates and alerts read the code, and a run by hand is to change neither.
-        let mut coded = aspects.iter().filter(|aspect| aspect.condition_type != RUNS_REVIEWED);
+        // Gates and alerts read the code, and neither a run by hand nor a late Job is to change it.
+        let mut coded =
+            aspects.iter().filter(|aspect| ![RUNS_REVIEWED, JOBS_ON_TIME].contains(&aspect.condition_type));
         let diagnostic = coded.find_map(|aspect| aspect.note.cause.diagnostic());
 
         let condition = |Aspect { condition_type, status, note }| {

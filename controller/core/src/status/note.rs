@@ -15,6 +15,11 @@ pub enum Cause {
     Diagnosed(Diagnostic),
     /// A difference from a spec that has never been matched. No alert pages on it.
     AwaitingApply(Diagnostic),
+    Proven,
+    /// A Release that was proven, and whose place a newer build has taken.
+    Superseded(Diagnostic),
+    /// A Release that was proven, and for another cause no longer is.
+    Drifted(Diagnostic),
 }
 
 impl Cause {
@@ -25,14 +30,20 @@ impl Cause {
             Self::Matched => "Matched",
             Self::Diagnosed(diagnostic) => diagnostic.reason(),
             Self::AwaitingApply(_) => AWAITING_APPLY,
+            Self::Proven => "Proven",
+            Self::Superseded(_) => "Superseded",
+            Self::Drifted(_) => "Drifted",
         }
     }
 
     /// `None` for a healthy state.
     pub fn diagnostic(self) -> Option<Diagnostic> {
         match self {
-            Self::Valid | Self::Rendered | Self::Matched => None,
-            Self::Diagnosed(diagnostic) | Self::AwaitingApply(diagnostic) => Some(diagnostic),
+            Self::Valid | Self::Rendered | Self::Matched | Self::Proven => None,
+            Self::Diagnosed(diagnostic)
+            | Self::AwaitingApply(diagnostic)
+            | Self::Superseded(diagnostic)
+            | Self::Drifted(diagnostic) => Some(diagnostic),
         }
     }
 }
@@ -66,6 +77,11 @@ impl Note {
             "Rendered" => Cause::Rendered,
             "Matched" => Cause::Matched,
             AWAITING_APPLY => Cause::AwaitingApply(diagnostic()?),
+            "Proven" => Cause::Proven,
+            // Other kinds have diagnostics with these two reasons.
+            reason if diagnostic()?.reason() == reason => Cause::Diagnosed(diagnostic()?),
+            "Superseded" => Cause::Superseded(diagnostic()?),
+            "Drifted" => Cause::Drifted(diagnostic()?),
             _ => Cause::Diagnosed(diagnostic()?),
         };
         Some(Self::new(cause, &condition.message))

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{READY, RUNS_REVIEWED, Summary};
+use super::{JOBS_ON_TIME, READY, RUNS_REVIEWED, Summary};
 use crate::base::units;
 
 /// The state of an object whose status does not describe it as it is now.
@@ -39,8 +39,8 @@ impl Overview {
         let has_problem = |type_: &str| !ready || !status.common.is_true(type_);
         let explaining = if ready { status.headline() } else { status.common.condition(READY) };
         let unmet = explaining.filter(|condition| has_problem(&condition.type_));
-        let runs =
-            if status.common.is_true(RUNS_REVIEWED) { None } else { status.common.condition(RUNS_REVIEWED) };
+        let of_runs = [RUNS_REVIEWED, JOBS_ON_TIME].into_iter().filter(|type_| !status.common.is_true(type_));
+        let runs = of_runs.filter_map(|type_| status.common.condition(type_));
         let messages: Vec<_> =
             unmet.into_iter().chain(runs).map(|condition| condition.message.as_str()).collect();
         Self {

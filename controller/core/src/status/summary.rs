@@ -42,8 +42,8 @@ impl Summary {
         if keeps_reason && before.state == self.state {
             return None;
         }
-        let is_failing =
-            condition.status == ConditionStatus::False && !matches!(cause, Cause::AwaitingApply(_));
+        let is_failing = condition.status == ConditionStatus::False
+            && !matches!(cause, Cause::AwaitingApply(_) | Cause::Superseded(_));
         Some(Announcement { condition, is_warning: is_failing || self.common.is_true(STALLED) })
     }
 }

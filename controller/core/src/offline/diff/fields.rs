@@ -12,7 +12,11 @@ use crate::{
 };
 
 /// The fields of a spec whose values may be printed. Any other, such as a variable, shows only its path.
-const SHOWN: [&str; 58] = [
+const SHOWN: [&str; 62] = [
+    "notBefore",
+    "order",
+    "revisions",
+    "successWithin",
     "app",
     "stage",
     "project",
@@ -73,7 +77,7 @@ const SHOWN: [&str; 58] = [
     "copyLiveTemplate",
 ];
 /// Maps whose keys are the user's own, and so may be any of the above.
-const FREE_FORM: [&str; 4] = ["env", "labels", "annotations", "tags"];
+const FREE_FORM: [&str; 5] = ["variables", "env", "labels", "annotations", "tags"];
 
 /// Both specs have their defaults written in.
 pub fn of_specs(before: &Value, after: &Value) -> Vec<Change> {

@@ -103,8 +103,12 @@ fn compare(kind: Kind, before: Option<Version>, after: Option<Version>) -> Optio
             Kind::ServiceIntent => {
                 (fields::of_specs(before.spec, after.spec), service_effects(before, after))
             }
+            Kind::Release => compare_releases(before, after),
             _ => (fields::of_specs(before.spec, after.spec), Vec::new()),
         },
+        (None, Some(added)) if kind == Kind::Release => {
+            (fields::of_specs(&Value::Null, &members_by_name(added.spec)), Vec::new())
+        }
         (None, Some(added)) => (fields::of_specs(&Value::Null, added.spec), Vec::new()),
         (_, None) => (Vec::new(), removal_effect(kind).map(str::to_owned).into_iter().collect()),
     };
@@ -191,6 +195,31 @@ fn compare_migrations(before: Version, after: Version) -> (Vec<Change>, Vec<Stri
     (changes, if old_digest == new_digest { Vec::new() } else { vec![new_bundle] })
 }
 
+fn compare_releases(before: Version, after: Version) -> (Vec<Change>, Vec<String>) {
+    let changes = fields::of_specs(&members_by_name(before.spec), &members_by_name(after.spec));
+    let has_lost_a_member = ["migrations", "services", "workerPools", "scheduledJobs"].iter().any(|list| {
+        let names = |version: Version| -> Vec<_> {
+            json::items(&version.spec[list]).iter().map(|it| it["name"].clone()).collect()
+        };
+        names(before).iter().any(|name| !names(after).contains(name))
+    });
+    let effects = [
+        (!changes.is_empty(), "It is not Ready until it has been checked as it is now."),
+        (has_lost_a_member, "A Job, service or worker pool is no longer checked."),
+    ];
+    (changes, effects.into_iter().filter(|(holds, _)| *holds).map(|(_, effect)| effect.to_owned()).collect())
+}
+
+/// A Release's spec with each list of members as a map, so that a change names its member.
+fn members_by_name(spec: &Value) -> Value {
+    let by_name = |list: &Value| {
+        json::items(list).iter().map(|it| (json::text_of(&it["name"]).to_owned(), it.clone())).collect()
+    };
+    json::members(spec)
+        .map(|(key, value)| (key.clone(), if value.is_array() { by_name(value) } else { value.clone() }))
+        .collect()
+}
+
 fn service_effects(before: Version, after: Version) -> Vec<String> {
     let Some((old, new)) = before.service().zip(after.service()) else { return Vec::new() };
     let effects = [
@@ -219,9 +248,8 @@ fn removal_effect(kind: Kind) -> Option<&'static str> {
         Kind::MigrationJobIntent => {
             Some("Its Job is no longer checked. OpenTofu destroys the Job once the bundle leaves its root.")
         }
-        Kind::ExecutionObservation => {
-            Some("Its receipts are deleted with it. Save them first with history --out.")
-        }
+        Kind::ExecutionObservation => Some("Nothing gates on its migration any more. Its receipts are kept."),
+        Kind::Release => Some("The release is no longer checked. Its receipts are kept."),
         Kind::ServiceIntent => Some("The service keeps running, and is no longer checked."),
         Kind::PreviewRevision => Some("Its tag stays on the service until a plan removes it."),
         Kind::BindingProfile | Kind::DeploymentIntent => None,

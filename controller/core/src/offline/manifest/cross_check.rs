@@ -51,6 +51,7 @@ impl Manifests {
         self.check_deployments(&mut found);
         self.check_requirements(&mut found);
         self.check_claims(&mut found);
+        self.check_releases(&mut found);
         (self.problems, self.warnings) = (found.problems, found.warnings);
     }
 
@@ -128,6 +129,25 @@ impl Manifests {
                     && required.is_some_and(|required| required.source_revision != service.source_revision)
                 {
                     found.add(origin, RevisionMismatch.at("requires"));
+                }
+            }
+        }
+    }
+
+    fn check_releases(&self, found: &mut Found) {
+        for Located { origin, value: release } in self.releases.iter() {
+            let mut attached = release.clone();
+            for to in &release.intents {
+                match self.attach(&mut attached, origin, to) {
+                    Ok(true) => {}
+                    Ok(false) => {
+                        found.warnings.add(origin, ReferenceNotGiven.at(format!("intentRef: {}", to.name)))
+                    }
+                    Err(problems) if problems.first().diagnostic == WaitingForIntent => {
+                        found.add(origin, problems.first().clone())
+                    }
+                    // The intent has been blamed for that, or its profile is left to the cluster.
+                    Err(_) => {}
                 }
             }
         }

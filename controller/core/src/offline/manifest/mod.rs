@@ -13,7 +13,7 @@ use std::collections::HashSet;
 
 use runwitness_crds::{
     ACKNOWLEDGED, APPROVED, BindingProfileSpec, DeploymentIntentSpec, ExecutionObservationSpec, Kind,
-    MigrationJobIntentSpec, PreviewRevisionSpec, REQUESTED_AT, ServiceIntentSpec,
+    MigrationJobIntentSpec, PreviewRevisionSpec, REQUESTED_AT, ReleaseSpec, ServiceIntentSpec,
 };
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -37,6 +37,7 @@ use crate::{
         profile_form::profile::Profile,
     },
     observation::Observation,
+    release::{Declared, IntentRef},
     source::wanted_job::WantedJob,
 };
 
@@ -52,6 +53,7 @@ pub struct Manifests {
     pub observations: Objects<Observation>,
     pub services: Objects<ServiceIntent>,
     pub previews: Objects<Preview>,
+    pub releases: Objects<Declared>,
     /// Each valid spec with its defaults written in, if they are to be kept.
     pub specs: Option<Vec<Located<(Kind, Value)>>>,
     seen: HashSet<(Kind, Scope, String)>,
@@ -61,7 +63,8 @@ pub struct Manifests {
     pub has_gcloud_file: bool,
     pub problems: Bounded<Problem>,
     pub warnings: Bounded<Problem>,
-    credentials: Bounded<Problem>,
+    /// What no cluster may hold, though a comparison can use it: a credential, or a Release's image with no digest.
+    unfit_to_store: Bounded<Problem>,
 }
 
 /// The files that a kustomization lists as patches.
@@ -200,6 +203,13 @@ impl Manifests {
                 self.warn(origin, preview.doubtful_values(), Vec::new());
                 self.previews.add(origin, preview);
             }
+            Kind::Release => {
+                let release = Declared::validate(&spec(document)?)?;
+                if let Err(problem) = release.require_digests() {
+                    self.unfit_to_store.add(origin, problem);
+                }
+                self.releases.add(origin, release);
+            }
         }
         if let Some(specs) = &mut self.specs {
             specs.push(Located { origin: origin.clone(), value: (kind, with_defaults(kind, document)?) });
@@ -209,7 +219,7 @@ impl Manifests {
 
     fn warn(&mut self, origin: &Origin, doubtful: Vec<Doubtful>, others: Vec<Problem>) {
         if let Err(problem) = require_none_sure(&doubtful) {
-            self.credentials.add(origin, problem);
+            self.unfit_to_store.add(origin, problem);
         }
         let doubted = doubtful
             .into_iter()
@@ -218,9 +228,9 @@ impl Manifests {
         doubted.chain(others).for_each(|warning| self.warnings.add(origin, warning));
     }
 
-    /// Makes a problem of each credential, for a command that would store it. One that only compares stores nothing.
-    pub fn refuse_credentials(&mut self) {
-        for Located { origin, value } in std::mem::take(&mut self.credentials).first {
+    /// For a command whose objects would be stored. One that only compares stores nothing.
+    pub fn refuse_what_cannot_be_stored(&mut self) {
+        for Located { origin, value } in std::mem::take(&mut self.unfit_to_store).first {
             self.problems.add(&origin, value);
         }
     }
@@ -228,6 +238,18 @@ impl Manifests {
     /// One intent, with its profile's names filled in.
     pub fn job_of(&self, intent: &Located<Intent>) -> Result<WantedJob, Problems> {
         Ok(self.own_release(intent)?.only_job().ok_or(NoJobs)?)
+    }
+
+    /// Holds a member of a Release to its intent. `Ok(false)` means that the intent is not among these files.
+    pub fn attach(&self, release: &mut Declared, origin: &Origin, to: &IntentRef) -> Result<bool, Problems> {
+        if to.kind == Kind::ServiceIntent {
+            let Some(intent) = self.services.find(origin, &to.name) else { return Ok(false) };
+            release.attach_service(to, intent)?;
+        } else {
+            let Some(intent) = self.intents.find_located(origin, &to.name) else { return Ok(false) };
+            release.attach_job(to, &self.own_release(intent)?)?;
+        }
+        Ok(true)
     }
 
     pub fn observations_of(&self, intent: &Located<Intent>) -> Vec<&Observation> {
@@ -318,6 +340,7 @@ fn with_defaults(kind: Kind, document: &Value) -> Result<Value, Problem> {
         Kind::ExecutionObservation => json!(spec::<ExecutionObservationSpec>(document)?),
         Kind::MigrationJobIntent => json!(spec::<MigrationJobIntentSpec>(document)?),
         Kind::PreviewRevision => json!(spec::<PreviewRevisionSpec>(document)?),
+        Kind::Release => json!(spec::<ReleaseSpec>(document)?),
         Kind::ServiceIntent => json!(spec::<ServiceIntentSpec>(document)?),
     })
 }

@@ -35,12 +35,23 @@ fn image_paths(kind: Kind) -> &'static [&'static str] {
             &["spec.service.image", "spec.service.sidecars.*.image", "spec.service.otelCollector.image"]
         }
         Kind::PreviewRevision => &["spec.image"],
+        Kind::Release => &[
+            "spec.image",
+            "spec.migrations.*.image",
+            "spec.services.*.image",
+            "spec.workerPools.*.image",
+            "spec.scheduledJobs.*.image",
+        ],
         Kind::BindingProfile | Kind::DeploymentIntent | Kind::ExecutionObservation => &[],
     }
 }
 
 fn not_before_path(kind: Kind) -> Option<&'static str> {
-    (kind == Kind::ExecutionObservation).then_some("spec.rules.notBefore")
+    match kind {
+        Kind::ExecutionObservation => Some("spec.rules.notBefore"),
+        Kind::Release => Some("spec.notBefore"),
+        _ => None,
+    }
 }
 
 /// When the release began.

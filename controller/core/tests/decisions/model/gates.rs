@@ -22,9 +22,10 @@ use runwitness_core::{
     witness::{
         audit::{Audit, NamedJobs, ServiceAudit},
         execution::{ExecutionRef, Reading, Target},
+        findings::Findings,
         history::LiveJob,
         later_runs::{LaterRuns, Success},
-        look::{Findings, Look},
+        look::Look,
     },
 };
 use runwitness_crds::{ExecutionObservationStatus, RunsStatus};

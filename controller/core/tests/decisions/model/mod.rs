@@ -2,6 +2,7 @@
 
 mod gates;
 mod google;
+mod release;
 mod world;
 
 use std::collections::{BTreeMap, BTreeSet};
