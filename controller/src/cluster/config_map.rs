@@ -94,6 +94,12 @@ impl Cluster {
         Api::namespaced(self.client.clone(), namespace)
     }
 
+    /// Those of every namespace that have this name.
+    pub async fn config_maps_named(&self, name: &str) -> Result<Vec<ConfigMap>, ApiError> {
+        let named = kube::api::ListParams::default().fields(&format!("metadata.name={name}"));
+        Ok(self.call(Api::<ConfigMap>::all(self.client.clone()).list(&named)).await?.items)
+    }
+
     pub async fn config_map(&self, namespace: &str, name: &str) -> Result<Option<ConfigMap>, ApiError> {
         // The name may come from a status, which we are not alone in being able to write.
         let Some(name) = ObjectName::parse(name) else { return Ok(None) };

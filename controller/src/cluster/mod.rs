@@ -192,6 +192,13 @@ impl Cluster {
         Ok(Kind::ALL.into_iter().filter(is_served).collect())
     }
 
+    /// Whether another product's resource is installed.
+    pub async fn serves(&self, api_version: &str, plural: &str) -> Result<bool, ApiError> {
+        let served =
+            found(self.call(self.client.list_api_group_resources(api_version)).await)?.unwrap_or_default();
+        Ok(served.resources.iter().any(|resource| resource.name == plural))
+    }
+
     /// Whether RBAC lets this identity do that.
     pub async fn is_allowed(&self, attributes: ResourceAttributes) -> Result<bool, ApiError> {
         let spec =

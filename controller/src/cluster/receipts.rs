@@ -3,11 +3,13 @@
 use k8s_openapi::{api::core::v1::ConfigMap, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use kube::{Api, api::ListParams};
 use runwitness_core::{
-    base::names::Digest,
+    base::names::{Digest, ObjectName},
     bundle::retention::config_map_name,
     observation::record::{Record, name_of, of_execution},
 };
-use runwitness_crds::{ExecutionObservationStatus, ExecutionReceipt, Kind, RECEIPT_PLURAL};
+use runwitness_crds::{
+    ExecutionObservationStatus, ExecutionReceipt, Kind, RECEIPT_PLURAL, ReleaseState, ReleaseStatus,
+};
 
 use super::{ApiError, Cluster, Key, config_map::version_of, error::found, post_params};
 
@@ -57,6 +59,53 @@ impl Cluster {
         if stored.is_some_and(|stored| stored.spec.receipt == record.text) { Ok(()) } else { Err(refusal) }
     }
 
+    /// Stores a Release's receipt under a name that does not depend on its text. `Ok(false)` means that one was
+    /// there already, from before a crash. So a spec has one receipt, however often it is judged.
+    pub async fn create_receipt_once(
+        &self,
+        namespace: &str,
+        name: &str,
+        record: &Record,
+    ) -> Result<bool, ApiError> {
+        let metadata = ObjectMeta {
+            name: Some(name.to_owned()),
+            labels: Some(record.labels()),
+            ..ObjectMeta::default()
+        };
+        let (receipts, receipt) =
+            (self.receipts(Some(namespace)), ExecutionReceipt { metadata, spec: record.spec(false) });
+        match self.call(receipts.create(&post_params(), &receipt)).await {
+            Ok(_) => Ok(true),
+            Err(ApiError::Conflict) => Ok(false),
+            // The CRD is not installed.
+            Err(ApiError::NotFound) => Err(ApiError::Refused(404)),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub async fn receipt(&self, namespace: &str, name: &str) -> Result<Option<Record>, ApiError> {
+        let stored = found(self.call(self.receipts(Some(namespace)).get(name)).await)
+            .map_err(ApiError::needing("get", RECEIPT_PLURAL))?;
+        Ok(stored.and_then(|stored| Record::read(stored.spec.receipt).ok()))
+    }
+
+    /// The receipt of a Release that is proven now. One that no longer is must not hand out its earlier success.
+    pub async fn receipt_of_release(
+        &self,
+        release: &Key,
+        status: &ReleaseStatus,
+    ) -> Result<Option<Record>, ApiError> {
+        match status
+            .receipt
+            .as_deref()
+            .and_then(ObjectName::parse)
+            .filter(|_| status.state == Some(ReleaseState::Proven))
+        {
+            Some(name) => self.receipt(&release.namespace, &name).await,
+            None => Ok(None),
+        }
+    }
+
     /// The receipt of the verdict in an observation's status, unless it is gone.
     pub async fn receipt_of_verdict(
         &self,
@@ -73,11 +122,7 @@ impl Cluster {
                 record.observation().as_deref() == Some(&observation.name) && record.is_of_verdict_in(status)
             }));
         };
-        let (receipts, name) =
-            (self.receipts(Some(&observation.namespace)), name_of(&observation.name, &digest));
-        let stored =
-            found(self.call(receipts.get(&name)).await).map_err(ApiError::needing("get", RECEIPT_PLURAL))?;
-        let record = stored.and_then(|stored| Record::read(stored.spec.receipt).ok());
+        let record = self.receipt(&observation.namespace, &name_of(&observation.name, &digest)).await?;
         Ok(record.filter(|record| record.digest() == digest && record.is_of_verdict_in(status)))
     }
 

@@ -1,5 +1,6 @@
 //! The sequences of reads behind each decision. The controller and the commands share them.
 
+mod fingerprints;
 mod shared_list;
 
 use std::{sync::Arc, time::Duration};
@@ -41,6 +42,7 @@ pub struct Google {
     pub policy: AccessPolicy,
     pub ignored: IgnoredFields,
     pub lists: shared_list::SharedLists,
+    pub fingerprints: fingerprints::Fingerprints,
 }
 
 /// Google, as one namespace may read it. Every read passes the access policy here.

@@ -12,6 +12,8 @@ mod planned;
 mod preview;
 mod profile;
 mod receipts;
+mod release;
+mod release_check;
 mod service;
 mod status;
 mod store;

@@ -6,7 +6,7 @@ use runwitness_core::{
     Diagnostic::Internal,
     base::names::Digest,
     observation::record::Record,
-    proof::receipt::{ObservationName, Statement},
+    proof::receipt::{ObjectRef, Statement},
 };
 
 use super::Pass;
@@ -20,7 +20,7 @@ impl LastReceipt {
     pub async fn store(&mut self, pass: &Pass<'_>, mut statement: Statement) -> Result<Digest, ApiError> {
         let Pass { context, object, .. } = pass;
         let (namespace, name) = (object.key.namespace.to_string(), object.key.name.to_string());
-        statement.predicate.observation = Some(ObservationName { namespace, name });
+        statement.predicate.observation = Some(ObjectRef { namespace, name });
         self.0.take_if(|last| last.0 != statement);
         let (_, text) = &**self.0.get_or_insert_with(|| {
             let text = receipt_file(&statement, context.signing_key.as_ref()).unwrap_or_else(|_| {

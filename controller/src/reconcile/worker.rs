@@ -96,6 +96,7 @@ impl<'a> Worker<'a> {
                 with_memory::<ExecutionObservationSpec>(&mut pass, remembered).await
             }
             Kind::ServiceIntent => with_memory::<ServiceIntentSpec>(&mut pass, remembered).await,
+            Kind::Release => with_memory::<ReleaseSpec>(&mut pass, remembered).await,
             Kind::PreviewRevision => with_memory::<PreviewRevisionSpec>(&mut pass, remembered).await,
         };
         let label = match result {

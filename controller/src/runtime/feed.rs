@@ -16,6 +16,10 @@ pub trait Feed {
 
     /// For logs and errors.
     fn kind_name(&self) -> &'static str;
+    /// Whether the controller can go on without it.
+    fn is_optional(&self) -> bool {
+        false
+    }
     fn api(&self, client: Client, namespace: Option<&str>) -> Api<Self::Item>;
     fn store(&self, cache: &Cache, item: Self::Item, arrival: Arrival);
     fn forget(&self, cache: &Cache, name: &Namespaced);
@@ -31,6 +35,10 @@ impl Feed for Objects {
 
     fn kind_name(&self) -> &'static str {
         self.0.name()
+    }
+
+    fn is_optional(&self) -> bool {
+        self.0.is_optional()
     }
 
     fn api(&self, client: Client, namespace: Option<&str>) -> Api<WireObject> {

@@ -1,6 +1,6 @@
 //! Runs kube's watcher for each feed, and takes the watches' health from its errors and from a probe.
 
-use std::{collections::HashSet, pin::pin, sync::Arc, time::Duration};
+use std::{cell::Cell, collections::HashSet, pin::pin, sync::Arc, time::Duration};
 
 use futures::{
     FutureExt, StreamExt,
@@ -50,7 +50,7 @@ pub struct Watches<'a> {
 }
 
 impl Watches<'_> {
-    /// Keeps the cache up to date for ever. It ends only if a kind is not installed at start-up.
+    /// Keeps the cache up to date for ever. It ends only if a kind that it needs is not installed at start-up.
     pub async fn run(&self, scope: &Scope) -> Result<(), Problem> {
         let mut namespaces: Vec<_> = scope.namespaces.iter().map(|name| Some(name.as_str())).collect();
         if namespaces.is_empty() {
@@ -94,6 +94,7 @@ impl Watches<'_> {
             cache: self.cache,
             errors: self.errors,
             health: self.health.add_watch(namespace),
+            has_listed: Cell::new(false),
         };
         async move {
             loop {
@@ -112,6 +113,7 @@ struct Watch<'a, F: Feed> {
     cache: &'a Cache,
     errors: &'a IntCounter,
     health: Arc<WatchHealth>,
+    has_listed: Cell<bool>,
 }
 
 impl<F: Feed> Watch<'_, F> {
@@ -159,6 +161,7 @@ impl<F: Feed> Watch<'_, F> {
                     self.feed.forget(self.cache, &name);
                 }
                 self.health.note_sync();
+                self.has_listed.set(true);
             }
             Event::Apply(item) => self.feed.store(self.cache, item, Arrival::Watched),
             Event::Delete(item) => self.feed.forget(self.cache, &Namespaced::of(item.meta())),
@@ -167,6 +170,24 @@ impl<F: Feed> Watch<'_, F> {
 
     fn report(&self, error: ApiError) -> Result<(), Problem> {
         let resource = self.feed.kind_name();
+        let lacking = match error {
+            ApiError::NotFound => Some("its CRD is not installed"),
+            ApiError::Refused(403) => Some("the controller's role may not list and watch it"),
+            _ => None,
+        };
+        if let Some(lacking) = lacking.filter(|_| self.feed.is_optional() && !self.has_listed.get()) {
+            // It is tried again all the time, and said once.
+            if !self.health.has_synced() {
+                tracing::error!(
+                    resource,
+                    lacking,
+                    "this kind is not reconciled until that is mended, and the others go on"
+                );
+            }
+            self.health.note_sync();
+            self.health.note_recovery();
+            return Ok(());
+        }
         if error == ApiError::NotFound && !self.health.has_synced() {
             return Err(ClusterUnavailable.at(format!("the CRD of {resource} is not installed")));
         }

@@ -8,10 +8,12 @@ use prometheus::{
 };
 use runwitness_cloudrun::{Meter, Purpose};
 use runwitness_core::{
-    base::{diagnostic::shown, units},
-    status::{READY, RUNS_REVIEWED, Summary},
+    base::{diagnostic::shown, names::Image, units},
+    status::{JOBS_ON_TIME, READY, RUNS_REVIEWED, Summary},
 };
-use runwitness_crds::{ConditionStatus, ExecutionObservationSpec, ExecutionObservationStatus, Kind};
+use runwitness_crds::{
+    ConditionStatus, ExecutionObservationSpec, ExecutionObservationStatus, Kind, ReleaseSpec,
+};
 
 use crate::runtime::{
     cache::{Cache, Entry},
@@ -100,6 +102,7 @@ impl Metrics {
             let entries = Kind::ALL.into_iter().flat_map(|kind| cache.all(kind, None));
             let entries: Vec<_> = entries.filter(|entry| cache.shard.owns(&entry.object.key)).collect();
             write_objects(&entries, &mut page);
+            write_observed_runs(&entries, &mut page);
             write_releases(&entries, &mut page);
         }
         page
@@ -163,7 +166,7 @@ fn write_objects(entries: &[Entry], page: &mut String) {
 }
 
 /// One series for each observation that has an execution, from which a query picks each migration's newest.
-fn write_releases(entries: &[Entry], page: &mut String) {
+fn write_observed_runs(entries: &[Entry], page: &mut String) {
     *page += "# HELP runwitness_release_timestamp_seconds When the observed execution was created.\n\
         # TYPE runwitness_release_timestamp_seconds gauge\n";
     for Entry { object, .. } in
@@ -190,6 +193,39 @@ fn write_releases(entries: &[Entry], page: &mut String) {
             time.as_second(),
         );
     }
+}
+
+/// The image and the commit are the spec's, and Ready is Unknown while the status is behind it. So a query that names
+/// them cannot pass on the last release.
+fn write_releases(entries: &[Entry], page: &mut String) {
+    let mut info = String::from(
+        "# HELP runwitness_release_info 1 for each Release.\n# TYPE runwitness_release_info gauge\n",
+    );
+    let mut overdue = String::from(
+        "# HELP runwitness_release_jobs_overdue 1 while a scheduled Job of the Release has had no success in time.\n\
+         # TYPE runwitness_release_jobs_overdue gauge\n",
+    );
+    for Entry { object, .. } in entries.iter().filter(|entry| entry.object.key.kind == Kind::Release) {
+        let Ok(spec) = object.spec::<ReleaseSpec>() else { continue };
+        let status = Some(object.status::<Summary>())
+            .filter(|it| it.common.observed_generation == Some(object.generation))
+            .unwrap_or_default();
+        let identity = format!(r#"resource_namespace="{}",name="{}""#, object.key.namespace, object.key.name);
+        info += &format!(
+            "runwitness_release_info{{{identity},image=\"{}\",source_revision=\"{}\",state=\"{}\",ready=\"{:?}\"}} 1\n",
+            Image::parse(&spec.image).as_deref().unwrap_or_default(),
+            spec.source_revision.as_deref().map_or("", shown),
+            status.state.as_deref().map_or("", shown),
+            status.common.condition(READY).map_or(ConditionStatus::Unknown, |ready| ready.status),
+        );
+        if let Some(on_time) = status.common.condition(JOBS_ON_TIME) {
+            overdue += &format!(
+                "runwitness_release_jobs_overdue{{{identity}}} {}\n",
+                u8::from(on_time.status == ConditionStatus::False)
+            );
+        }
+    }
+    *page += &(info + &overdue);
 }
 
 impl Meter for Metrics {

@@ -52,6 +52,12 @@ pub fn named_by(object: &Object) -> Vec<Key> {
     for member in items(&spec["jobRefs"]) {
         add(Kind::MigrationJobIntent, member);
     }
+    for migration in items(&spec["migrations"]) {
+        add(Kind::MigrationJobIntent, &migration["intentRef"]);
+    }
+    for service in items(&spec["services"]) {
+        add(Kind::ServiceIntent, &service["intentRef"]);
+    }
     for requirement in items(&spec["requires"]) {
         add(Kind::ExecutionObservation, &requirement["observationRef"]);
     }
