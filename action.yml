@@ -13,6 +13,12 @@ inputs:
   service:
     description: The services that must serve the image, as NAME or NAME=IMAGE, with commas between them.
     default: (not given)
+  worker-pool:
+    description: The worker pools that must run the image, as NAME or NAME=IMAGE, with commas between them.
+    default: (not given)
+  scheduled-job:
+    description: The scheduled Jobs that must have the image, as NAME or NAME=IMAGE, with commas between them.
+    default: (not given)
   execution:
     description: The execution to judge. Without it, the success with the image that ended last is found.
     default: (not given)
@@ -23,7 +29,7 @@ inputs:
     description: The Job's own job.yaml, or an OpenTofu plan that creates or replaces it.
     default: (not given)
   manifests:
-    description: A file or folder with the MigrationJobIntent.
+    description: A file or folder with a Release, or with the MigrationJobIntent.
     default: (not given)
   observation:
     description: The name of an ExecutionObservation in the cluster. It is bound, and then awaited.
@@ -132,6 +138,8 @@ runs:
         INPUT_REGION: ${{ inputs.region }}
         INPUT_IMAGE: ${{ inputs.image }}
         INPUT_SERVICE: ${{ inputs.service }}
+        INPUT_WORKER_POOL: ${{ inputs.worker-pool }}
+        INPUT_SCHEDULED_JOB: ${{ inputs.scheduled-job }}
         INPUT_SERVICE_FILE: ${{ inputs.service-file }}
         INPUT_JOB_IMAGE: ${{ inputs.job-image }}
         INPUT_PERCENT: ${{ inputs.percent }}

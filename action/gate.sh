@@ -62,7 +62,7 @@ add_switch() {
 
 # A file or an observation with an execution asks about that one run. Anything else asks about the whole release.
 asks_for_release() {
-  [[ -n $INPUT_SERVICE$INPUT_SERVICE_FILE ]] && return
+  [[ -n $INPUT_SERVICE$INPUT_SERVICE_FILE$INPUT_WORKER_POOL$INPUT_SCHEDULED_JOB ]] && return
   [[ -z $INPUT_OBSERVATION && -n $INPUT_JOB$INPUT_JOB_FILE$INPUT_MANIFESTS ]] && [[ -z $INPUT_EXECUTION || -z $INPUT_JOB_FILE$INPUT_MANIFESTS ]]
 }
 
@@ -83,7 +83,7 @@ judge() {
   # An input that does not fit the chosen way is passed on too, so that runwitness refuses it.
   add job-file "$INPUT_JOB_FILE"
   add filename "$INPUT_MANIFESTS"
-  for flag in job service image job-image service-file project project-number region percent order started-by \
+  for flag in job service worker-pool scheduled-job image job-image service-file project project-number region percent order started-by \
     not-before args update-env-vars tasks task-timeout environment ignore-evidence-field reuse revision allow-env; do
     input=INPUT_$(tr 'a-z-' 'A-Z_' <<<"$flag")
     add "$flag" "${!input}"

@@ -107,7 +107,7 @@ pub const COMMANDS: &[Entry] = &[
     },
     Entry {
         name: "status",
-        about: "List every migration, service and preview, and what is wrong with it",
+        about: "List every release, migration, service and preview, and what is wrong with it",
         flags: status::Args::augment_args,
         run: |line, out| block_on(interruptible(status::run(args(line), out))),
     },

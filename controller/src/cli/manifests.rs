@@ -32,7 +32,7 @@ pub fn load_to_render(
 ) -> Result<Manifests, Failure> {
     let mut manifests = read(Manifests::default(), paths, Patches::ReadAsObjects, out);
     manifests.cross_check(profile);
-    manifests.refuse_credentials();
+    manifests.refuse_what_cannot_be_stored();
     all_valid(manifests, out)
 }
 

@@ -148,6 +148,7 @@ impl GoogleArgs {
             policy,
             ignored: IgnoredFields::new(&self.ignore_evidence_field)?,
             lists: Default::default(),
+            fingerprints: Default::default(),
         }))
     }
 

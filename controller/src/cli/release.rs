@@ -28,6 +28,12 @@ pub struct ReleaseArgs {
     /// A service that must serve the image, or NAME=IMAGE. It can be repeated
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     service: Vec<String>,
+    /// A worker pool that must run the image, or NAME=IMAGE. It can be repeated
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    worker_pool: Vec<String>,
+    /// A Job that a schedule starts, and that must have the image, or NAME=IMAGE. It can be repeated
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    scheduled_job: Vec<String>,
     /// The service's service.yaml, description or OpenTofu plan
     #[arg(long, value_name = "FILE")]
     service_file: Vec<PathBuf>,
@@ -56,7 +62,7 @@ pub struct ReleaseArgs {
 const JOB_HELP: &str =
     "A Job that migrates, or NAME=IMAGE for one with an image of its own. It can be repeated
 
-Among several in a file, its logical id or its OpenTofu address serves too.";
+Any member may be given by its full name, such as projects/P/locations/R/jobs/NAME. Among several Jobs in a file, its logical id or its OpenTofu address serves too.";
 
 pub fn resource_names(texts: &[String], flag: &str) -> Result<Vec<ResourceName>, Problem> {
     let name = |text| parsed(Some(text), ResourceName::parse, flag, &format!("a {flag}'s name")).transpose();
@@ -88,6 +94,8 @@ impl ReleaseArgs {
             asked,
             jobs: members(&self.jobs.file.jobs(), "job")?,
             services: members(&self.service, "service")?,
+            worker_pools: members(&self.worker_pool, "worker-pool")?,
+            scheduled_jobs: members(&self.scheduled_job, "scheduled-job")?,
             job_images: given_images(&self.job_image, "job-image")?,
             execution: self.execution.as_deref().map(ExecutionRef::parse).transpose()?,
             revisions: resource_names(&self.revision, "revision")?,

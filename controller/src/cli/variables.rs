@@ -47,7 +47,8 @@ pub fn class_of(command: &str, flag: &str) -> Option<Class> {
             Class::FlagOnly(&[])
         }
         // These leave a part of the region, or of the manifests, unchecked.
-        ("audit", "job" | "service" | "since") | ("plan", "service" | "remove-tag") => Class::FlagOnly(&[]),
+        ("audit", "job" | "service" | "worker-pool" | "scheduled-job" | "since")
+        | ("plan", "service" | "remove-tag") => Class::FlagOnly(&[]),
         (
             _,
             "access-policy"
@@ -112,7 +113,9 @@ pub fn class_of(command: &str, flag: &str) -> Option<Class> {
             | "trusted-root"
             | "until"
             | "watch-label-selector"
-            | "watch-namespace",
+            | "watch-namespace"
+            | "worker-pool"
+            | "scheduled-job",
         ) => Class::MayBeVariable,
         _ => return None,
     })

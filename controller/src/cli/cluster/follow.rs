@@ -133,7 +133,11 @@ pub async fn current_status(cluster: &Cluster, object: &Object) -> Result<Option
 
 fn other_revision(object: &Object, wanted: Option<&str>) -> Option<String> {
     let spec = object.untyped_spec();
-    let (found, wanted) = (shown(text_of(&spec["sourceRevision"])), wanted?);
+    let wanted = wanted?;
+    if spec["sourceRevision"].is_null() {
+        return Some(format!("it has no sourceRevision, and {wanted} is awaited"));
+    }
+    let found = shown(text_of(&spec["sourceRevision"]));
     (found != wanted).then(|| format!("it is at the revision {found}, and not {wanted}"))
 }
 

@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use futures::future::try_join_all;
 use jiff::Timestamp;
 use runwitness_core::{
-    base::{diagnostic::shown, json::text_of},
+    Problem,
+    base::diagnostic::shown,
     status::{Overview, Summary, is_current, is_requested},
 };
 use runwitness_crds::Kind;
@@ -17,7 +18,8 @@ use crate::{
 };
 
 /// In the order of a release.
-const LISTED: [Kind; 5] = [
+const LISTED: [Kind; 6] = [
+    Kind::Release,
     Kind::DeploymentIntent,
     Kind::MigrationJobIntent,
     Kind::ExecutionObservation,
@@ -45,7 +47,14 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
     let (cluster, namespace) = args.cluster.connect().await?;
     let only = (!args.all_namespaces).then_some(namespace.as_str());
     // Profiles are not shown, but an edit of one makes the status of its intents out of date.
-    let lists = try_join_all(Kind::ALL.map(|kind| cluster.list(kind, only))).await?;
+    let lists = try_join_all(Kind::ALL.map(async |kind| match cluster.list(kind, only).await {
+        Err(error) if kind.is_optional() && error.is_refusal() => {
+            out.note(format_args!("warning: {}", Problem::from(error)));
+            Ok(Vec::new())
+        }
+        listed => listed,
+    }))
+    .await?;
     let by_key: HashMap<_, _> = lists.iter().flatten().map(|object| (&object.key, object)).collect();
 
     let rank = |key: &Key| LISTED.iter().position(|kind| *kind == key.kind);
@@ -78,10 +87,9 @@ impl<'a> Line<'a> {
         let is_up_to_date = !object.deleting
             && !is_requested(&status.common, object.requested_at.as_deref())
             && is_current(&status.common, object.generation, inputs, &live);
-        let revision = shown(text_of(&object.untyped_spec()["sourceRevision"])).to_owned();
         Self {
             key: &object.key,
-            revision: object.key.kind.has_source_revision().then_some(revision),
+            revision: object.source_revision().map(|revision| shown(&revision).to_owned()),
             overview: Overview::of(is_up_to_date.then_some(&status)),
         }
     }

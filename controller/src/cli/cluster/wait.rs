@@ -20,7 +20,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The object, such as exo/migrate
+    /// The object, such as rel/orders or exo/migrate
     #[arg(value_name = "KIND/NAME", value_parser = kind_and_name)]
     object: Named,
     /// The condition to wait for
@@ -38,13 +38,17 @@ pub struct Args {
 
 pub async fn run(args: &Args, out: &Output) -> Outcome {
     let Named { kind, name } = &args.object;
-    let receipt = if *kind == Kind::ExecutionObservation { args.receipt.as_deref() } else { None };
+    let receipt = if matches!(kind, Kind::ExecutionObservation | Kind::Release) {
+        args.receipt.as_deref()
+    } else {
+        None
+    };
     receipt.map(disk::remove_receipt).transpose()?;
     if args.execution.is_some() && *kind != Kind::ExecutionObservation {
         return Err(InvalidOption.at("--execution: only an observation has one").into());
     }
     let has_condition = match args.condition.as_str() {
-        RENDERED => !matches!(kind, Kind::BindingProfile | Kind::ExecutionObservation),
+        RENDERED => !matches!(kind, Kind::BindingProfile | Kind::ExecutionObservation | Kind::Release),
         PARITY_MATCHED => *kind == Kind::MigrationJobIntent,
         _ => true,
     };
@@ -54,7 +58,7 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
             .into());
     }
     if args.receipt.is_some() && receipt.is_none() && !variables().gave("receipt") {
-        return Err(InvalidOption.at("--receipt: only an observation has one").into());
+        return Err(InvalidOption.at("--receipt: only a Release or an observation has one").into());
     }
     let named = args.execution.as_deref().map(ExecutionRef::parse).transpose()?;
     let mut waiter = Waiter::new(args.follow.bundle_digest.clone(), named);
@@ -62,8 +66,11 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
     let ended = args.follow.until(&args.object, out, async |cluster, object| {
         let look = look(&mut waiter, &args.condition, cluster, object).await?;
         if receipt.is_some() && matches!(look, Look::Done(Ending::With { .. })) {
-            receipt_text =
-                cluster.receipt_of_verdict(&object.key, &object.status()).await?.map(|record| record.text);
+            let record = match kind {
+                Kind::Release => cluster.receipt_of_release(&object.key, &object.status()).await?,
+                _ => cluster.receipt_of_verdict(&object.key, &object.status()).await?,
+            };
+            receipt_text = record.map(|record| record.text);
         }
         Ok(look)
     });

@@ -21,7 +21,7 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
     let mut manifests = read(Manifests::default(), &args.filename, Patches::Skip, out);
     manifests.cross_check(None);
     manifests.check_bundle_sizes();
-    manifests.refuse_credentials();
+    manifests.refuse_what_cannot_be_stored();
     let manifests = all_valid(manifests, out)?;
     let warnings = manifests.warnings.first.iter();
     let warnings: Vec<_> =

@@ -56,10 +56,11 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
     let Verified { claims, written_at, decision } = Verified::of(&release, &testimonies, made_since);
 
     let written_at = written_at.map(units::status_time);
-    let mut table = claims::image_rows(&release);
+    let rows = claims::Table::of(&release);
+    let mut table = rows.image_rows();
     table.extend(written_at.iter().map(|time| claims::row("receipt", &format!("written at {time}"))));
-    table.extend(claims.iter().map(|(claim, seen)| claims::claim_row(claim, seen)));
-    let described = claims.iter().map(|(claim, seen)| claims::described(claim, seen)).collect();
+    table.extend(claims.iter().map(|(claim, seen)| rows.claim_row(claim, seen)));
+    let described = claims.iter().map(|(claim, seen)| claim.described(seen)).collect();
     if let Err(problem) = decision.of_receipts() {
         return not_proven(table, described, &problem, out);
     }
@@ -72,7 +73,7 @@ pub fn run(args: &Args, out: &Output) -> Outcome {
         }
     }
     out.result(
-        table + &claims::green_line(claims.iter().map(|(claim, _)| claim)),
+        table + &rows.green_line(claims.iter().map(|(claim, _)| claim)),
         json!({"proven": true, "claims": described, "writtenAt": written_at, "statement": statements.first()}),
     )?;
     Ok(Exit::Yes)

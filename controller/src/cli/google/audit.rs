@@ -135,8 +135,11 @@ async fn read(scope: &AuditScope, reader: &Reader, out: &Output) -> Audit {
             reader.inquire(&mut Recording::default(), |recording| audit.advance(recording)).await
         });
 
-    let listed =
-        items(reader, scope.services.is_empty().then(|| Cursor::services(place)), &services_unlisted);
+    let listed = items(
+        reader,
+        scope.services.is_empty().then(|| Cursor::services(place, Default::default())),
+        &services_unlisted,
+    );
     let named = stream::iter(&scope.services).map(ServiceAudit::of_named);
     let services = named
         .chain(listed.map(ServiceAudit::of_listed))

@@ -9,7 +9,7 @@ use runwitness_core::{
     offline::release::{ResolvedRelease, Source},
     proof::{EvidenceSource, Judged, receipt::Statement},
     source::release::Release,
-    witness::look::{Findings, Look},
+    witness::{findings::Findings, look::Look},
 };
 
 use super::{

@@ -6,30 +6,32 @@ use runwitness_core::{
         images::GivenImage,
         release::{ClaimOn, Release},
     },
-    witness::look::Findings,
+    witness::findings::Findings,
 };
 use runwitness_crds::ExecutionState;
 use serde_json::json;
 
-use crate::cli::{Exit, Outcome, Output, claims};
+use crate::cli::{
+    Exit, Outcome, Output,
+    claims::{self, Table},
+};
 
 pub fn report(judged: &Judged<'_>, out: &Output) -> Outcome {
     let Judged { release, findings, decision, .. } = judged;
     let log_url_of = |at: usize| Some(&findings.runs.get(at)?.as_ref()?.log_url);
-    let (mut text, mut described, mut notes) = (claims::image_rows(release), Vec::new(), Vec::new());
+    let table = Table::of(release);
+    let (mut text, mut notes) = (table.image_rows(), Vec::new());
+    findings.notes.iter().for_each(|note| out.note(format_args!("note: {note}")));
     for ((claim, finding), (on, _)) in judged.claims.iter().zip(&findings.claims) {
-        text += &claims::claim_row(claim, &finding.seen);
+        text += &table.claim_row(claim, &finding.seen);
         let mut next_steps = Vec::from_iter(finding.own_problem().map(ToString::to_string));
         if let (ClaimOn::Ran(at), false) = (on, next_steps.is_empty()) {
             next_steps.extend(log_url_of(*at).map(|url| format!("Logs: {url}")));
         }
         for step in next_steps {
             text += &claims::row("", &step);
-            notes.push(format!("{}: {step}", claims::member_name(claim)));
+            notes.push(format!("{}: {step}", table.member_name(claim)));
         }
-        let mut of_claim = claims::described(claim, &finding.seen);
-        of_claim["message"] = json!(finding.problem().map(ToString::to_string));
-        described.push(of_claim);
     }
     let exit = match decision {
         Decision::Proven => Exit::Yes,
@@ -39,14 +41,14 @@ pub fn report(judged: &Judged<'_>, out: &Output) -> Outcome {
     };
     let advice = if exit == Exit::Yes { hint(release) } else { pairs(release, findings) };
     text += &advice.iter().map(|line| format!("{line}\n")).collect::<String>();
-    text += &verdict(judged, exit);
+    text += &verdict(judged, &table, exit);
 
     let run = findings.main_run();
     let described = json!({
         "proven": decision.is_proven(),
         "state": judged.state(),
         "images": release.all_images(),
-        "claims": described,
+        "claims": judged.described_claims(),
         "executionResourceName": run.map(|run| &run.name),
         "failure": run.and_then(|run| run.facts.failure.as_ref()),
         "logUrl": run.map(|run| &run.log_url),
@@ -56,18 +58,18 @@ pub fn report(judged: &Judged<'_>, out: &Output) -> Outcome {
     // A person may be reading the log of a step that keeps the JSON for itself.
     if out.is_json() && exit != Exit::Yes {
         notes.iter().chain(&advice).for_each(|note| out.note(note));
-        out.note(verdict(judged, exit).trim_end());
+        out.note(verdict(judged, &table, exit).trim_end());
     }
     Ok(exit)
 }
 
-fn verdict(judged: &Judged<'_>, exit: Exit) -> String {
+fn verdict(judged: &Judged<'_>, table: &Table<'_>, exit: Exit) -> String {
     let with_own_problem = judged.claims.iter().filter(|(_, finding)| finding.own_problem().is_some());
     let of = |outcome| {
-        claims::names_of(with_own_problem.clone().map(|(claim, _)| claim).filter(|it| it.outcome == outcome))
+        table.names_of(with_own_problem.clone().map(|(claim, _)| claim).filter(|it| it.outcome == outcome))
     };
     let (word, unproven) = match exit {
-        Exit::Yes => return claims::green_line(judged.claims.iter().map(|(claim, _)| claim)),
+        Exit::Yes => return table.green_line(judged.claims.iter().map(|(claim, _)| claim)),
         Exit::No => ("Refuted", of(ClaimOutcome::Refuted)),
         Exit::StillRunning => ("Still under way", of(ClaimOutcome::Unknown)),
         Exit::Unknown | Exit::Interrupted => ("Unknown", of(ClaimOutcome::Unknown)),
@@ -90,7 +92,7 @@ fn hint(release: &Release) -> Vec<String> {
 /// line that pairs each with what it has.
 fn pairs(release: &Release, findings: &Findings) -> Vec<String> {
     let jobs = release.migrations.iter().map(|it| ("job", &it.job, &it.images));
-    let services = release.services.iter().map(|it| ("service", &it.id.name, &it.images));
+    let services = release.services.iter().map(|it| (it.id.kind.flag(), &it.id.name, &it.images));
     let members: Vec<_> = jobs.chain(services).zip(&findings.images_seen).collect();
     let has_only_a_part = |((.., wanted), seen): &((_, _, &Vec<GivenImage>), &Vec<String>)| {
         !seen.is_empty() && seen.len() < wanted.len()

@@ -24,7 +24,10 @@ pub enum Seen {
 pub async fn check(cluster: &Cluster, namespace: &str, lease_namespace: &str) -> Result<Seen, Problem> {
     let mut objects = Vec::new();
     for kind in Kind::ALL {
-        objects.extend(cluster.list(kind, Some(namespace)).await?);
+        match cluster.list(kind, Some(namespace)).await {
+            Err(error) if kind.is_optional() && error.is_refusal() => {}
+            listed => objects.extend(listed?),
+        }
     }
     if let Some(behind) = objects.iter().find(|object| is_behind(object))
         && stays_behind(cluster, behind).await?

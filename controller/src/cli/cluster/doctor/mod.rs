@@ -1,5 +1,6 @@
 //! `doctor`: whether this identity, in this cluster, can do what it needs to.
 
+mod argo_cd;
 mod controller;
 
 use clap::ValueEnum;
@@ -9,8 +10,9 @@ use runwitness_core::{
     Diagnostic::{ClusterDenied, ClusterUnavailable},
     Problem,
     base::names::ResourceName,
-    google::{reply::ReadError, request::Request},
+    google::{evidence::survey::IgnoredFields, pages::Cursor, reply::ReadError, request::Request},
     job::declared::locate,
+    release::{Declared, fingerprint::members_of},
 };
 use runwitness_crds::{GROUP, Kind, MigrationJobIntentSpec, RECEIPT_PLURAL};
 use serde_json::{Value, json};
@@ -99,6 +101,8 @@ pub async fn run(args: &Args, out: &Output) -> Outcome {
                     ),
                     seen => Examined::new("Controller", seen.map(drop)),
                 });
+                checks
+                    .extend(argo_cd::check(&cluster).await.map(|(name, result)| Examined::new(name, result)));
             }
             Err(problem) => checks.push(Examined::new("Kubernetes", Err(problem))),
         }
@@ -184,9 +188,17 @@ async fn permissions(cluster: &Cluster, namespace: &str, role: Role) -> Result<(
 /// For each object that names a project, whether one of its resources can be read. It need not exist.
 async fn read_access(cluster: &Cluster, namespace: &str, reader: &Reader) -> Vec<Examined> {
     let mut objects = Vec::new();
-    for kind in [Kind::BindingProfile, Kind::MigrationJobIntent, Kind::ServiceIntent, Kind::PreviewRevision] {
+    for kind in [
+        Kind::BindingProfile,
+        Kind::MigrationJobIntent,
+        Kind::ServiceIntent,
+        Kind::PreviewRevision,
+        Kind::Release,
+    ] {
         match cluster.list(kind, Some(namespace)).await {
             Ok(listed) => objects.extend(listed),
+            // The check of RBAC has said so.
+            Err(error) if kind.is_optional() && error.is_refusal() => {}
             Err(error) => return vec![Examined::new(format!("List {}", kind.plural()), Err(error.into()))],
         }
     }
@@ -200,6 +212,15 @@ async fn read_access(cluster: &Cluster, namespace: &str, reader: &Reader) -> Vec
 }
 
 fn requests(object: &Object) -> Option<Vec<Request>> {
+    if object.key.kind == Kind::Release {
+        let release =
+            Declared::validate(&object.spec().ok()?).ok()?.to_release(&IgnoredFields::default()).ok()?;
+        let runs = release.migrations.iter().map(|it| Cursor::executions(&it.place, &it.job));
+        let lists = runs
+            .chain(release.services.iter().map(|it| Cursor::revisions(&it.id)))
+            .filter_map(|list| list.of_newest().request());
+        return Some(members_of(&release).into_iter().map(|member| member.request).chain(lists).collect());
+    }
     if let Some(service) = object.service() {
         let absent = ResourceName::parse(&format!("{}-doctor", service.name))?;
         return Some(vec![service.request(), service.policy_request(), service.revision_request(&absent)]);

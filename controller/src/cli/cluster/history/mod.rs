@@ -17,15 +17,15 @@ use runwitness_core::{
     base::image::shortened,
     observation::{
         history::{Entry, Holder, SignatureCheck},
-        record::Record,
+        record::{Record, owner_name},
     },
     proof::receipt::Receipt,
 };
-use runwitness_crds::ExecutionState;
+use runwitness_crds::{ExecutionState, Kind};
 use serde_json::{Value, json};
 
 use self::stored::Stored;
-use super::follow::observation_name;
+use super::follow::{Named, kind_and_name, observation_name};
 use crate::{
     cli::{
         Exit, Outcome, Output,
@@ -39,9 +39,9 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The observation, such as exo/migrate [default: all of them]
-    #[arg(value_name = "OBSERVATION", value_parser = observation_name)]
-    name: Option<String>,
+    /// The Release or the observation, such as rel/orders or exo/migrate [default: all of them]
+    #[arg(value_name = "KIND/NAME", value_parser = owner)]
+    owner: Option<Named>,
     /// The receipts of every namespace
     #[arg(long, short = 'A')]
     all_namespaces: bool,
@@ -73,17 +73,25 @@ pub struct Args {
     cluster: ClusterArgs,
 }
 
+fn owner(text: &str) -> Result<Named, &'static str> {
+    match kind_and_name(text) {
+        Ok(named @ Named { kind: Kind::Release, .. }) => Ok(named),
+        _ => Ok(Named { kind: Kind::ExecutionObservation, name: observation_name(text)? }),
+    }
+}
+
 pub async fn run(args: &'static Args, out: &Output) -> Outcome {
     if args.format == "csv" && out.is_json() {
         return Err(InvalidOption.at("give --json or --format csv").into());
     }
     let revision = args.source_revision.as_deref().map(options::source_revision).transpose()?;
+    let owner = args.owner.as_ref().map(|owner| owner_name(owner.kind, &owner.name));
     let is_wanted = |entry: &Entry| {
         // A receipt with no readable time cannot be shown to be outside the period.
         let is_outside = |time| {
             args.since.is_some_and(|since| time < since) || args.until.is_some_and(|until| time >= until)
         };
-        (args.name.is_none() || entry.record.observation().as_deref() == args.name.as_deref())
+        (owner.is_none() || entry.record.owner() == owner)
             && (revision.is_none()
                 || entry.record.statement.predicate.source_revision.as_deref() == revision.as_deref())
             && !entry.ended_at().is_some_and(is_outside)
@@ -104,7 +112,7 @@ pub async fn run(args: &'static Args, out: &Output) -> Outcome {
         None => {
             let (cluster, own) = args.cluster.connect().await?;
             let namespace = (!args.all_namespaces).then_some(own.as_str());
-            let stored = Stored { cluster, namespace, observation: args.name.as_deref(), check: &check };
+            let stored = Stored { cluster, namespace, owner: args.owner.as_ref(), check: &check };
             if args.import {
                 stored.import(is_wanted, &mut problems, out).await?;
             }

@@ -11,22 +11,26 @@ use runwitness_core::{
 use runwitness_crds::{ExecutionObservationStatus, Kind};
 
 use crate::{
-    cli::{Output, cluster::absence},
+    cli::{
+        Output,
+        cluster::{absence, follow::Named},
+    },
     cluster::{Cluster, Key, receipts::ReceiptMap},
 };
 
-/// The receipts to look at: those of one namespace or of all, and of one observation or of all.
+/// The receipts to look at: those of one namespace or of all, and of one object or of all.
 pub struct Stored<'a> {
     pub cluster: Cluster,
     pub namespace: Option<&'a str>,
-    pub observation: Option<&'a str>,
+    pub owner: Option<&'a Named>,
     pub check: &'a dyn Fn(Record, Holder) -> Entry,
 }
 
 impl Stored<'_> {
     /// A receipt that cannot be read goes to `problems`, and hides no other.
     pub async fn list(&self, problems: &mut Vec<Problem>, out: &Output) -> Result<Vec<Entry>, Problem> {
-        let selector = self.observation.map(record::of_observation).unwrap_or_default();
+        let selector =
+            self.owner.map(|it| record::of_owner(&record::owner_name(it.kind, &it.name))).unwrap_or_default();
         let mut entries = Vec::new();
         for stored in self.cluster.list_receipts(self.namespace, &selector).await? {
             let (namespace, name) =
@@ -43,13 +47,8 @@ impl Stored<'_> {
         for map in self.cluster.receipt_maps(self.namespace).await.unwrap_or_default() {
             entries.push((self.check)(map.record, Holder::ConfigMap(map.namespace)));
         }
-        if let (Some(name), Some(namespace)) = (self.observation, self.namespace) {
-            self.hold_against_status(
-                &Key::new(Kind::ExecutionObservation, namespace, name),
-                &mut entries,
-                out,
-            )
-            .await?;
+        if let (Some(Named { kind, name }), Some(namespace)) = (self.owner, self.namespace) {
+            self.hold_against_status(&Key::new(*kind, namespace, name), &mut entries, out).await?;
         }
         Ok(entries)
     }
@@ -62,8 +61,10 @@ impl Stored<'_> {
         out: &Output,
     ) -> Result<(), Problem> {
         out.is_about(key);
-        let has_any = entries.iter().any(|entry| entry.record.observation().as_deref() == Some(&key.name));
+        let has_any =
+            entries.iter().any(|entry| entry.record.owner() == Some(record::owner_name(key.kind, &key.name)));
         let listed = match self.cluster.object(key).await? {
+            Some(_) if key.kind == Kind::Release => Vec::new(),
             Some(object) => object.status::<ExecutionObservationStatus>().receipts,
             None if has_any => Vec::new(),
             None => return Err(absence::explain(&self.cluster, key).await.into_problem()),
