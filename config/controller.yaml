@@ -51,6 +51,7 @@ rules:
       - executionobservations
       - migrationjobintents
       - previewrevisions
+      - releases
       - serviceintents
     verbs: [get, list, watch]
   - apiGroups: [runwitness.dev]
@@ -60,6 +61,7 @@ rules:
       - executionobservations/status
       - migrationjobintents/status
       - previewrevisions/status
+      - releases/status
       - serviceintents/status
     verbs: [patch]
   # Not even the controller can change or delete a receipt.
@@ -90,6 +92,7 @@ rules:
       - executionreceipts
       - migrationjobintents
       - previewrevisions
+      - releases
       - serviceintents
     verbs: [get, list, watch]
 ---
@@ -108,6 +111,7 @@ rules:
       - executionobservations
       - migrationjobintents
       - previewrevisions
+      - releases
       - serviceintents
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
 ---
@@ -140,6 +144,7 @@ rules:
       - executionreceipts
       - migrationjobintents
       - previewrevisions
+      - releases
       - serviceintents
     verbs: [get, list, watch]
   # To bind an execution, and to ask for a check.

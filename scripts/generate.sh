@@ -29,7 +29,7 @@ while read -r kind plural; do
 done < <("$runwitness" crds --json | jq -r '.manifests[].spec.names | "\(.kind) \(.plural)"')
 
 "$runwitness" explain >"$work/docs/diagnostics.md"
-cp config/prometheus/rules.yaml config/grafana/dashboard.json "$work/$chart/files"
+cp config/prometheus/rules.yaml config/grafana/*.json "$work/$chart/files"
 {
   banner "$chart"
   helm template runwitness "$work/$chart" --namespace runwitness-system --set crds.install=false |

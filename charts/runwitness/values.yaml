@@ -26,6 +26,9 @@ watchLabelSelector: ""
 # An entry may also have serviceAccounts and impersonate, and * is a wildcard.
 accessPolicy: []
 
+# The regions to audit every five minutes, as PROJECT/REGION. Their metrics and alerts need no manifest.
+audit: []
+
 google:
   readsPerMinute: 1000
   # For example https://www.googleapis.com/auth/run.readonly.
@@ -59,6 +62,8 @@ metrics:
   perObject: true
   serviceMonitor: false
   rules: false
+  # The page that each alert's runbook_url leads to. A published chart names its own repository.
+  runbookUrl: https://github.com/OWNER/runwitness/blob/main/docs/operating.md
   # A ConfigMap that Grafana's sidecar picks up.
   dashboard: false
   # Labels for the ServiceMonitor and the PrometheusRule, for your Prometheus to select.

@@ -4,6 +4,11 @@ images:
   - {group: runwitness.dev, kind: ServiceIntent, path: spec/service/image}
   - {group: runwitness.dev, kind: ServiceIntent, path: spec/service/otelCollector/image}
   - {group: runwitness.dev, kind: PreviewRevision, path: spec/image}
+  - {group: runwitness.dev, kind: Release, path: spec/image}
+  - {group: runwitness.dev, kind: Release, path: spec/migrations/image}
+  - {group: runwitness.dev, kind: Release, path: spec/services/image}
+  - {group: runwitness.dev, kind: Release, path: spec/workerPools/image}
+  - {group: runwitness.dev, kind: Release, path: spec/scheduledJobs/image}
 
 nameReference:
   - group: runwitness.dev
@@ -15,6 +20,11 @@ nameReference:
     fieldSpecs:
       - {group: runwitness.dev, kind: ExecutionObservation, path: spec/intentRef/name}
       - {group: runwitness.dev, kind: DeploymentIntent, path: spec/jobRefs/name}
+      - {group: runwitness.dev, kind: Release, path: spec/migrations/intentRef/name}
+  - group: runwitness.dev
+    kind: ServiceIntent
+    fieldSpecs:
+      - {group: runwitness.dev, kind: Release, path: spec/services/intentRef/name}
   - group: runwitness.dev
     kind: ExecutionObservation
     fieldSpecs:

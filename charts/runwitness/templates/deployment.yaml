@@ -62,6 +62,9 @@ spec:
             {{- with .Values.watchLabelSelector }}
             - {{ printf "--watch-label-selector=%s" . | quote }}
             {{- end }}
+            {{- range .Values.audit }}
+            - --audit={{ . }}
+            {{- end }}
             - --access-policy=/etc/runwitness/access-policy.yaml
             {{- if $signing.secretName }}
             - --signing-key=/var/run/signing/key.pem

@@ -36,7 +36,7 @@ metadata:
     {{- toYaml . | nindent 4 }}
     {{- end }}
 spec:
-  {{- .Files.Get "files/rules.yaml" | nindent 2 }}
+  {{- .Files.Get "files/rules.yaml" | replace "https://github.com/OWNER/runwitness/blob/main/docs/operating.md" .Values.metrics.runbookUrl | nindent 2 }}
 {{- end }}
 {{- if .Values.metrics.dashboard }}
 ---
@@ -50,4 +50,5 @@ metadata:
     grafana_dashboard: "1"
 data:
   runwitness.json: {{ .Files.Get "files/dashboard.json" | quote }}
+  runwitness-audit.json: {{ .Files.Get "files/audit.json" | quote }}
 {{- end }}

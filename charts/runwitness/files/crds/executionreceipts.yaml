@@ -34,7 +34,7 @@ spec:
                   description: True if it was moved here from a ConfigMap, which more identities could write.
                   type: boolean
                 observation:
-                  description: The observation that reached the verdict.
+                  description: The observation that reached the verdict, or rel/NAME for a Release.
                   type: string
                 receipt:
                   description: The receipt's file, byte for byte. The other fields repeat parts of it, for kubectl's table.
