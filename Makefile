@@ -33,6 +33,7 @@ lint: build tools
 	cargo deny --log-level error check licenses bans sources
 	scripts/generate.sh $(TARGET)/debug/runwitness --check
 	shellcheck .ci/run scripts/*.sh examples/*.sh action/*.sh fuzz/run.sh
+	ruff check --quiet --no-cache --extend-select ANN tests/*.py && ruff format --check --quiet --no-cache tests/*.py
 	actionlint .github/workflows/*.yaml examples/github/*.yaml
 	helm lint --strict --quiet charts/runwitness
 

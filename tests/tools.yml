@@ -11,6 +11,8 @@ dependencies:
   # For the descriptions of Google's APIs that it ships.
   - google-api-python-client=2.193.0
   - google-cloud-sdk=588.0.0
+  # gcloud deploys a worker pool over gRPC.
+  - grpcio
   - jq
   - kubernetes-client=1.34.3
   - kubernetes-helm=4.2.0
@@ -20,6 +22,7 @@ dependencies:
   - opentofu=1.11.5
   - prometheus=2.34.0
   - redis-server
+  - ruff
   - shellcheck
   - terraform-provider-google=7.33.0
   - valgrind

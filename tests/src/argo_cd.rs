@@ -73,7 +73,6 @@ impl<'a> ArgoCd<'a> {
         self.world.plane.admin.get(&Self::path()).unwrap()["status"].take()
     }
 
-    /// What a Git host's webhook does after a push.
     /// Waits until Argo CD has compared the application with the cluster once more.
     #[track_caller]
     pub fn looks_again(&self) {
@@ -84,6 +83,7 @@ impl<'a> ArgoCd<'a> {
         });
     }
 
+    /// What a Git host's webhook does after a push.
     pub fn refresh(&self) {
         let patch = json!({"metadata": {"annotations": {"argocd.argoproj.io/refresh": "normal"}}});
         self.world.plane.admin.expect(reqwest::Method::PATCH, &Self::path(), &patch);

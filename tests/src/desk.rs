@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::{
     Ran, checks,
-    process::{Daemon, Scratch, hermetic},
+    process::{self, Daemon, Scratch, hermetic},
     read, repository,
     simulator::{PIPELINE_TOKEN, Simulator, WITNESS_TOKEN},
 };
@@ -133,6 +133,34 @@ impl Desk {
 
     pub fn spawn(&self, command: &mut Command) -> Daemon {
         Daemon::start(command, self.next_log("program"))
+    }
+
+    /// gcloud manages worker pools over gRPC with TLS. This starts a front for that, and puts a `gcloud` on the desk's
+    /// PATH that uses it for those commands. It lasts as long as the result.
+    pub fn serve_worker_pools(&self) -> Daemon {
+        let key = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout front.key -out front.crt";
+        self.run(&format!("openssl req -x509 {key} -subj /CN=front -addext subjectAltName=IP:127.0.0.1"))
+            .ok();
+        let gcloud = process::find("gcloud");
+        let library = gcloud.canonicalize().unwrap().ancestors().nth(2).unwrap().join("lib");
+        let python = gcloud.with_file_name("python3");
+        let mut front = self.command("env");
+        front.arg(&python).arg(crate::repository("tests/grpc_front.py")).arg(library);
+        let mut front = self.spawn(front.args([&self.google.url(), "front.key", "front.crt"]));
+        let port = front.until("its port", |it| {
+            Some(it.log().lines().find_map(|line| line.strip_prefix("port "))?.to_owned())
+        });
+        // With a regional endpoint, gcloud puts no region before the host.
+        let settings = format!(
+            "CLOUDSDK_API_ENDPOINT_OVERRIDES_RUN=https://127.0.0.1:{port}/ CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE={:?} \
+             CLOUDSDK_REGIONAL_ENDPOINT_MODE=regional CLOUDSDK_REGIONAL_ENDPOINT_COMPATIBILITY=true \
+             CLOUDSDK_PYTHON={python:?} CLOUDSDK_PYTHON_SITEPACKAGES=1",
+            self.path("front.crt")
+        );
+        let script =
+            format!("if [ \"$2\" = worker-pools ]; then export {settings}; fi\nexec {gcloud:?} \"$@\"");
+        self.write_script("bin/gcloud", &script);
+        front
     }
 
     pub fn next_log(&self, name: &str) -> PathBuf {

@@ -91,6 +91,7 @@ pub fn object_path(namespace: &str, object: &str) -> String {
         "exo" => "ExecutionObservation",
         "svi" => "ServiceIntent",
         "prv" => "PreviewRevision",
+        "rel" => "Release",
         other => other,
     };
     let api = match kind {

@@ -31,8 +31,11 @@ pub fn find(program: &str) -> PathBuf {
 
 /// A command that inherits nothing from the user's environment.
 pub fn hermetic(program: &str, home: &Path) -> Command {
-    let mut command = Command::new(find(program));
-    command.env_clear().env("PATH", env::join_paths(search_path()).unwrap());
+    // A test may wrap a program with a script of its own.
+    let own = home.join("bin").join(program);
+    let mut command = Command::new(if own.is_file() { own } else { find(program) });
+    let own_programs = std::iter::once(home.join("bin"));
+    command.env_clear().env("PATH", env::join_paths(own_programs.chain(search_path())).unwrap());
     command.env("HOME", home).env("TMPDIR", home).current_dir(home).stdin(Stdio::null());
     // Most of the tools are in Go, and are quicker if they collect garbage less often. Benchmarks run them as users do.
     if cfg!(debug_assertions) {

@@ -124,7 +124,7 @@ fn with_discover_a_release_and_its_revert_need_nothing_but_git_and_gcloud() {
     process::with_only_loopback(discovers_through_argo_cd);
 }
 
-/// It follows docs/first-release.md.
+/// It follows docs/reviewed-migrations.md.
 fn discovers_through_argo_cd() {
     let world = World::on(ControlPlane::with_chart(), "orders");
     let (_controller, observation) = (world.controller(""), "exo/orders-migrate");
@@ -133,7 +133,7 @@ fn discovers_through_argo_cd() {
     commit(&world, REVISION);
     git(&world, "rm profile.yaml");
     world.google.deploy(JOB, json!({"template": {"template": {"containers": [{"image": IMAGE}]}}}));
-    let page = read(repository("docs/first-release.md"));
+    let page = read(repository("docs/reviewed-migrations.md"));
     let blocks: Vec<_> = page.split("```sh\n").skip(1).filter_map(|rest| rest.split("```").next()).collect();
     let shell = |containing: &str, revision: &str, image: &str| {
         let block = blocks

@@ -179,6 +179,7 @@ fn each_module_of_core_uses_only_those_before_it() {
         "job",
         "observation",
         "deploy",
+        "release",
         "offline",
     ];
     let all = sources(&repository("controller/core/src"), &[]);

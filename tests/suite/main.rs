@@ -44,6 +44,7 @@ mod public_jobs;
 mod receipts;
 mod record;
 mod recorded;
+mod release;
 mod releasing;
 mod resolve;
 mod rollouts;

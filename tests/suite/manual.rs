@@ -5,7 +5,7 @@ use runwitness_crds::Kind;
 use crate::prelude::*;
 
 /// The fenced blocks of one language, in order.
-fn blocks(page: &str, language: &str) -> Vec<String> {
+pub fn blocks(page: &str, language: &str) -> Vec<String> {
     let opening = format!("```{language}\n");
     page.split(&opening).skip(1).map(|rest| rest.split("```").next().unwrap().to_owned()).collect()
 }

@@ -7,7 +7,15 @@ use crate::prelude::*;
 #[test]
 fn every_query_names_real_metrics_and_only_true_drift_alerts() {
     let world = deployed_world();
-    let controller = world.controller("");
+    // So that every metric has a series: a scheduled Job, and one finding.
+    let (nightly, scheduled) =
+        (format!("{PLACE}/jobs/nightly"), json!({"name": "nightly", "successWithin": "1h"}));
+    world.google.deploy(&nightly, job());
+    for outcome in [Outcome::Succeeded, Outcome::Failed] {
+        world.google.executed(&nightly, outcome);
+    }
+    world.apply(&[release_of(IMAGE).with("/spec/scheduledJobs/-", scheduled)]);
+    let controller = world.controller(&format!("--audit {PROJECT}/{REGION}"));
     world.bind(OBSERVATION, &world.google.executed(JOB, Outcome::Succeeded));
     world.reaches(OBSERVATION, "Succeeded");
 
@@ -37,12 +45,15 @@ fn every_query_names_real_metrics_and_only_true_drift_alerts() {
         query("runwitness_verdict_delay_seconds_count == 1").filter(|found| !found.is_empty())
     });
 
-    let dashboard: Value = serde_json::from_str(&read(repository("config/grafana/dashboard.json"))).unwrap();
-    let shipped = leaves(&json!([dashboard, yaml(&rules)]));
+    let dashboard =
+        |name| serde_json::from_str::<Value>(&read(repository("config/grafana").join(name))).unwrap();
+    let shipped = leaves(&json!([dashboard("dashboard.json"), dashboard("audit.json"), yaml(&rules)]));
     let queries: Vec<_> = shipped
         .iter()
         .filter(|(pointer, _)| pointer.ends_with("/expr"))
-        .map(|(_, it)| text(it).replace("$namespace", ".*"))
+        .map(|(_, it)| {
+            text(it).replace("$namespace", ".*").replace("$project", ".*").replace("$region", ".*")
+        })
         .collect();
     assert!(queries.len() > 20);
     let names = |text: &str| {
@@ -64,6 +75,10 @@ fn every_query_names_real_metrics_and_only_true_drift_alerts() {
     }
     for (_, alert) in shipped.iter().filter(|(pointer, _)| pointer.ends_with("/alert")) {
         assert!(runbook.contains(&format!("### {}", text(alert))), "{alert} has no runbook entry");
+        assert!(
+            rules.contains(&format!("/docs/operating.md#{}\n", text(alert).to_lowercase())),
+            "{alert} has no URL"
+        );
     }
 
     let newest = query(queries.iter().find(|each| each.contains("release_timestamp")).unwrap()).unwrap();
@@ -113,4 +128,47 @@ fn an_objects_series_vanish_with_it_and_a_switch_leaves_them_out() {
     let quiet = world.controller("--no-object-metrics");
     until("it to lead", || quiet.metric(&["runwitness_leader"]) == 1.0);
     assert!(!quiet.metrics().contains("resource_namespace"));
+}
+
+#[test]
+#[ignore = "needs promtool, which conda-forge lacks"]
+fn each_alert_of_a_release_and_of_an_audit_fires_once_it_has_waited() {
+    let release = |state: &str| format!(r#"runwitness_release_info{{name="orders",state="{state}"}}"#);
+    let finding = |reason: &str| format!(r#"runwitness_audit_findings{{name="orders",reason="{reason}"}}"#);
+    // Each alert, the series that raises it, and how many minutes that takes.
+    let cases = [
+        ("ReleaseFailed", release("Failed"), 1),
+        ("ReleaseNeverArrived", release("TimedOut"), 1),
+        ("ReleaseDrifted", release("Drifted"), 5),
+        ("ReleaseSuperseded", release("Superseded"), 30),
+        ("ReleaseUnreadable", release("Unknown"), 10),
+        ("ScheduledJobOverdue", "runwitness_release_jobs_overdue".into(), 0),
+        ("RunsUnread", "runwitness_runs_unread".into(), 15),
+        ("JobFailed", finding("LastRunFailed"), 5),
+        ("JobLeftBehind", finding("JobLeftBehind"), 60),
+        ("TrafficPinned", finding("PinnedBehind"), 60),
+        ("RolloutFailed", finding("DeployFailed"), 5),
+        ("AuditFailing", "runwitness_audit_last_success_timestamp_seconds".into(), 30),
+    ];
+    let test = |(alert, series, minutes): (&str, String, u32)| {
+        let firing = r#"count by (alertname) (ALERTS{alertstate="firing"})"#;
+        let only_this = json!([{"labels": format!(r#"{{alertname="Runwitness{alert}"}}"#), "value": 1}]);
+        let healthy = [release("Proven"), "runwitness_leader".into()]
+            .map(|series| json!({"series": series, "values": "1x99"}));
+        json!({
+            "interval": "1m",
+            "input_series": [healthy[0], healthy[1], {"series": series, "values": "_ 1x99"}],
+            "promql_expr_test": [
+                {"expr": firing, "eval_time": format!("{minutes}m"), "exp_samples": []},
+                {"expr": firing, "eval_time": format!("{}m", minutes + 2), "exp_samples": only_this},
+            ],
+        })
+    };
+    let desk = Desk::default();
+    desk.write(
+        "test.yaml",
+        json!({"rule_files": [repository("config/prometheus/rules.yaml")], "tests": cases.map(test)})
+            .to_string(),
+    );
+    desk.run("promtool test rules test.yaml").exits(0, "SUCCESS");
 }

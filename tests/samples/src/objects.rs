@@ -131,6 +131,11 @@ pub fn service() -> Value {
     sample("service.yaml").remove(0).without("/spec/requires").with("/spec/service/env/MODE", "LEAKMARK-env")
 }
 
+/// A Release of the sample Job and service, with this image.
+pub fn release_of(image: &str) -> Value {
+    sample("release.yaml").remove(0).with("/spec/image", image)
+}
+
 pub fn preview(name: &str) -> Value {
     let spec = sample("preview.yaml")[0]["spec"].clone().with("/image", image(name));
     manifest(

@@ -46,6 +46,12 @@ impl State {
         children
     }
 
+    /// A few of Cloud Run's regions, whether or not the project has anything there.
+    pub(super) fn locations(&self, project: &str) -> Value {
+        let location = |id| json!({"name": format!("projects/{project}/locations/{id}"), "locationId": id});
+        json!({"locations": (["asia-east1", "europe-west1", "us-central1"].map(location))})
+    }
+
     pub(super) fn page(&mut self, call: &Call, collection: &str) -> Value {
         let size = call.parameter("pageSize").parse().unwrap_or(DEFAULT_PAGE_SIZE);
         let size = size.min(self.page_limit.unwrap_or(size));
@@ -65,7 +71,8 @@ impl State {
             }
         }
         if !on_page.is_empty() {
-            page[super::short(collection)] = on_page.into();
+            page[super::short(collection)] =
+                on_page.into_iter().map(super::worker_pools::on_the_wire).collect();
         }
         if start + size < count {
             let detour = if self.page_limit.is_some() { "empty/" } else { "" };

@@ -8,6 +8,7 @@ mod services;
 mod tokens;
 mod v1;
 mod wire;
+mod worker_pools;
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -224,6 +225,7 @@ impl State {
             ["v1", "projects", _, "locations", _, "services" | "jobs", _] if verb.contains("Iam") => {
                 self.v2(call, &segments[1..], verb, body)
             }
+            ["v1", "projects", project, "locations"] => Ok(self.locations(project)),
             ["v1", "projects", project, "locations", "-", "services"] => {
                 self.v1(call, project, &["services"], verb, &body)
             }
@@ -264,7 +266,8 @@ impl State {
             }
             ("GET", _, "") if segments.len() % 2 == 1 => Ok(self.page(call, &name)),
             ("POST", _, "testIamPermissions") => Ok(body),
-            ("GET", _, "") => self.read(call, &name).ok_or(404),
+            ("GET", _, "") => self.read(call, &name).map(worker_pools::on_the_wire).ok_or(404),
+            ("PATCH", ["workerPools", _], "") => self.put_pool(call, &name, &body).map(operation),
             ("POST", ["jobs"], "") if self.resources.contains_key(&created("jobId")) => Err(409),
             ("POST", ["jobs"], "") => Ok(operation(self.deploy(&created("jobId"), body))),
             ("PATCH", ["jobs", _], "") => Ok(operation(self.deploy(&name, body))),
@@ -326,11 +329,14 @@ fn permission_for(segments: &[&str], verb: &str) -> String {
         ["v2", "projects", _, "locations", _, path @ ..] | ["apis", _, "v1", "namespaces", _, path @ ..] => {
             path
         }
+        ["v1", "projects", _, "locations"] => return "run.locations.list".into(),
         _ => return String::new(),
     };
     match path {
-        [.., collection] if path.len() % 2 == 1 => format!("run.{collection}.list"),
-        [.., collection, _] => format!("run.{collection}.{}", if verb.is_empty() { "get" } else { verb }),
+        [.., collection] if path.len() % 2 == 1 => format!("run.{}.list", collection.to_lowercase()),
+        [.., collection, _] => {
+            format!("run.{}.{}", collection.to_lowercase(), if verb.is_empty() { "get" } else { verb })
+        }
         _ => String::new(),
     }
 }

@@ -4,7 +4,9 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::{STALE_ETAG, Simulator, State, condition, default, omit_zeros, service_rules, short};
+use super::{
+    STALE_ETAG, Simulator, State, condition, default, omit_zeros, service_rules, short, worker_pools::is_pool,
+};
 use crate::{Edit, fixtures::PROJECT_NUMBER, items, text};
 
 const LATEST: &str = "TRAFFIC_TARGET_ALLOCATION_TYPE_LATEST";
@@ -48,6 +50,11 @@ impl State {
         if self.resources.contains_key(name) {
             return Err(409);
         }
+        if is_pool(name) {
+            omit_zeros(&mut service);
+            default(&mut service, "scaling", json!({"manualInstanceCount": 1}));
+            return self.write_service(name, service, &Value::Null);
+        }
         default(&mut service, "ingress", "INGRESS_TRAFFIC_ALL");
         default(&mut service, "scaling", json!({"maxInstanceCount": 20}));
         service["uri"] = format!("https://{}-abcdefghij-uc.a.run.app", short(name)).into();
@@ -73,8 +80,10 @@ impl State {
     fn write_service(&mut self, name: &str, mut service: Value, before: &Value) -> Result<Value, u16> {
         omit_zeros(&mut service);
         default(&mut service, "traffic", json!([{"type": LATEST, "percent": 100}]));
-        add_defaults(&mut service["template"]);
-        if !self.accepts_any_service && !service_rules::is_accepted(name, &service) {
+        if !is_pool(name) {
+            add_defaults(&mut service["template"]);
+        }
+        if !self.accepts_any_service && !is_pool(name) && !service_rules::is_accepted(name, &service) {
             return Err(400);
         }
         // One write updates the service and then makes the revision, so the revision is never the older.

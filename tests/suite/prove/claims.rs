@@ -143,7 +143,7 @@ fn no_flag_is_dropped_in_silence() {
     }
     prove(&desk, &image, "--job orders-migrate --percent 10").exits(2, "needs --service");
     prove(&desk, &image, "--job orders-migrate --update-env-vars LEAKMARK").exits(2, "KEY=VALUE");
-    prove(&desk, &image, "").exits(2, "--job, --service, or both");
+    prove(&desk, &image, "").exits(2, "at least one of --job, --service");
     desk.run(&format!("runwitness prove {WHOLE}")).exits(2, "--image is needed");
     prove(&desk, &format!("{image},other/image@{}", digest("")), WHOLE).exits(1, "other/image");
 }

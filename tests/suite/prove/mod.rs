@@ -3,11 +3,12 @@
 mod claims;
 pub mod files;
 mod histories;
+mod members;
 mod outside_model;
 mod public;
 mod receipts;
 mod rollouts;
-mod shapes;
+pub mod shapes;
 
 use crate::prelude::*;
 

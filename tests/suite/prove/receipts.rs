@@ -39,7 +39,7 @@ fn it_proves_its_own_place_image_and_claims_and_nothing_else() {
         (format!("{here} --job-file job.yaml"), 1, "configuration was not checked"),
         (format!("{here} --service-file service.yaml"), 1, "configuration was not checked"),
         (format!("{here} {WHOLE} --source-revision {REVISION}"), 1, "names no revision"),
-        (here.clone(), 2, "--job, --service"),
+        (here.clone(), 2, "at least one of --job"),
     ] {
         verify(&desk, &flags).exits(exit, part);
     }

@@ -20,7 +20,7 @@ const BY_FLAGS: Shape = Shape {
     flags: "",
 };
 
-const MAIN_TF: &str = r#"
+pub const MAIN_TF: &str = r#"
 variable "image" {}
 variable "job_image" {}
 provider "google" {

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use runwitness_testbed::{fixtures::*, simulator::Outcome, *};
 
-use crate::{fleet_bench, manifest_bench, release_bench, service_bench};
+use crate::{command_bench, fleet_bench, manifest_bench, releases_bench, service_bench};
 
 /// Prints each figure beside its target, and remembers a miss.
 #[derive(Default)]
@@ -21,10 +21,10 @@ impl Report {
 
 pub fn run(only: Option<&str>) -> bool {
     type Benchmark = fn(&mut Report);
-    let all: [(&str, Benchmark); 16] = [
-        ("prove", release_bench::prove),
-        ("service-files", release_bench::service_files),
-        ("audit", release_bench::audit),
+    let all: [(&str, Benchmark); 17] = [
+        ("prove", command_bench::prove),
+        ("service-files", command_bench::service_files),
+        ("audit", command_bench::audit),
         ("verify", verify),
         ("observe", observe),
         ("manifests", manifest_bench::manifests),
@@ -35,6 +35,7 @@ pub fn run(only: Option<&str>) -> bool {
         ("job-form", fleet_bench::job_form),
         ("ten-thousand", fleet_bench::ten_thousand),
         ("observations", fleet_bench::observations),
+        ("releases", releases_bench::releases),
         ("services", service_bench::services),
         ("failover", fleet_bench::failover),
         ("churn", fleet_bench::churn),

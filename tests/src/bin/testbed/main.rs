@@ -1,11 +1,12 @@
 //! `make demo`, `make bench`, the last step of `make test`, and the recording of a release.
 
 mod bench;
+mod command_bench;
 mod demo;
 mod fleet_bench;
 mod manifest_bench;
 mod playground;
-mod release_bench;
+mod releases_bench;
 mod service_bench;
 
 use std::process::ExitCode;

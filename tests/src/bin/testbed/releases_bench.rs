@@ -1,0 +1,119 @@
+//! Many Releases: what they cost while nothing changes, and how soon a change shows.
+
+use runwitness_testbed::{fixtures::*, simulator::Outcome, *};
+
+use crate::{
+    bench::{Report, seconds},
+    fleet_bench::{UNLIMITED, create, start, world},
+};
+
+const IN_A_PROJECT: usize = 1000;
+/// The shortest that is allowed. The cost of one interval does not depend on its length.
+const INTERVAL: f64 = 10.0;
+const INTERVALS: f64 = 3.0;
+
+fn place(project: usize) -> String {
+    format!("projects/project-{project}/locations/{REGION}")
+}
+
+fn migrate_and_deploy(world: &World, project: usize, apps: std::ops::Range<usize>, image: &str) {
+    for name in apps.clone().map(|app| format!("{}/jobs/app-{app}", place(project))) {
+        world.google.deploy(&name, job().with(&format!("{CONTAINER}/image"), image));
+        world.google.executed(&name, Outcome::Succeeded);
+    }
+    pause(0.6);
+    for name in apps.map(|app| format!("{}/services/app-{app}", place(project))) {
+        world.google.put_service(&name, json!({"template": {"containers": [{"image": image}]}}));
+    }
+}
+
+/// Makes the Releases of some projects, and waits until they are proven. That first look at each has no read budget.
+fn add_projects(world: &World, projects: std::ops::Range<usize>) {
+    let count = projects.len() * IN_A_PROJECT;
+    for project in projects {
+        migrate_and_deploy(world, project, 0..IN_A_PROJECT, IMAGE);
+        create(world, (0..IN_A_PROJECT).map(|app| {
+            let member = json!([{"name": format!("app-{app}")}]);
+            let spec = json!({"project": format!("project-{project}"), "region": REGION, "image": IMAGE, "migrations": member, "services": member, "interval": "10s"});
+            manifest("Release", &format!("app-{project}-{app}"), spec)
+        }));
+    }
+    let controller = start(world, &world.plane.admin.url, UNLIMITED);
+    let ready = || controller.metric(&["release_info{", r#"ready="True""#]) as usize;
+    while controller.log().matches(r#""state":"Proven""#).count() < count || ready() < world.list("rel").len()
+    {
+        pause(2.0);
+    }
+    println!("({count} new Releases were proven at a peak of {:.0} MiB)", controller.memory("VmHWM"));
+}
+
+struct Idle {
+    controller: Controller,
+    reads: f64,
+    cpu_seconds: f64,
+    writes: usize,
+}
+
+/// Restarts the controller on its default read budget, and gives the cost of one interval.
+fn idle(world: &World) -> Idle {
+    let writes = world.proxy.writes().len();
+    let controller = start(world, &world.proxy.url, "");
+    pause(2.0 * INTERVAL);
+    world.google.state().calls.clear();
+    let before = controller.cpu_seconds();
+    pause(INTERVALS * INTERVAL);
+    Idle {
+        reads: world.google.reads("").len() as f64 / INTERVALS,
+        cpu_seconds: (controller.cpu_seconds() - before) / INTERVALS,
+        writes: world.proxy.writes().len() - writes,
+        controller,
+    }
+}
+
+pub fn releases(report: &mut Report) {
+    let world = world();
+    add_projects(&world, 0..1);
+    let few = idle(&world);
+    report.row("1,000 Releases: reads in an interval", format!("{:.0}", few.reads), "50", few.reads <= 50.0);
+    report.row("A restart, and five intervals", format!("{} writes", few.writes), "0", few.writes == 0);
+
+    let off = json!({"scaling": {"scalingMode": "MANUAL"}});
+    let slowest = (0..3).map(|app| {
+        world.google.put_service(&format!("{}/services/app-{app}", place(0)), off.clone());
+        seconds(|| drop(world.reaches(&format!("rel/app-0-{app}"), "Drifted")))
+    });
+    let took = slowest.fold(0.0, f64::max);
+    report.row(
+        "A change shows, at the latest",
+        format!("{took:.1} s"),
+        "10 s, one interval",
+        took <= INTERVAL,
+    );
+    let next = world.google.push(&format!("{REPOSITORY}:v2"), "next");
+    world.edit("rel/app-0-9", json!({"image": next}));
+    world.reaches("rel/app-0-9", "NeverRan");
+    migrate_and_deploy(&world, 0, 9..10, &next);
+    let took = seconds(|| drop(world.reaches("rel/app-0-9", "Proven")));
+    report.row("A release that is under way shows", format!("{took:.1} s"), "10 s, two polls", took <= 10.0);
+    let peak = few.controller.memory("VmHWM");
+    report.row("Their peak memory", format!("{peak:.0} MiB"), "64 MiB", peak <= 64.0);
+    drop(few.controller);
+
+    (0..3).for_each(|app| world.delete(&format!("rel/app-0-{app}")));
+    add_projects(&world, 1..10);
+    let many = idle(&world);
+    let growth =
+        [many.reads / few.reads, many.cpu_seconds / few.cpu_seconds, many.controller.memory("VmHWM") / peak];
+    let measured = format!(
+        "{:.1}× the reads, {:.1}× the CPU, {:.1}× the memory, {} writes",
+        growth[0], growth[1], growth[2], many.writes
+    );
+    // Which ticks fall into the measured time moves the count of reads by one round in three.
+    let is_linear = many.reads <= 10.0 * 50.0 && growth[1] <= 11.0 && growth[2] <= 10.0;
+    report.row(
+        "10,000 in ten projects",
+        measured,
+        "500 reads, 11× the CPU, 10× the memory",
+        is_linear && many.writes == 0,
+    );
+}
