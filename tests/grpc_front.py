@@ -50,7 +50,17 @@ def update(message: bytes, context: grpc.ServicerContext) -> bytes:
     )
     reply = send(context, "PATCH", path, pool)
     stored = types.WorkerPool.from_json(json.dumps(reply["response"]))
-    operation = Operation(name=reply["name"], done=True)
+    return finished(reply["name"], stored)
+
+
+def delete(message: bytes, context: grpc.ServicerContext) -> bytes:
+    name = types.DeleteWorkerPoolRequest.deserialize(message).name
+    reply = send(context, "DELETE", name, "")
+    return finished(reply["name"], types.WorkerPool(name=name))
+
+
+def finished(name: str, stored: types.WorkerPool) -> bytes:
+    operation = Operation(name=name, done=True)
     operation.response.Pack(types.WorkerPool.pb(stored))
     operation.metadata.Pack(types.WorkerPool.pb(stored))
     return operation.SerializeToString()
@@ -59,6 +69,7 @@ def update(message: bytes, context: grpc.ServicerContext) -> bytes:
 def main() -> None:
     methods = {
         "GetWorkerPool": grpc.unary_unary_rpc_method_handler(get),
+        "DeleteWorkerPool": grpc.unary_unary_rpc_method_handler(delete),
         "UpdateWorkerPool": grpc.unary_unary_rpc_method_handler(update),
     }
     service = "google.cloud.run.v2.WorkerPools"

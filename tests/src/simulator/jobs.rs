@@ -172,9 +172,9 @@ impl State {
         parent["executionCount"] = (parent["executionCount"].as_u64().unwrap_or(0) + 1).into();
         parent["latestCreatedExecution"] =
             json!({"name": short(&name), "createTime": execution["createTime"]});
+        let script = script_of_sample(&execution).or(self.script);
         self.resources.insert(name.clone(), execution);
-        self.endings
-            .extend(self.script.map(|(outcome, after)| (Instant::now() + after, name.clone(), outcome)));
+        self.endings.extend(script.map(|(outcome, after)| (Instant::now() + after, name.clone(), outcome)));
         Some(name)
     }
 
@@ -261,4 +261,17 @@ fn mirrored(image: &str) -> String {
         Some((host, _)) if !host.contains('.') => format!("mirror.gcr.io/{image}"),
         Some(_) => image.into(),
     }
+}
+
+/// Google's sample Job sleeps for `SLEEP_MS`, and fails at the rate `FAIL_RATE`. Here its time passes ten times as fast.
+fn script_of_sample(execution: &Value) -> Option<(Outcome, std::time::Duration)> {
+    let container = &execution["template"]["containers"][0];
+    let number = |name: &str| {
+        let variable = crate::items(&container["env"]).iter().find(|variable| variable["name"] == name);
+        variable.and_then(|variable| text(&variable["value"]).parse().ok()).unwrap_or(0)
+    };
+    let outcome = if number("FAIL_RATE") == 1 { Outcome::Failed } else { Outcome::Succeeded };
+    text(&container["image"])
+        .starts_with("us-docker.pkg.dev/cloudrun/container/job")
+        .then(|| (outcome, std::time::Duration::from_millis(number("SLEEP_MS") / 10)))
 }

@@ -271,7 +271,7 @@ impl State {
             ("POST", ["jobs"], "") if self.resources.contains_key(&created("jobId")) => Err(409),
             ("POST", ["jobs"], "") => Ok(operation(self.deploy(&created("jobId"), body))),
             ("PATCH", ["jobs", _], "") => Ok(operation(self.deploy(&name, body))),
-            ("DELETE", ["jobs", _], "") => self.delete(&name).map(operation),
+            ("DELETE", ["jobs" | "workerPools", _], "") => self.delete(&name).map(operation),
             ("POST", ["services"], "") => self.create_service(&created("serviceId"), body),
             ("PATCH", ["services", _], "") => self.patch_service(&name, &call.parameter("updateMask"), body),
             ("POST", ["jobs", _], "run") => self

@@ -36,12 +36,16 @@ impl Simulator {
     /// The short names of a service's revisions.
     pub fn revisions(&self, service: &str) -> Vec<String> {
         let prefix = format!("{service}/revisions/");
-        self.state()
-            .resources
-            .keys()
-            .filter_map(|name| name.strip_prefix(&prefix))
-            .map(str::to_owned)
-            .collect()
+        let state = self.state();
+        let revisions = state.resources.iter().filter_map(|(name, revision)| {
+            Some((
+                crate::text(&revision["createTime"]).parse::<jiff::Timestamp>().ok(),
+                name.strip_prefix(&prefix)?,
+            ))
+        });
+        let mut revisions: Vec<_> = revisions.collect();
+        revisions.sort();
+        revisions.into_iter().map(|(_, name)| name.to_owned()).collect()
     }
 }
 

@@ -41,7 +41,16 @@ impl State {
                 let started = self.execute(&format!("{collection}/{name}"), &body["overrides"]);
                 Ok(v1::execution(&self.resources[&started.ok_or(404_u16)?]))
             }
-            ("DELETE", ["jobs", name], "") => {
+            ("POST", ["executions", name], "cancel") | ("DELETE", ["executions", name], "") => {
+                let mut names = self.listed(&collection).into_iter().map(|member| text(&member["name"]));
+                let full = names.find(|full| super::short(full) == *name).ok_or(404_u16)?.to_owned();
+                if verb.is_empty() {
+                    return self.delete(&full).map(|_| json!({"status": "Success"}));
+                }
+                self.finish(&full, super::Outcome::Cancelled);
+                Ok(translate(&self.resources[&full]))
+            }
+            ("DELETE", ["jobs" | "services", name], "") => {
                 self.delete(&format!("{collection}/{name}")).map(|_| json!({"status": "Success"}))
             }
             ("POST", ["services"], "") | ("PUT", ["services", _], "") => {
