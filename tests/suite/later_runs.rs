@@ -109,7 +109,7 @@ fn a_service_whose_unmigrated_image_already_serves_is_stalled() {
     world.edit(stage, json!({"service": {"image": next}}));
     assert!(!is_stalled(&world.reaches(stage, "MigrationUnproven")));
 
-    world.run(&format!("gcloud run services update-traffic orders-staging --to-latest")).ok();
+    world.run("gcloud run services update-traffic orders-staging --to-latest").ok();
     world.run(&format!("gcloud run deploy orders-staging --image {next}")).ok();
     let status = world.check(stage);
     assert!(

@@ -90,7 +90,11 @@ fn each_first_mistake_names_its_cure() {
         (format!("prove -f job.yaml --image {image}"), 2, "--job-file"),
         (format!("prove --job orders-migrate --image {REPOSITORY}:v9"), 2, "orders:v9"),
         ("prove --job orders-migrate --image ${IMAGE}".into(), 2, "--image: expected REPO"),
-        (format!("prove --job {JOB} --image {image}"), 2, "--job: expected a Job's name"),
+        (
+            format!("prove --job jobs/orders-migrate --image {image}"),
+            2,
+            "--job: expected a name, or projects/",
+        ),
         ("audit --region us-central1-a".into(), 2, "--region: expected a region"),
         (
             "audit --region europe-west1".into(),

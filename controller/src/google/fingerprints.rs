@@ -23,7 +23,10 @@ const REFUSED_FOR: Duration = Duration::from_secs(600);
 
 /// One identity's list is never given to another. Each period has ticks of its own.
 #[derive(Default)]
-pub struct Fingerprints(parking_lot::Mutex<HashMap<(Identity, String, List, Duration), Arc<Shared>>>);
+pub struct Fingerprints(parking_lot::Mutex<HashMap<ListKey, Arc<Shared>>>);
+
+/// Who reads, in which region, which list, and with which period.
+type ListKey = (Identity, String, List, Duration);
 
 #[derive(Default)]
 struct Shared {

@@ -187,7 +187,7 @@ fn each_of_several_jobs_must_have_run_and_before_the_traffic() {
     let order = prove(&desk, &next, &line).ok().json()["claims"][6].take();
     assert_eq!((items(&order["executions"]).len(), &order["executions"][1]["name"]), (2, &json!(seeded)));
     prove(&desk, &next, &format!("--job orders-migrate,seed={tool} --execution {}", short(&seeded))).ok();
-    desk.run(&format!("runwitness verify --job-file absent --job a --job b")).exits(2, "one Job");
+    desk.run("runwitness verify --job-file absent --job a --job b").exits(2, "one Job");
 }
 
 #[test]

@@ -77,7 +77,7 @@ fn a_release_spans_regions_and_projects_by_full_names() {
     prove(&desk, &image, &format!("{WHOLE} --receipt here.json --signing-key key.pem")).ok();
     prove(&desk, &image, &format!("{flags} --receipt both.json --signing-key key.pem")).ok();
     for (receipt, exit) in [("here", 1), ("both", 0)] {
-        desk.run(&format!("runwitness verify-receipt {receipt}.json --key key.pub --project {PROJECT} --image {image} {flags}")).exits(exit, "");
+        desk.run(&format!("runwitness verify-receipt {receipt}.json --key key.pub --project {PROJECT} --region {REGION} --image {image} {flags}")).exits(exit, "");
     }
     prove(&desk, &image, &format!("{WHOLE} --service {SERVICE}")).exits(2, "named twice");
 

@@ -212,6 +212,12 @@ fn a_job_and_a_service_that_opentofu_applies() {
 #[test]
 fn a_job_of_opentofus_whose_image_gcloud_updates() {
     let desk = opentofu_desk();
+    let images = format!(
+        "-var image={} -var job_image=us-docker.pkg.dev/cloudrun/container/hello",
+        build(&desk, "v1")
+    );
+    desk.tofu(&format!("plan -out gate -replace=google_cloud_run_v2_job.migrate {images}")).ok();
+    desk.write("plan.json", desk.tofu("show -json gate").ok().stdout);
     let shape = Shape {
         update: "gcloud run jobs update orders-migrate --image $IMAGE",
         flags: "--job-file plan.json",

@@ -109,7 +109,10 @@ fn opentofu_may_be_the_deployer() {
     let apply = format!("apply -auto-approve -var image={image} -var job_image={image}");
     world.tofu(&format!("{apply} -target google_cloud_run_v2_job.migrate")).ok();
     world.run("gcloud run jobs execute orders-migrate --wait").ok();
-    assert_eq!(checked(&world, "Pending")["unproven"], "serving (orders-staging)");
+    world.status_when(RELEASE, "past the migration", |status| {
+        status["unproven"] == "serving (orders-staging)"
+    });
+    checked(&world, "Pending");
     world.google.pass_a_minute();
     world.tofu(&apply).ok();
     checked(&world, "Proven");

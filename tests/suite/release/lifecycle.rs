@@ -206,15 +206,14 @@ fn however_it_is_killed_no_release_is_ready_without_its_one_receipt() {
     let release = release_of(&pushed(&world, "v1"));
     world
         .apply(&names.iter().map(|name| release.clone().with("/metadata/name", &**name)).collect::<Vec<_>>());
-    let count_ready =
-        || {
-            let ready: Vec<_> = world.list("rel").into_iter().filter(|it| is_ready(&it["status"])).collect();
-            let receipts = world.list("ExecutionReceipt");
-            assert!(ready.iter().all(|it| {
-                receipts.iter().any(|receipt| receipt["metadata"]["name"] == it["status"]["receipt"])
-            }));
-            ready.len()
-        };
+    let count_ready = || {
+        let ready: Vec<_> = world.list("rel").into_iter().filter(|it| is_ready(&it["status"])).collect();
+        let receipts = world.list("ExecutionReceipt");
+        assert!(ready.iter().all(|it| {
+            receipts.iter().any(|receipt| receipt["metadata"]["name"] == it["status"]["receipt"])
+        }));
+        ready.len()
+    };
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..8 {
         let (writes, controller) =

@@ -109,6 +109,7 @@ fn without_the_crd_or_its_role_the_other_kinds_go_on_and_doctor_says_what_is_mis
     let settings = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "argocd-cm"}});
     world.apply(std::slice::from_ref(&settings));
     until("Argo CD to be found", || world.run("runwitness doctor").stdout.contains("FAIL  Argo CD: RW162"));
+    checks::note_codes(&world.run("runwitness doctor").exits(2, "RW162").stdout);
     world
         .apply(&[settings
             .with("/data", yaml(&read(repository("config/argocd/argocd-cm.yaml")))[0]["data"].clone())]);

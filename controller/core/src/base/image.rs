@@ -99,6 +99,13 @@ pub fn in_one_spelling(image: &str) -> String {
     ImageRef::parse(image).map_or_else(|| image.to_owned(), |parsed| parsed.to_string())
 }
 
+/// Enough of a digest to tell two builds apart.
+pub fn shortened(image: &str) -> String {
+    let name = image.rsplit('/').next().unwrap_or(image);
+    name.split_once("@sha256:")
+        .map_or_else(|| name.to_owned(), |(name, hash)| format!("{name}@sha256:{hash:.12}"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -126,11 +133,4 @@ mod tests {
             assert_eq!(ImageRef::parse(invalid), None, "{invalid}");
         }
     }
-}
-
-/// Enough of a digest to tell two builds apart.
-pub fn shortened(image: &str) -> String {
-    let name = image.rsplit('/').next().unwrap_or(image);
-    name.split_once("@sha256:")
-        .map_or_else(|| name.to_owned(), |(name, hash)| format!("{name}@sha256:{hash:.12}"))
 }

@@ -74,7 +74,9 @@ pub fn record(status: &mut ReleaseStatus, judged: &Judged<'_>, fingerprint: Opti
     let title = |on: ClaimOn| format!("{} ({})", ClaimKind::from(on), name_of(&release.resource_of(on)));
     let (state, obstacle) = state_of(judged, status.receipt.is_some());
     let message = match &obstacle {
-        Some(Obstacle { on, finding, problem }) => format!("{}: {}. {problem}", title(*on), finding.seen),
+        Some(Obstacle { on, finding, problem }) => {
+            format!("{problem} That is the claim {}. {}.", title(*on), finding.seen)
+        }
         None => {
             let proven = findings.claims.iter().filter(|(_, finding)| finding.is_proven());
             let proven: Vec<_> = proven.map(|(on, _)| title(*on)).collect();
@@ -118,6 +120,7 @@ fn is_failed_read(diagnostic: Diagnostic) -> bool {
             | ReadThrottled
             | ReadFailed
             | ReadRefused
+            | CertificateNotTrusted
             | ReadTimedOut
             | NoCredentials
             | GcloudMissing

@@ -71,6 +71,14 @@ pub fn state_so_far(execution: &Execution) -> ExecutionState {
     match outcome.map(|outcome| outcome.diagnostic) {
         Ok(Succeeded) => ExecutionState::Succeeded,
         Ok(Cancelled) => ExecutionState::Cancelled,
+        // The condition can be ahead of the counters.
+        _ if matches!(
+            execution.run.completed,
+            Some(Completed { status: Status::False, reason: Reason::Cancelled })
+        ) =>
+        {
+            ExecutionState::Cancelled
+        }
         _ if execution.has_failed() => ExecutionState::Failed,
         _ if has_ended_for_unknown_reason(&execution.run) => ExecutionState::Unknown,
         _ => ExecutionState::Running,
