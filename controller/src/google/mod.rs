@@ -1,5 +1,6 @@
 //! The sequences of reads behind each decision. The controller and the commands share them.
 
+pub mod audit;
 mod fingerprints;
 mod shared_list;
 

@@ -8,6 +8,9 @@ use crate::{
     base::{json, names::ServiceAccount, yaml},
 };
 
+/// Who reads for `run --audit`. No namespace can have this name.
+pub const OPERATOR: &str = "(operator)";
+
 #[derive(Debug)]
 pub struct AccessPolicy(Vec<Entry>);
 
@@ -71,6 +74,14 @@ impl AccessPolicy {
             }
         }
         Ok(Self(entries))
+    }
+
+    /// The operator has named the project, so it is read: as the first entry that lists it says, or else as ourselves.
+    pub fn allow_audit_of(&mut self, project: &str) {
+        let listing = self.0.iter().find(|entry| matches_any(&entry.projects, project));
+        let identity = listing.map_or(Identity::Own, |entry| entry.identity.clone());
+        let (namespaces, projects) = (vec![OPERATOR.into()], vec![project.into()]);
+        self.0.insert(0, Entry { namespaces, projects, service_accounts: None, identity });
     }
 
     /// The identity to read with, or `None` if the read is not allowed.

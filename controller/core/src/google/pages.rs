@@ -18,7 +18,7 @@ use crate::{
     Problem,
     base::{
         json::{self, text_of},
-        names::Place,
+        names::{Place, ProjectId},
     },
 };
 
@@ -35,6 +35,8 @@ pub struct Cursor {
     /// The first page's request, with no query.
     list: Request,
     page_size: usize,
+    /// Whether the first page has only one item.
+    is_first_alone: bool,
     /// `None` after the last page, and empty before the first.
     token: Option<String>,
     pages: usize,
@@ -49,6 +51,7 @@ impl Cursor {
         Self {
             list,
             page_size: PAGE_SIZE,
+            is_first_alone: false,
             token: Some(String::new()),
             pages: 0,
             pages_with_nothing_new: 0,
@@ -73,6 +76,11 @@ impl Cursor {
         Self::executions(place, "-").with_large_pages()
     }
 
+    /// The regions in which Cloud Run is open to the project.
+    pub fn locations(project: &ProjectId) -> Option<Self> {
+        Request::locations(project).map(Self::new)
+    }
+
     pub fn jobs(place: &Place) -> Self {
         Self::new(Request::v2(place, "jobs", "jobs", LIST_JOBS))
     }
@@ -87,15 +95,16 @@ impl Cursor {
         Self { page_size: 4 * PAGE_SIZE, ..self }
     }
 
-    /// For a caller that wants only the first item.
-    pub fn of_newest(self) -> Self {
-        Self { page_size: 1, ..self }
+    /// For a caller to whom the first item is usually enough.
+    pub fn newest_first_and_alone(self) -> Self {
+        Self { is_first_alone: true, ..self }
     }
 
     /// The next page's request, until the list has ended. A short or an empty page does not end it.
     pub fn request(&self) -> Option<Request> {
         let mut request = self.list.clone();
-        request.path += &format!("?pageSize={}&prettyPrint=false", self.page_size);
+        let page_size = if self.is_first_alone && self.pages == 0 { 1 } else { self.page_size };
+        request.path += &format!("?pageSize={page_size}&prettyPrint=false");
         match self.token.as_deref()? {
             "" => {}
             token => request.path += &format!("&pageToken={}", utf8_percent_encode(token, NON_ALPHANUMERIC)),

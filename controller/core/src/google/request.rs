@@ -69,6 +69,13 @@ impl Request {
         )
     }
 
+    /// The list belongs to no region, so it spends the budget of one that does not exist.
+    pub(crate) fn locations(project: &ProjectId) -> Option<Self> {
+        let place = Place { project: project.clone(), number: None, region: Region::parse("no-region0")? };
+        let (host, path) = ("run.googleapis.com".into(), format!("/v1/projects/{project}/locations"));
+        Some(Self::new(Host::CloudRun(host), path, &place, "locations", LIST_LOCATIONS))
+    }
+
     pub fn job(place: &Place, job: &ResourceName) -> Self {
         Self::v2(place, &format!("jobs/{job}"), "job", GET_JOB)
     }

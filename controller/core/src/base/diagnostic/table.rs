@@ -134,7 +134,7 @@ diagnostics! {
         "The bundle was not applied, or the Job was deleted", "Apply the bundle";
     "ASDEPLOY155" AccessDenied Unproven RETRY: "Google denied the read",
         "The identity lacks a permission, or the project or region does not exist",
-        "Grant that, and check the project and the region";
+        "Grant that, and check the project and the region. A federated identity must impersonate a service account";
     "ASDEPLOY155" AccessBlocked Unproven RETRY: "Google denied the read, and not for lack of a role",
         "It named a token's scopes, a service perimeter, a quota project or billing", "Mend that";
     "ASDEPLOY155" ApiDisabled Unproven RETRY: "An API is disabled",
@@ -145,6 +145,8 @@ diagnostics! {
         "It was unreachable, or answered with an error", "Check the network and Google Cloud's status";
     "ASDEPLOY157" ReadRefused Unproven RETRY: "Google's answer to the read could not be used",
         "It was a redirect, a client error, or past the size limit", "Check the endpoint and any proxy";
+    "ASDEPLOY157" CertificateNotTrusted Unproven RETRY: "The server's TLS certificate could not be verified",
+        "A proxy inspects TLS, or this machine has no CA certificates", "Install the CA certificates, or name a file of them in SSL_CERT_FILE";
     "ASDEPLOY157" ReadThrottled Retry RETRY: "Google throttled the read",
         "The project's read quota is spent", "Lower --reads-per-minute, or raise the quota";
     "ASDEPLOY157" CheckOverdue Unproven RETRY: "Three intervals have passed without a successful check",
@@ -408,7 +410,7 @@ diagnostics! {
     "RW151" RunsMissing Unproven UNPROVEN: "Google has counted executions that it does not list",
         "Someone deleted them, or they are past the newest 1,000", "Find out from the logs what they did";
     "RW151" ChildUnknown Unproven REPORT: "Google shows another digest of the image, and the registry did not say whether that is its linux/amd64 child",
-        "The registry is not Google's, lacks the image, or denied the read", "Grant read access to the registry, or give the digest of the linux/amd64 image";
+        "The registry is not Google's, lacks the image, or denied the read", "Give the digest of the linux/amd64 image, or give prove the index with --image-index. In Google's registries, read access is enough";
     "RW152" RunOverridden Unproven UNPROVEN refutes NotAsAsked: "The execution was started with an override",
         "It differs from the Job, which has not changed since", "If that was intended, tell prove with --args, --update-env-vars, --tasks or --task-timeout";
     "RW152" JobChangedSince Unproven UNPROVEN: "The execution differs from the Job, which has changed since",
@@ -453,7 +455,11 @@ diagnostics! {
         "Google does not record when a revision first took traffic",
         "For blue/green, prove with --before-traffic ahead of the shift. For a pipeline that was tried again, pass the time at which it started as --not-before. If this order is meant, pass --order any";
     "RW157" PinnedBehind Unproven REPORT: "Traffic is pinned behind a newer revision, which has no share and no tag",
-        "After a rollback or --no-traffic, later deploys get no traffic", "If that is not meant, run gcloud run services update-traffic --to-latest";
+        "After a rollback or --no-traffic, later deploys get no traffic", "After a rollback, deploy the fix first. Then send the traffic to the revision that you want, by its name";
+    "RW157" LastRunFailed Unproven REPORT: "The Job's last run failed",
+        "Its task exited with an error, ran out of time or could not start", "Read that run's logs. The finding ends when a run succeeds";
+    "RW157" JobLeftBehind Unproven REPORT: "The Job still runs a build that the services of its repository have left",
+        "The pipeline deploys the services, and does not update this Job", "Update the Job's image, and add that step to the pipeline";
     "RW157" ServesUnmigrated Unproven REPORT: "The service serves a build that no run has migrated",
         "The Job was not run for that release, or it failed", "Check the database's schema, and run the Job with that image";
     "RW157" RunsOverlapped Unproven REPORT: "Runs of the Job may have overlapped",

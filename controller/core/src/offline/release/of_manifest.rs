@@ -1,5 +1,6 @@
 //! The release that a Release in `-f` declares. A few flags say which build and which moment, and the rest are refused.
 
+use jiff::Timestamp;
 use runwitness_crds::EvidencePolicy;
 
 use super::{ReleaseFiles, ReleaseFlags, ResolvedRelease, as_flags};
@@ -12,12 +13,40 @@ use crate::{
     },
     google::evidence::survey::IgnoredFields,
     offline::{
-        manifest::{Located, Manifests},
+        manifest::{Located, Manifests, Origin},
         reviewed::Following,
     },
     release::Declared,
-    source::images::GivenImage,
+    source::{asked::Asked, images::GivenImage, release::Release},
 };
+
+impl Manifests {
+    /// For `audit`, which asks only what each is made of.
+    pub fn all_releases(&self, asked: &Asked, ignored: &IgnoredFields) -> Result<Vec<Release>, Problems> {
+        let mut releases = Vec::new();
+        for Located { origin, value } in self.releases.iter() {
+            let mut declared = value.clone();
+            asked.agreed("project", &asked.project, Some(declared.place.project.clone()))?;
+            asked.agreed("region", &asked.region, Some(declared.place.region.clone()))?;
+            self.attach_intents(&mut declared, origin)?;
+            // No build is judged, so the tag `latest` needs no time.
+            declared.not_before = Some(Timestamp::MIN);
+            releases.push(declared.to_release(ignored).map_err(as_flags)?);
+        }
+        Ok(releases)
+    }
+
+    fn attach_intents(&self, declared: &mut Declared, origin: &Origin) -> Result<(), Problems> {
+        for to in declared.intents.clone() {
+            if !self.attach(declared, origin, &to)? {
+                let (kind, name) = (to.kind.name(), to.name);
+                let why = format!("-f: the Release refers to {kind}/{name}, so give its file too");
+                return Err(InvalidOption.at(why).into());
+            }
+        }
+        Ok(())
+    }
+}
 
 impl ReleaseFlags {
     pub(super) fn of_manifest(
@@ -47,17 +76,7 @@ impl ReleaseFlags {
             migration.rules.reuse = asked.reuse.unwrap_or_default();
         }
         declared.services.iter_mut().for_each(|service| service.is_before_traffic = self.before_traffic);
-        for to in declared.intents.clone() {
-            if !manifests.attach(&mut declared, origin, &to)? {
-                return Err(InvalidOption
-                    .at(format!(
-                        "-f: the Release refers to {}/{}, so give its file too",
-                        to.kind.name(),
-                        to.name
-                    ))
-                    .into());
-            }
-        }
+        manifests.attach_intents(&mut declared, origin)?;
         if manifests.intents.iter().count() + manifests.services.iter().count() > declared.intents.len() {
             notes.push(
                 "only the Release is checked, and not the intents that it does not refer to".to_owned(),

@@ -1,20 +1,23 @@
-//! A Job's runs, as its history shows them.
+//! A Job and its runs, as its history shows them.
 
-use std::{cell::RefCell, collections::BTreeSet, sync::Arc};
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use runwitness_crds::{ExecutionState, template::Container};
 use serde::Serialize;
 use serde_json::Value;
 
+use super::{
+    location::Location,
+    run::{AuditedRun, Configuration, RunAuditor, RunReport},
+};
 use crate::{
     Diagnostic::*,
     Problem,
     base::{
         diagnostic::shown,
-        image::{ImageRef, in_one_spelling, repository_of},
+        image::repository_of,
         json::text_of,
-        names::Image,
+        names::{ExecutionName, Image, Place},
         units,
     },
     google::{
@@ -22,30 +25,56 @@ use crate::{
         pages::{Cursor, Listing},
         recording::{Halt, NotRead, Recording, concluded},
     },
-    source::{
-        images::is_sidecar,
-        scope::{AuditScope, NamedJob},
-        wanted_job::WantedJob,
-    },
-    witness::history::{
-        Baseline, Comparer, Fit, JobHistory, JobReader, Lack, Likeness, ListedRun, LiveJob, NewestRun, Run,
-        overlaps,
+    source::scope::{AuditScope, JobRole, NamedJob},
+    witness::{
+        claims::scheduled::next_success_due,
+        execution::log_url,
+        history::{Build, JobHistory, JobReader, Lack, LiveJob, NewestRun, Run, overlaps},
     },
 };
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct JobReport {
+    #[serde(flatten)]
+    pub at: Location,
     pub name: String,
+    /// The Job's images as it is now, which may have tags.
+    pub images: Vec<String>,
+    /// The image of its main container.
+    pub build: Option<String>,
+    pub commit: Option<String>,
+    pub updated_at: Option<Timestamp>,
+    /// The run that was created last, however long ago.
+    pub last_run: Option<RunReport>,
+    pub last_success_at: Option<Timestamp>,
     /// Newest first. Of a Job that was not named, only the last.
     pub executions: Vec<RunReport>,
     /// How many Google has counted and no longer lists.
     pub missing: usize,
-    /// Whether there is evidence that one of those is of the time that is audited.
+    #[serde(skip)]
+    pub place: Place,
+    /// `None` unless it was named.
+    #[serde(skip)]
+    pub role: Option<JobRole>,
+    /// The run that ended last, apart from those that a Release allows beside its migration.
+    #[serde(skip)]
+    pub last_ended: Option<RunReport>,
+    /// With a timeline, every run that was read. The newest comes first.
+    #[serde(skip)]
+    pub recent_runs: Vec<RunReport>,
+    /// No run that was created after this time can be lacking from `recent_runs`.
+    #[serde(skip)]
+    complete_back_to: Timestamp,
+    /// Whether there is evidence that a missing run is of the time that is audited.
     #[serde(skip)]
     pub is_run_missing: bool,
     #[serde(skip)]
-    pub is_named: bool,
+    pub is_running: bool,
+    #[serde(skip)]
+    pub success_due_at: Option<Timestamp>,
+    #[serde(skip)]
+    pub left_behind: Option<Problem>,
     /// Each build of `repository` that a run may have migrated. `None` unless every run was seen.
     #[serde(skip)]
     pub migrated: Option<BTreeSet<String>>,
@@ -56,96 +85,6 @@ pub struct JobReport {
     pub unclassified: BTreeSet<String>,
     #[serde(skip)]
     pub unread: Option<Problem>,
-}
-
-/// One is kept for every run of the region. Each text of its own splits up the heap, and slows all later work.
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct RunReport {
-    pub name: String,
-    pub state: ExecutionState,
-    pub created_at: Timestamp,
-    pub ended_at: Option<Timestamp>,
-    pub started_by: Option<Arc<str>>,
-    pub overlapped: bool,
-    pub configuration: Configuration,
-    /// The paths that differ.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub fields: Vec<String>,
-    #[serde(skip)]
-    pub is_starter_allowed: bool,
-}
-
-/// How a run compares with its file, or with the Job if there is no file.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub enum Configuration {
-    AsDeclared,
-    Different,
-    /// It has what the Job says now, which is not to say that anyone reviewed that.
-    AsTheJob,
-    Overridden,
-    Unknown,
-}
-
-struct AuditedRun {
-    configuration: Configuration,
-    fields: Vec<String>,
-    /// Why it could not be compared.
-    doubt: Option<Box<Problem>>,
-    /// The images of its main containers, if it succeeded.
-    builds: Vec<String>,
-    /// It is no ordinary run, and the Job has not changed since. So it surely was no migration.
-    is_no_migration: bool,
-}
-
-struct RunAuditor<'a> {
-    reviewed: Option<&'a WantedJob>,
-    ignored: &'a IgnoredFields,
-    /// The unknown fields of all runs. They are the same in most, so no run keeps its own.
-    unclassified: RefCell<BTreeSet<String>>,
-}
-
-impl Comparer for RunAuditor<'_> {
-    type Comparison = AuditedRun;
-
-    fn compare(&self, job: &LiveJob, run: &ListedRun, recording: &Recording) -> Result<AuditedRun, NotRead> {
-        self.unclassified
-            .borrow_mut()
-            .extend(run.execution.survey.unclassified(self.ignored, Reach::Everywhere));
-        let is_job_unchanged = job.is_unchanged_since(run.created_at);
-        let fit = match self.reviewed {
-            Some(reviewed) => run.fit_to(&with_any_build(reviewed, run), self.ignored, recording)?,
-            None => run.fit_to(&run.with_own_images(&job.wanted), self.ignored, recording)?,
-        };
-        let mut is_no_migration = false;
-        if is_job_unchanged && matches!(fit, Fit::Different(_)) {
-            let baseline = Baseline {
-                job: self.reviewed.unwrap_or(&job.wanted),
-                is_reviewed: self.reviewed.is_some(),
-                is_job_newer: false,
-                overrides: &Default::default(),
-                allowed: &Default::default(),
-                ignored: self.ignored,
-            };
-            is_no_migration = baseline.compare(run, recording)?.likeness == Likeness::Different;
-        }
-        let (configuration, fields, doubt) = match (fit, self.reviewed) {
-            (Fit::Same, Some(_)) => (Configuration::AsDeclared, Vec::new(), None),
-            (Fit::Same, None) => (Configuration::AsTheJob, Vec::new(), None),
-            (Fit::Different(problem), Some(_)) => (Configuration::Different, problem.fields, None),
-            (Fit::Different(problem), None) if is_job_unchanged => {
-                (Configuration::Overridden, problem.fields, None)
-            }
-            (Fit::Different(problem), None) => (Configuration::Unknown, problem.fields, None),
-            (Fit::Unknown(doubt), _) => (Configuration::Unknown, Vec::new(), Some(Box::new(doubt))),
-        };
-        let mut builds = Vec::new();
-        if run.state == ExecutionState::Succeeded {
-            builds
-                .extend(main_containers(run.containers()).map(|container| in_one_spelling(&container.image)));
-        }
-        Ok(AuditedRun { configuration, fields, doubt, builds, is_no_migration })
-    }
 }
 
 /// It keeps its place in the list, so `advance` can be called again once the reads that it asked for are made.
@@ -179,32 +118,47 @@ impl<'a> JobAudit<'a> {
         audit
     }
 
-    fn reader_of(&self, job: LiveJob) -> JobReader<RunAuditor<'a>> {
-        let reviewed = self.named.and_then(|named| named.reviewed.as_ref());
-        let auditor = RunAuditor { reviewed, ignored: self.ignored, unclassified: RefCell::default() };
-        let cursor = Cursor::executions(&job.wanted.place, &job.wanted.name);
-        let cursor = if self.named.is_some() { cursor } else { cursor.of_newest() };
-        JobReader::of_listing(job, auditor, Listing::new(cursor))
+    fn is_migration(&self) -> bool {
+        self.named.is_some_and(|named| named.role == JobRole::Migration)
     }
 
-    /// What cannot be read is noted in the report, beside all that could be.
-    pub fn advance(&mut self, recording: &mut Recording) -> Result<JobReport, NotRead> {
+    fn reader_of(&self, job: LiveJob) -> JobReader<RunAuditor<'a>> {
+        let cursor = Cursor::executions(&job.wanted.place, &job.wanted.name);
+        let wants_many = self.is_migration() || self.scope.since.is_some();
+        let cursor = if wants_many { cursor } else { cursor.newest_first_and_alone() };
+        JobReader::of_listing(job, RunAuditor::new(self.named, self.ignored), Listing::new(cursor))
+    }
+
+    /// What cannot be read is noted in the report, beside all that could be. `horizons` says, for a repository, that
+    /// its runs are wanted from before the timeline's start.
+    pub fn advance(
+        &mut self,
+        horizons: &BTreeMap<String, Timestamp>,
+        recording: &mut Recording,
+    ) -> Result<JobReport, NotRead> {
         if let (Some(named), None) = (self.named, &self.reader) {
             let job = concluded(LiveJob::read(&self.scope.place, &named.name, recording))?;
             job.iter().for_each(|job| recording.forget(&job.request()));
             self.reader = Some(job.map(|job| self.reader_of(job)));
         }
-        let is_named = self.named.is_some();
-        let mut report = JobReport { name: self.name.clone(), is_named, ..JobReport::default() };
+        let is_migration = self.is_migration();
+        let mut report = JobReport::unread(&self.scope.place, &self.name, self.named.map(|named| named.role));
         let reader = match &mut self.reader {
             Some(Ok(reader)) => reader,
             unread => return Ok(JobReport { unread: unread.take().and_then(Result::err), ..report }),
         };
-        let read = concluded(read_runs(reader, is_named, recording))?;
-        report.add_runs(&reader.history, read == Ok(Edited::No), self.scope);
+        report.describe(&reader.history.job);
+        let horizon = report.repository.as_ref().and_then(|repository| horizons.get(repository)).copied();
+        let back_to = if is_migration {
+            Some(Timestamp::MIN)
+        } else {
+            horizon.into_iter().chain(self.scope.since).min()
+        };
+        let read = concluded(read_runs(reader, back_to, recording))?;
+        report.add_runs(&reader.history, read == Ok(Edited::No), self.scope.since, self.named);
         report.unread = read.err().or(reader.history.unreadable_run().cloned()).or(report.unread);
         if report.unread.is_some() {
-            report.migrated = None;
+            (report.migrated, report.complete_back_to) = (None, Timestamp::MAX);
         }
         report.unclassified = reader.comparer().unclassified.take();
         report.unclassified.extend(reader.history.job.survey.unclassified(self.ignored, Reach::Everywhere));
@@ -219,14 +173,25 @@ enum Edited {
     Yes,
 }
 
+/// It reads up to the last success, and further if `back_to` is earlier.
 fn read_runs(
     reader: &mut JobReader<RunAuditor<'_>>,
-    is_named: bool,
+    back_to: Option<Timestamp>,
     recording: &mut Recording,
 ) -> Result<Edited, Halt> {
     reader.answer(recording, |history| {
-        let has_last_run = !history.runs.is_empty() || history.unreadable_run().is_some();
-        if history.is_whole() || (has_last_run && !is_named) { Ok(()) } else { Err(Lack::OlderHistory) }
+        // A run that cannot be read is reported, and hides no older one.
+        let lacks_older = |answer| matches!(answer, Err(Lack::OlderHistory));
+        let is_short = match back_to {
+            Some(time) if time == Timestamp::MIN => !history.is_whole(),
+            Some(time) => lacks_older(history.require_back_to(time)),
+            None => false,
+        };
+        if is_short || lacks_older(history.last_success().map(drop)) {
+            Err(Lack::OlderHistory)
+        } else {
+            Ok(())
+        }
     })?;
     let history = &reader.history;
     let is_accused = |run: &Run<AuditedRun>| {
@@ -237,45 +202,135 @@ fn read_runs(
 }
 
 impl JobReport {
+    fn unread(place: &Place, name: &str, role: Option<JobRole>) -> Self {
+        Self {
+            at: Location::of(place),
+            name: name.to_owned(),
+            images: Vec::new(),
+            build: None,
+            commit: None,
+            updated_at: None,
+            last_run: None,
+            last_success_at: None,
+            executions: Vec::new(),
+            missing: 0,
+            place: place.clone(),
+            role,
+            last_ended: None,
+            recent_runs: Vec::new(),
+            complete_back_to: Timestamp::MAX,
+            is_run_missing: false,
+            is_running: false,
+            success_due_at: None,
+            left_behind: None,
+            migrated: None,
+            repository: None,
+            unclassified: BTreeSet::new(),
+            unread: None,
+        }
+    }
+
+    pub fn resource(&self) -> String {
+        format!("jobs/{}", self.name)
+    }
+
+    pub fn runs_since(&self, since: Timestamp) -> impl DoubleEndedIterator<Item = &RunReport> {
+        self.recent_runs.iter().filter(move |run| run.created_at >= units::whole_second(since))
+    }
+
+    pub fn log_url(&self, run: &RunReport) -> Option<String> {
+        let name = self.place.resource(&format!("jobs/{}/executions/{}", self.name, run.name));
+        Some(log_url(&self.place, &ExecutionName::parse(&name)?))
+    }
+
+    pub(super) fn has_every_run_since(&self, time: Timestamp) -> bool {
+        self.complete_back_to <= time
+    }
+
+    fn describe(&mut self, job: &LiveJob) {
+        let Build { images, main_image, commit } = Build::of(job.wanted.containers(), &job.wanted.job.labels);
+        self.repository = main_image.as_deref().and_then(repository_of);
+        (self.images, self.build, self.commit) = (images, main_image, commit);
+        self.updated_at = job.tally.updated_at.map(units::whole_second);
+    }
+
     /// `may_accuse` is false unless the Job is known to have stayed the same while its runs were read.
-    fn add_runs(&mut self, history: &JobHistory<AuditedRun>, may_accuse: bool, scope: &AuditScope) {
-        let since = scope.since.unwrap_or(Timestamp::MIN);
-        let runs: Vec<_> = history.runs.iter().take(if self.is_named { usize::MAX } else { 1 }).collect();
-        for (run, overlapped) in runs.iter().zip(overlaps(&runs)).filter(|(run, _)| run.created_at >= since) {
-            let AuditedRun { configuration, fields, doubt, .. } = &run.comparison;
-            let is_withdrawn = *configuration == Configuration::Overridden && !may_accuse;
-            self.executions.push(RunReport {
+    fn add_runs(
+        &mut self,
+        history: &JobHistory<AuditedRun>,
+        may_accuse: bool,
+        since: Option<Timestamp>,
+        named: Option<&NamedJob>,
+    ) {
+        let is_migration = self.role == Some(JobRole::Migration);
+        let runs: Vec<_> = history.runs.iter().collect();
+        // Only a migration must not run twice at once.
+        let overlapped = if is_migration { overlaps(&runs) } else { vec![false; runs.len()] };
+        let report_of = |at: usize| {
+            let (run, compared) = (runs[at], &runs[at].comparison);
+            let is_withdrawn = compared.configuration == Configuration::Overridden && !may_accuse;
+            RunReport {
                 name: run.name.to_string(),
                 state: run.state,
                 created_at: units::whole_second(run.created_at),
                 ended_at: run.ended_at.map(units::whole_second),
                 started_by: run.started_by().map(|_| run.creator.clone()),
-                overlapped,
-                configuration: if is_withdrawn { Configuration::Unknown } else { *configuration },
-                fields: fields.clone(),
-                is_starter_allowed: scope.rules.allows_starter(&run.creator),
-            });
+                overlapped: overlapped[at],
+                configuration: if is_withdrawn { Configuration::Unknown } else { compared.configuration },
+                fields: compared.fields.clone(),
+                build: compared.builds.first().cloned(),
+                is_starter_allowed: named.is_none_or(|named| named.rules.allows_starter(&run.creator)),
+                // A schedule may start a Job with any arguments.
+                is_expected: compared.is_expected || !is_migration,
+            }
+        };
+        let start = since.unwrap_or(Timestamp::MIN);
+        let shown = if is_migration { runs.len() } else { runs.len().min(1) };
+        for at in (0..shown).filter(|at| runs[*at].created_at >= start) {
+            self.executions.push(report_of(at));
             // An unknown field is a finding of its own, and a new run shows its digest in a moment.
-            if let Some(doubt) = doubt.as_deref().filter(|doubt| doubt.diagnostic != UnclassifiedField)
-                && !run.is_running()
-                && self.unread.is_none()
-            {
-                let details = [run.name.to_string()].into_iter().chain(doubt.fields.clone());
+            let doubt = runs[at].comparison.doubt.as_deref().filter(|it| it.diagnostic != UnclassifiedField);
+            if let Some(doubt) = doubt.filter(|_| !runs[at].is_running() && self.unread.is_none()) {
+                let details = [runs[at].name.to_string()].into_iter().chain(doubt.fields.clone());
                 self.unread = Some(doubt.diagnostic.at_each(details));
             }
         }
-        let containers = history.job.wanted.containers();
-        self.repository = main_containers(containers).next().and_then(|main| repository_of(&main.image));
-        if !self.is_named {
-            return;
+        let ended =
+            (0..runs.len()).rev().filter(|at| !runs[*at].is_running() && !runs[*at].comparison.is_side_run);
+        self.last_ended =
+            ended.max_by_key(|at| runs[*at].ended_at.unwrap_or(runs[*at].created_at)).map(report_of);
+        self.last_run = (!runs.is_empty()).then(|| report_of(0));
+        self.last_success_at = history.last_success().ok().flatten().map(units::whole_second);
+        self.is_running = runs.iter().any(|run| run.is_running());
+        if since.is_some() {
+            self.recent_runs = (0..runs.len()).map(report_of).collect();
         }
-        let unlisted = match &history.newest_run {
-            NewestRun::Listed | NewestRun::Deleted => None,
-            NewestRun::NotListedYet => Some(ListIsBehind.at_all(history.job.tally.newest_run.clone())),
-            NewestRun::Unread(problem) => Some(problem.clone()),
-        };
-        if unlisted.is_some() {
-            self.unread = unlisted;
+        if let Some(JobRole::Scheduled { success_within: Some(within) }) = self.role {
+            self.success_due_at = next_success_due(within, history).ok();
+        }
+        // A run that was not seen may have been a success.
+        if history.newest_run != NewestRun::Listed || history.unreadable_run().is_some() {
+            (self.last_ended, self.success_due_at) = (None, None);
+        }
+        match &history.newest_run {
+            NewestRun::Listed | NewestRun::Deleted => self.count_missing_runs(history, may_accuse, start),
+            NewestRun::NotListedYet => {
+                self.unread = Some(ListIsBehind.at_all(history.job.tally.newest_run.clone()))
+            }
+            NewestRun::Unread(problem) => self.unread = Some(problem.clone()),
+        }
+    }
+
+    fn count_missing_runs(&mut self, history: &JobHistory<AuditedRun>, may_accuse: bool, since: Timestamp) {
+        if history.newest_run == NewestRun::Listed {
+            let oldest = history.runs.last().map_or(Timestamp::MAX, |run| run.created_at);
+            self.complete_back_to = match (history.is_whole(), history.missing()) {
+                (true, 0) => Timestamp::MIN,
+                (true, _) => Timestamp::MAX,
+                (false, _) => oldest,
+            };
+        }
+        if self.role != Some(JobRole::Migration) {
             return;
         }
         self.missing = history.missing();
@@ -300,29 +355,11 @@ fn migrated_builds(
     repository: &str,
     may_accuse: bool,
 ) -> Option<BTreeSet<String>> {
-    let migrations = history.runs.iter().filter(|run| !(may_accuse && run.comparison.is_no_migration));
-    let builds: BTreeSet<_> = migrations.flat_map(|run| &run.comparison.builds).collect();
-    let is_tag = |image: &&String| {
-        Image::parse(image).is_none() && repository_of(image).as_deref() == Some(repository)
-    };
-    (!builds.iter().any(is_tag)).then(|| builds.into_iter().cloned().collect())
-}
-
-/// A history has many builds. So an image that the file does not pin stands for any of its repository, and a
-/// placeholder for any at all.
-fn with_any_build(reviewed: &WantedJob, run: &ListedRun) -> WantedJob {
-    let mut wanted = reviewed.clone();
-    for (container, own) in wanted.job.template.template.containers.iter_mut().zip(run.containers()) {
-        let is_any = |declared: ImageRef| {
-            declared.digest().is_none() && repository_of(&own.image) == Some(declared.repository)
-        };
-        if ImageRef::parse(&container.image).is_none_or(is_any) {
-            container.image.clone_from(&own.image);
-        }
-    }
-    wanted
-}
-
-fn main_containers(containers: &[Container]) -> impl Iterator<Item = &Container> {
-    containers.iter().filter(|container| !is_sidecar(container, containers))
+    let is_migration =
+        |run: &&Run<AuditedRun>| run.has_succeeded() && !(may_accuse && run.comparison.is_no_migration);
+    let migrations = history.runs.iter().filter(is_migration);
+    let builds: BTreeSet<&str> = migrations.flat_map(|run| &run.comparison.builds).map(|it| &**it).collect();
+    let is_tag =
+        |image: &&str| Image::parse(image).is_none() && repository_of(image).as_deref() == Some(repository);
+    (!builds.iter().any(is_tag)).then(|| builds.into_iter().map(str::to_owned).collect())
 }

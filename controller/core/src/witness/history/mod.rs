@@ -3,6 +3,7 @@
 //! A claim is a function of a history. If the history does not reach back far enough, the claim says so, and
 //! that is all it knows of pages.
 
+mod build;
 mod job;
 mod likeness;
 mod listed_run;
@@ -13,6 +14,7 @@ mod service;
 
 use jiff::{SignedDuration, Timestamp};
 
+pub use build::{Build, main_containers};
 pub use job::{Comparer, JobHistory, JobReader, Lack, NewestRun, NoComparison, run_limit_of};
 pub use likeness::{Baseline, Compared, Likeness};
 pub use listed_run::{Fit, ListedRun};

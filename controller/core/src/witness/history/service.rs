@@ -1,17 +1,20 @@
 //! A service's history: its revisions, and the share that each has now. Google keeps no earlier split.
 
+use std::borrow::Cow;
+
 use jiff::Timestamp;
 use runwitness_crds::UnroutedRevision;
 
-use super::job::Lack;
+use super::{build::Build, job::Lack};
 use crate::{
     Diagnostic::*,
     Problem,
     base::{diagnostic::shown, names::ResourceName, units},
     google::{
+        evidence::survey::Survey,
         pages::{Cursor, Listing},
         recording::{Halt, NotRead, Recording},
-        service::{Progress, Readiness, Revision, Service, ServiceKind},
+        service::{Progress, Readiness, Revision, Service, ServiceId, ServiceKind},
     },
     source::release::ReleasedService,
     witness::{execution::run_facts, image::HeldImages},
@@ -34,6 +37,8 @@ pub struct RevisionFacts {
     /// Who deployed it, if Google gives a well-formed email address.
     pub created_by: Option<String>,
     pub readiness: Readiness,
+    pub build: Build,
+    pub survey: Survey,
     /// Of the images that the service must have.
     pub images: HeldImages,
     /// Its percentage of the traffic. A tag is no traffic.
@@ -92,7 +97,7 @@ fn date_first_traffic(revision: &mut RevisionFacts, service: &Service, seen: Opt
 /// It keeps its place in the list, so `answer` can be called again once the reads that it asked for are made.
 pub struct ServiceReader<'a> {
     pub history: ServiceHistory,
-    member: &'a ReleasedService,
+    member: Cow<'a, ReleasedService>,
     /// The revisions that an earlier look found to have had no traffic.
     unrouted: &'a [UnroutedRevision],
     list: Listing,
@@ -104,6 +109,15 @@ pub struct ServiceReader<'a> {
 
 impl<'a> ServiceReader<'a> {
     pub fn new(service: Service, member: &'a ReleasedService, unrouted: &'a [UnroutedRevision]) -> Self {
+        Self::of(service, Cow::Borrowed(member), unrouted)
+    }
+
+    /// For a reader that asks about no release.
+    pub fn of_any_build(service: Service, id: ServiceId) -> Self {
+        Self::of(service, Cow::Owned(ReleasedService::new(id, Vec::new())), &[])
+    }
+
+    fn of(service: Service, member: Cow<'a, ReleasedService>, unrouted: &'a [UnroutedRevision]) -> Self {
         Self {
             is_newest_listed: service.newest_revision.is_none(),
             history: ServiceHistory {
@@ -112,9 +126,9 @@ impl<'a> ServiceReader<'a> {
                 revisions: Vec::new(),
                 seen_back_to: Timestamp::MAX,
             },
+            list: Listing::new(Cursor::revisions(&member.id)),
             member,
             unrouted,
-            list: Listing::new(Cursor::revisions(&member.id)),
             has_read_named: false,
             obstacle: None,
         }
@@ -149,7 +163,7 @@ impl<'a> ServiceReader<'a> {
         if self.has_read_named {
             return Ok(());
         }
-        let (id, service) = (&self.member.id, &self.history.service);
+        let (id, service) = (&self.member.id.clone(), &self.history.service);
         let named =
             service.serving.shares.keys().chain(&service.newest_revision).chain(&self.member.revisions);
         let names: Vec<_> = named.cloned().collect();
@@ -210,7 +224,7 @@ impl<'a> ServiceReader<'a> {
         if self.history.revision(&revision.name).is_some() {
             return Ok(());
         }
-        let ReleasedService { id, images, .. } = self.member;
+        let ReleasedService { id, images, .. } = &*self.member;
         let created_at = revision.created.ok_or_else(|| ServiceReplyMalformed.at("createTime"))?;
         let mut facts = RevisionFacts {
             name: revision.name.clone(),
@@ -218,6 +232,8 @@ impl<'a> ServiceReader<'a> {
             created_at,
             created_by: run_facts::as_email(revision.creator()).map(str::to_owned),
             readiness: revision.readiness,
+            build: Build::of(&revision.template.containers, &revision.template.labels),
+            survey: revision.survey.clone(),
             images: HeldImages::of(&revision.template.containers, images, &id.place, recording)?,
             share: self.history.service.serving.share(&revision.name),
             no_traffic_before: created_at,

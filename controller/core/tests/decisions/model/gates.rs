@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use runwitness_core::{
     Diagnostic,
-    base::names::{ExecutionName, ProjectId, Region, ResourceName},
+    base::names::{ExecutionName, ProjectId, Region},
     google::{evidence::survey::IgnoredFields, recording::concluded},
     job::runs::{Account, Accounting, Bundles},
     observation::{
@@ -17,10 +17,10 @@ use runwitness_core::{
     proof::{ClaimKind, Judged, Outcome, Verified, receipt::Statement},
     source::{
         asked::Asked, expectation::Expectation, images::GivenImage, overrides::AllowedOverrides,
-        release::Release, scope::AuditScope,
+        release::Release, scope::AuditRequest,
     },
     witness::{
-        audit::{Audit, NamedJobs, ServiceAudit},
+        audit::{Audit, NamedJobs, RegionReading, ServiceAudit},
         execution::{ExecutionRef, Reading, Target},
         findings::Findings,
         history::LiveJob,
@@ -167,13 +167,14 @@ pub fn discover(file: Settings, set_at: Option<Time>, google: &mut Google) -> Op
 }
 
 pub fn audit(google: &mut Google) -> Audit {
-    let (jobs, ignored) = ([ResourceName::parse(short(JOB)).unwrap()], IgnoredFields::default());
-    let scope = AuditScope::resolve(&jobs, Vec::new(), None, &here()).unwrap();
-    let mut of_job = NamedJobs::of(&scope).into_audits(&ignored).next().unwrap();
-    let job = google.serve(|recording| of_job.advance(recording));
-    let of_service = ServiceAudit::of_named(&ResourceName::parse(short(SERVICE)).unwrap());
-    let service = google.serve(|recording| of_service.report(&scope.place, &ignored, recording));
-    Audit::of(&scope, vec![job], vec![service], Vec::new())
+    let (jobs, services) = (vec![short(JOB).into()], vec![short(SERVICE).into()]);
+    let scopes = AuditRequest { jobs, services, ..AuditRequest::default() }.resolve(&[], &here()).unwrap();
+    let (scope, ignored) = (&scopes[0], IgnoredFields::default());
+    let mut of_job = NamedJobs::of(scope).into_audits(&ignored).next().unwrap();
+    let job = google.serve(|recording| of_job.advance(&Default::default(), recording));
+    let mut of_service = ServiceAudit::of_named(&scope.services[0]);
+    let service = google.serve(|recording| of_service.advance(None, &ignored, recording));
+    Audit::of(vec![RegionReading::of(scope, vec![job], vec![service], Vec::new())], Timestamp::MAX)
 }
 
 /// One check of an intent that declares `file`.

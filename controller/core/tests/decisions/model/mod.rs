@@ -320,13 +320,19 @@ fn an_audit_accuses_nobody_without_cause() {
                 "RunsOverlapped" => world.runs.windows(2).any(|pair| pair[1].created < pair[0].ends),
                 "DeployFailed" => !world.revisions.last().unwrap().starts,
                 "PinnedBehind" => world.shares.iter().all(|(at, _)| *at != world.revisions.len() - 1),
+                "ServiceDisabled" => world.is_switched_off,
+                "LastRunFailed" => {
+                    let ended = world.runs.iter().filter(|run| run.ends <= world.now);
+                    let last = ended.clone().map(|run| run.ends).max();
+                    ended.filter(|run| Some(run.ends) == last).any(|run| !run.succeeds)
+                }
                 _ => false,
             };
             assert!(is_true, "{finding:?} {quirks:?} {:#?}", world.story);
             *seen.entry(finding.reason).or_insert(0) += 1;
         }
     }
-    assert!(seen.len() == 5 && seen.values().all(|count| *count >= 10), "{seen:?}");
+    assert!(seen.len() == 7 && seen.values().all(|count| *count >= 10), "{seen:?}");
 }
 
 #[test]

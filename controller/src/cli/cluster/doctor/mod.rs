@@ -218,7 +218,7 @@ fn requests(object: &Object) -> Option<Vec<Request>> {
         let runs = release.migrations.iter().map(|it| Cursor::executions(&it.place, &it.job));
         let lists = runs
             .chain(release.services.iter().map(|it| Cursor::revisions(&it.id)))
-            .filter_map(|list| list.of_newest().request());
+            .filter_map(|list| list.newest_first_and_alone().request());
         return Some(members_of(&release).into_iter().map(|member| member.request).chain(lists).collect());
     }
     if let Some(service) = object.service() {
