@@ -32,6 +32,8 @@ pub struct Metrics {
     pub reconcile_duration: HistogramVec,
     pub leader: IntGauge,
     pub watch_errors: IntCounter,
+    /// The series of the last audit, as they are served.
+    pub audit_page: parking_lot::Mutex<String>,
     watches_healthy: IntGauge,
     requests: IntCounterVec,
     request_duration: HistogramVec,
@@ -64,6 +66,7 @@ impl Metrics {
 
         let metrics = Self {
             per_object,
+            audit_page: Default::default(),
             verdicts: counter("verdicts_total", "Observations that finished.", &["state", "code"])?,
             verdict_delay: add(&registry, Histogram::with_opts(delay.buckets(DELAY_BUCKETS.into())))?,
             reconciles: counter("reconcile_total", "Reconciles.", &["kind", "result"])?,
@@ -105,7 +108,7 @@ impl Metrics {
             write_observed_runs(&entries, &mut page);
             write_releases(&entries, &mut page);
         }
-        page
+        page + &self.audit_page.lock()
     }
 }
 
@@ -236,7 +239,12 @@ impl Meter for Metrics {
     }
 
     fn deferred(&self, purpose: Purpose) {
-        let purpose = if purpose == Purpose::Observation { "observation" } else { "parity" };
+        let purpose = match purpose {
+            Purpose::Observation => "observation",
+            Purpose::Change | Purpose::Routine => "parity",
+            // It waits by design, which says nothing of the budget.
+            Purpose::Spare => return,
+        };
         self.deferred.with_label_values(&[purpose]).inc();
     }
 }

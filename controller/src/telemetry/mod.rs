@@ -1,5 +1,6 @@
 //! Logs, metrics and probes.
 
+pub mod audit;
 pub mod http;
 pub mod metrics;
 

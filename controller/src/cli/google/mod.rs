@@ -3,7 +3,6 @@
 pub mod adopt;
 mod adopt_service;
 pub mod audit;
-mod audit_report;
 mod follow;
 pub mod observe;
 pub mod plan;

@@ -1,57 +1,78 @@
-//! `audit`: reads a region's Jobs and services side by side, and reports what stands out.
+//! `audit`: says what is live in some regions, and what stands out.
+
+mod csv;
+mod picture;
+mod text;
 
 use std::{
     cell::Cell,
+    collections::BTreeSet,
     path::PathBuf,
-    pin::pin,
     time::{Duration, Instant},
 };
 
-use futures::{Stream, StreamExt, stream};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use runwitness_core::{
-    Diagnostic::{DeadlineWithoutEvidence, InvalidOption},
+    Diagnostic::{DeadlineWithoutEvidence, InvalidOption, OutputFailed},
     Problem,
-    google::{pages::Cursor, recording::Recording},
-    offline::reviewed::Jobs,
-    source::{asked::Asked, scope::AuditScope},
-    witness::audit::{Audit, AuditFinding, JobAudit, NamedJobs, ServiceAudit},
+    base::names::{Number, ProjectId, Region},
+    offline::reviewed::{Jobs, ReviewedJobs},
+    source::{
+        asked::Asked,
+        scope::{Area, AuditRequest},
+    },
+    witness::audit::{Audit, AuditFinding},
 };
 use serde_json::{Value, json};
 
-use super::audit_report;
 use crate::{
     cli::{
         Exit, Failure, Outcome, Output,
-        jobs::{PlaceArgs, Source, add_gclouds_place},
+        jobs::{Source, add_gclouds_place, parsed},
         options::{self, GoogleArgs, TrustedRoot},
         process::aside,
-        release::resource_names,
+        variables::variables,
     },
-    google::Reader,
+    google::{Reader, audit::Auditor},
+    telemetry,
 };
 
-/// How many resources are read at once. Each holds at most one page.
-const SIDE_BY_SIDE: usize = 16;
 const PROGRESS_EVERY: Duration = Duration::from_secs(2);
+/// How far back a picture reaches without `--since`.
+const PICTURED: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 #[derive(clap::Args)]
 pub struct Args {
-    #[command(flatten)]
-    place: PlaceArgs,
-    /// Look at this Job, and at every one of its executions. It can be repeated
+    /// The project's id, unless a file gives it. It can be repeated
+    #[arg(long, value_name = "ID", value_delimiter = ',')]
+    project: Vec<String>,
+    /// The region, or all. It can be repeated
+    #[arg(long, value_name = "REGION", value_delimiter = ',')]
+    region: Vec<String>,
+    /// The project's number, if the job file lacks it
+    #[arg(long, value_name = "NUMBER")]
+    project_number: Option<String>,
+    /// Look at this migration's Job, and at every one of its executions. It can be repeated
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     job: Vec<String>,
     /// Look at this service. It can be repeated
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     service: Vec<String>,
-    /// Only executions since this time, or this long ago, such as 2026-10-24 or 7d [default: all that Google keeps]
+    /// Look at this worker pool. It can be repeated
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    worker_pool: Vec<String>,
+    /// Look at this scheduled Job. It can be repeated
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    scheduled_job: Vec<String>,
+    /// Also list each deploy and run since this time, or this long ago, such as 2026-10-24 or 7d
+    ///
+    /// Older runs of a Job that is named are then left out. With --format html the default is 7d.
     #[arg(long, value_name = "TIME", value_parser = options::since)]
     since: Option<Timestamp>,
-    /// Hold the executions against this job.yaml, or OpenTofu plan
+    /// Compare the executions with this job.yaml, or OpenTofu plan
     #[arg(long, value_name = "FILE")]
     job_file: Option<PathBuf>,
-    /// Hold the executions against these manifests
+    /// Look at what these Releases and intents name
     #[arg(long, short, value_name = "PATH", num_args = 1..)]
     filename: Vec<PathBuf>,
     /// Report each execution that another account started. * is a wildcard
@@ -61,31 +82,48 @@ pub struct Args {
     #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = options::duration)]
     timeout: Duration,
     /// The form of the report
-    #[arg(long, value_name = "FORMAT", default_value = "text", value_parser = ["text", "csv"])]
-    format: String,
+    #[arg(long, value_name = "FORMAT", default_value = "text", value_enum)]
+    format: Format,
     #[command(flatten)]
     root: TrustedRoot,
     #[command(flatten)]
     google: GoogleArgs,
 }
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Text,
+    Csv,
+    Html,
+    Prometheus,
+}
+
 pub async fn run(args: &'static Args, out: &'static Output) -> Outcome {
-    if args.format == "csv" && out.is_json() {
-        return Err(InvalidOption.at("give --json or --format csv").into());
+    if args.format != Format::Text && out.is_json() {
+        return Err(InvalidOption.at("give --json or --format, and not both").into());
     }
     let reader = args.google.reader()?.retrying().within(args.timeout);
-    let resolved = tokio::time::timeout(args.timeout, resolve(args, &reader, out)).await;
-    let scope = resolved.map_err(|_| DeadlineWithoutEvidence.at("the input was still being read"))??;
-    let audit = read(&scope, &reader, out).await;
+    let (asked, areas) = args.asked()?;
+    let request = tokio::time::timeout(args.timeout, request(args, &asked, &reader, out)).await;
+    let request = request.map_err(|_| DeadlineWithoutEvidence.at("the input was still being read"))??;
 
-    if args.format == "csv" {
-        out.document(&audit_report::csv(&audit)?, Value::Null)?;
-    } else {
-        let described = if out.is_json() { json!(audit) } else { Value::Null };
-        out.result(audit_report::text(&audit, &scope), described)?;
-    }
-    for AuditFinding { resource, message, .. } in &audit.unread {
-        out.note(format_args!("error: {resource}: {message}"));
+    let (done, last_told) = (Cell::new(0), Cell::new(Instant::now()));
+    let on_progress = || {
+        done.set(done.get() + 1);
+        if last_told.get().elapsed() >= PROGRESS_EVERY {
+            last_told.set(Instant::now());
+            out.progress(format_args!("{} Jobs and services have been read", done.get()));
+        }
+    };
+    let auditor = Auditor { reader: &reader, memory: None, on_progress: &on_progress };
+    let (places, lists) = auditor.places_in(&areas).await;
+    let has_nowhere_to_look = places.is_empty() && !areas.is_empty();
+    let scopes = if has_nowhere_to_look { Vec::new() } else { request.resolve(&places, &asked)? };
+    let audit = auditor.audit(&scopes, lists).await;
+
+    print(&audit, args.format, request.since, scopes.iter().all(|scope| scope.is_whole_region()), out)?;
+    for AuditFinding { at, resource, message, .. } in &audit.unread {
+        out.note(format_args!("error: {}: {message}", text::Namer::of(&audit).name(at, resource)));
     }
     Ok(match (audit.unread.is_empty(), audit.findings.is_empty()) {
         (false, _) => Exit::Unknown,
@@ -94,89 +132,106 @@ pub async fn run(args: &'static Args, out: &'static Output) -> Outcome {
     })
 }
 
-async fn resolve(args: &'static Args, reader: &Reader, out: &'static Output) -> Result<AuditScope, Failure> {
-    let mut asked = Asked { services: resource_names(&args.service, "service")?, ..args.place.asked()? };
-    add_gclouds_place(&mut asked);
-    asked.rules.allow_only_starters(&args.started_by);
-    let jobs = resource_names(&args.job, "job")?;
-
-    let mut reviewed = Vec::new();
-    if let Some(source) = Source::choose(args.job_file.as_deref(), None, &args.filename, out)? {
-        // The scope chooses among the Jobs of the files, by flag and by variable alike.
-        let mut of_all = asked.clone();
-        of_all.variables.forget("job");
-        let resolved = aside(move || source.load(&args.root, out)).await?.resolve(
-            &of_all,
-            Jobs::All,
-            &reader.google.ignored,
-        )?;
-        resolved.notes.iter().for_each(|note| out.note(format_args!("note: {note}")));
-        reviewed = resolved.expectations;
-    }
-    Ok(AuditScope::resolve(&jobs, reviewed, args.since, &asked)?)
-}
-
-async fn read(scope: &AuditScope, reader: &Reader, out: &Output) -> Audit {
-    let (place, ignored) = (&scope.place, &reader.google.ignored);
-    let (done, last_told) = (Cell::new(0), Cell::new(Instant::now()));
-    let count = || {
-        done.set(done.get() + 1);
-        if last_told.get().elapsed() >= PROGRESS_EVERY {
-            last_told.set(Instant::now());
-            out.progress(format_args!("{} Jobs and services have been read", done.get()));
+fn print(
+    audit: &Audit,
+    format: Format,
+    since: Option<Timestamp>,
+    is_whole_region: bool,
+    out: &Output,
+) -> Result<(), Problem> {
+    let now = Timestamp::now();
+    let timeline = || since.map(|since| audit.timeline(since));
+    let document = match format {
+        Format::Text if !out.is_json() => {
+            return out.result(text::of(audit, timeline().as_deref(), is_whole_region), Value::Null);
+        }
+        Format::Text => {
+            let mut described = json!(audit);
+            timeline().inspect(|events| described["timeline"] = json!(events));
+            out.result("", described)?;
+            String::new()
+        }
+        Format::Csv => csv::of(audit, &timeline().unwrap_or_default())?,
+        Format::Html => picture::of(audit, since.unwrap_or(now), now).map_err(|_| OutputFailed)?,
+        Format::Prometheus => {
+            let successes = telemetry::audit::last_successes(audit, &Default::default(), now);
+            telemetry::audit::page(audit, &successes).map_err(|_| OutputFailed)?
         }
     };
-    let (jobs_unlisted, services_unlisted) = (Cell::new(None), Cell::new(None));
-
-    let listed = items(reader, scope.is_whole_region().then(|| Cursor::jobs(place)), &jobs_unlisted);
-    let named = stream::iter(named_jobs(scope, reader).await.into_audits(ignored));
-    let jobs =
-        named.chain(listed.map(|item| JobAudit::of_listed(&item, scope, ignored))).map(async |mut audit| {
-            reader.inquire(&mut Recording::default(), |recording| audit.advance(recording)).await
-        });
-
-    let listed = items(
-        reader,
-        scope.services.is_empty().then(|| Cursor::services(place, Default::default())),
-        &services_unlisted,
-    );
-    let named = stream::iter(&scope.services).map(ServiceAudit::of_named);
-    let services = named
-        .chain(listed.map(ServiceAudit::of_listed))
-        .map(async |audit| reader.recorded(|recording| audit.report(place, ignored, recording)).await);
-
-    let (jobs, services) = tokio::join!(
-        jobs.buffer_unordered(SIDE_BY_SIDE).inspect(|_| count()).collect(),
-        services.buffer_unordered(SIDE_BY_SIDE).inspect(|_| count()).collect(),
-    );
-    let unlisted = [("jobs", jobs_unlisted.take()), ("services", services_unlisted.take())];
-    let unlisted = unlisted
-        .iter()
-        .filter_map(|(list, problem)| Some(AuditFinding::new(&place.resource(list), problem.as_ref()?)));
-    Audit::of(scope, jobs, services, unlisted.collect())
+    text::empty_regions(audit).iter().for_each(|sentence| out.note(format_args!("note: {sentence}")));
+    if out.is_json() { Ok(()) } else { out.document(&document, Value::Null) }
 }
 
-async fn named_jobs<'a>(scope: &'a AuditScope, reader: &Reader) -> NamedJobs<'a> {
-    // The list only saves reads, so a problem with it hides nothing.
-    let (mut named, unlisted) = (NamedJobs::of(scope), Cell::new(None));
-    let mut listed = pin!(items(reader, named.list(), &unlisted));
-    while let Some(item) = listed.next().await {
-        named.offer(&item);
+impl Args {
+    /// There are areas only for several projects or regions. One of each goes into `Asked`, to agree with the files.
+    fn asked(&self) -> Result<(Asked, Vec<Area>), Problem> {
+        let project =
+            |text| parsed(Some(text), ProjectId::parse, "project", "a project id, such as my-project");
+        let region = |text: &String| {
+            let named = Some(text).filter(|text| *text != Area::EVERY_REGION);
+            parsed(named, Region::parse, "region", "a region, such as us-central1, or all")
+        };
+        let projects = self.project.iter().filter_map(|text| project(text).transpose());
+        let mut projects: BTreeSet<_> = projects.collect::<Result<_, _>>()?;
+        let mut regions: BTreeSet<_> = self.region.iter().map(region).collect::<Result<_, _>>()?;
+        let number = parsed(self.project_number.as_ref(), Number::parse, "project-number", "digits")?;
+        let mut asked = Asked { number, variables: variables().clone(), ..Asked::default() };
+        add_gclouds_place(&mut asked);
+        asked.rules.allow_only_starters(&self.started_by);
+        if projects.len() <= 1 && regions.len() <= 1 && !regions.contains(&None) {
+            (asked.project, asked.region) = (projects.pop_first(), regions.pop_first().flatten());
+            return Ok((asked, Vec::new()));
+        }
+        if self.job_file.is_some() || !self.filename.is_empty() || asked.number.is_some() {
+            let why = "a file says where its Jobs are, so with a file or --project-number give one project and one region";
+            return Err(asked.refuse(if projects.len() > 1 { "project" } else { "region" }, why));
+        }
+        let needed = |flag: &str| InvalidOption.at(format!("{flag} is needed"));
+        if projects.is_empty() {
+            projects.insert(asked.default_project.clone().ok_or_else(|| needed("--project"))?);
+        }
+        if regions.is_empty() {
+            regions.insert(Some(asked.default_region.clone().ok_or_else(|| needed("--region"))?));
+        }
+        let areas_of = |project: &ProjectId| {
+            regions
+                .iter()
+                .map(|region| Area { project: project.clone(), region: region.clone() })
+                .collect::<Vec<_>>()
+        };
+        Ok((asked, projects.iter().flat_map(areas_of).collect()))
     }
-    named
 }
 
-/// The items of a list, if there is one. It ends early at a problem, which it leaves in `unlisted`.
-fn items<'a>(
-    reader: &'a Reader,
-    cursor: Option<Cursor>,
-    unlisted: &'a Cell<Option<Problem>>,
-) -> impl Stream<Item = Value> + 'a {
-    let pages = stream::unfold(cursor, async move |cursor| {
-        let mut cursor = cursor?;
-        let reply = reader.get(&cursor.request()?).await;
-        let page = cursor.advance(&reply).map_err(|problem| unlisted.set(Some(problem))).ok()?;
-        Some((stream::iter(page), Some(cursor)))
-    });
-    pages.flatten()
+async fn request(
+    args: &'static Args,
+    asked: &Asked,
+    reader: &Reader,
+    out: &'static Output,
+) -> Result<AuditRequest, Failure> {
+    let pictured = Timestamp::now().checked_sub(PICTURED).ok().filter(|_| args.format == Format::Html);
+    let mut request = AuditRequest {
+        jobs: args.job.clone(),
+        scheduled_jobs: args.scheduled_job.clone(),
+        services: args.service.clone(),
+        worker_pools: args.worker_pool.clone(),
+        since: args.since.or(pictured),
+        ..AuditRequest::default()
+    };
+    let Some(source) = Source::choose(args.job_file.as_deref(), None, &args.filename, out)? else {
+        return Ok(request);
+    };
+    let (files, ignored) = (aside(move || source.load(&args.root, out)).await?, &reader.google.ignored);
+    if let ReviewedJobs::Manifests(manifests) = &files {
+        request.releases = manifests.all_releases(asked, ignored)?;
+        if !request.releases.is_empty() {
+            out.note("note: a Release says what is audited. To check its image, run runwitness prove -f");
+            if manifests.intents.iter().next().is_none() {
+                return Ok(request);
+            }
+        }
+    }
+    let resolved = files.resolve(asked, Jobs::All, ignored)?;
+    resolved.notes.iter().for_each(|note| out.note(format_args!("note: {note}")));
+    Ok(AuditRequest { reviewed: resolved.expectations, ..request })
 }

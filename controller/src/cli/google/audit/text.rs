@@ -1,144 +1,181 @@
-//! An audit as text and as CSV.
+//! An audit as text.
+
+use std::fmt::Display;
 
 use runwitness_core::{
-    Diagnostic::OutputFailed,
-    Problem,
-    base::{image::shortened, printable},
-    source::scope::AuditScope,
-    witness::audit::{Audit, JobReport, RunReport},
+    base::image::shortened,
+    witness::audit::{Audit, EarlierBuild, Event, JobReport, Location, RunReport, ServiceReport},
 };
 
 use crate::cli::output::table;
 
-fn run_cells(job: &JobReport, run: Option<&RunReport>) -> Vec<String> {
-    let Some(run) = run else { return vec![job.name.clone(), String::new()] };
-    vec![
-        job.name.clone(),
-        run.name.clone(),
-        format!("{:?}", run.state),
-        run.created_at.to_string(),
-        run.started_by.as_deref().unwrap_or_default().to_owned(),
-        format!("{:?}", run.configuration),
-        if run.overlapped { "maybe" } else { "" }.into(),
-    ]
+/// Puts the project and the region before a name, but only where the report has several.
+pub struct Namer {
+    shows_project: bool,
+    shows_region: bool,
 }
 
-/// A row for each run, and one for a Job that has none.
-fn run_rows(audit: &Audit) -> impl Iterator<Item = Vec<String>> {
-    audit.jobs.iter().flat_map(|job| {
-        let none = job.executions.is_empty().then(|| run_cells(job, None));
-        job.executions.iter().map(|run| run_cells(job, Some(run))).chain(none)
-    })
-}
-
-pub fn text(audit: &Audit, scope: &AuditScope) -> String {
-    let mut shares = Vec::new();
-    for service in &audit.services {
-        shares.extend(service.serving.is_empty().then(|| vec![service.name.clone(), String::new()]));
-        for share in &service.serving {
-            let images: Vec<_> = share.images.iter().map(|image| shortened(image)).collect();
-            shares.push(vec![
-                service.name.clone(),
-                share.revision.clone(),
-                format!("{}%", share.percent),
-                images.join(", "),
-            ]);
-        }
+impl Namer {
+    pub fn of(audit: &Audit) -> Self {
+        let differ = |part: fn(&Location) -> &String| {
+            audit.regions.windows(2).any(|pair| part(&pair[0].at) != part(&pair[1].at))
+        };
+        Self { shows_project: differ(|at| &at.project), shows_region: differ(|at| &at.region) }
     }
-    let heading = ["JOB", "EXECUTION", "STATE", "CREATED", "STARTED BY", "CONFIGURATION", "OVERLAPPED"];
-    let mut runs: Vec<_> = run_rows(audit).collect();
-    let columns = heading.len() - usize::from(scope.is_whole_region());
-    runs.iter_mut().for_each(|row| row.truncate(columns));
 
+    pub fn name(&self, at: &Location, name: &str) -> String {
+        let is_full = name.starts_with("projects/");
+        let parts = [(self.shows_project, &at.project), (self.shows_region, &at.region)];
+        let prefix: String =
+            parts.iter().filter(|it| it.0 && !is_full).map(|it| format!("{}/", it.1)).collect();
+        prefix + name
+    }
+}
+
+pub fn or_blank(value: Option<impl Display>) -> String {
+    value.map_or_else(String::new, |value| value.to_string())
+}
+
+pub fn short_commit(commit: &Option<String>) -> String {
+    or_blank(commit.as_ref().map(|commit| format!("{commit:.12}")))
+}
+
+pub fn of(audit: &Audit, timeline: Option<&[Event]>, is_whole_region: bool) -> String {
+    let namer = Namer::of(audit);
     let findings =
-        audit.findings.iter().map(|finding| format!("{}: {}\n", finding.resource, finding.message));
-    let (place, count) = (&scope.place, audit.findings.len());
-    let mut summary = format!(
-        "Services: {}. Jobs: {}. Findings: {count}. That is in {}, {}.\n",
-        audit.services.len(),
-        audit.jobs.len(),
-        place.project,
-        place.region
-    );
-    if scope.is_whole_region() && !audit.jobs.is_empty() {
-        summary += "Only each Job's last run was read. --job NAME checks all of them.\n";
+        audit.findings.iter().map(|it| format!("{}: {}\n", namer.name(&it.at, &it.resource), it.message));
+    let before_rollback = audit.services_and_pools().filter_map(|service| {
+        let name = namer.name(&service.at, &service.resource());
+        Some(format!("{name}: {}\n", earlier_build(service.earlier_build.as_ref()?)))
+    });
+    let mut summary = summary(audit) + "\n";
+    if is_whole_region && !audit.jobs.is_empty() && timeline.is_none() {
+        summary += "Only each Job's last run is shown. --job NAME checks all of them, and --since 1d adds a timeline.\n";
     }
+    summary.extend(empty_regions(audit).into_iter().map(|sentence| sentence + "\n"));
     let parts = [
-        table(&["SERVICE", "REVISION", "TRAFFIC", "IMAGE"], shares),
-        table(&heading[..columns], runs),
+        services("SERVICE", "TRAFFIC", &audit.services, &namer),
+        services("WORKER POOL", "INSTANCES", &audit.worker_pools, &namer),
+        jobs(&audit.jobs, &namer),
+        runs(&audit.jobs, &namer),
+        events(timeline.unwrap_or_default(), &namer),
+        before_rollback.collect(),
         findings.collect(),
         summary,
     ];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
-/// A spreadsheet takes a cell that starts with one of these for a formula.
-fn as_text(cell: &str) -> String {
-    let cell = printable::line(cell);
-    if cell.starts_with(['=', '+', '-', '@']) { format!("'{cell}") } else { cell.to_string() }
+pub fn summary(audit: &Audit) -> String {
+    let shown = audit.regions.iter().filter(|region| !region.is_searched || !region.is_empty);
+    let places: Vec<_> = shown.map(|it| format!("{}, {}", it.at.project, it.at.region)).collect();
+    let pools = Some(audit.worker_pools.len()).filter(|count| *count > 0);
+    format!(
+        "Services: {}. {}Jobs: {}. Findings: {}.{}",
+        audit.services.len(),
+        or_blank(pools.map(|count| format!("Worker pools: {count}. "))),
+        audit.jobs.len(),
+        audit.findings.len(),
+        if places.is_empty() { String::new() } else { format!(" That is in {}.", places.join("; ")) }
+    )
 }
 
-pub fn csv(audit: &Audit) -> Result<String, Problem> {
-    const HEADING: [&str; 12] = [
-        "type",
-        "resource",
-        "name",
-        "state",
-        "createdAt",
-        "startedBy",
-        "configuration",
-        "overlapped",
-        "percent",
-        "images",
-        "diagnosticCode",
-        "message",
-    ];
-    let mut writer = csv::Writer::from_writer(Vec::new());
-    let mut write = |cells: &[(&str, &str)]| {
-        let cell = |column| {
-            cells.iter().find(|(name, _)| *name == column).map_or_else(String::new, |(_, text)| as_text(text))
-        };
-        writer.write_record(HEADING.map(cell)).map_err(|_| OutputFailed)
+/// An empty report most often means a wrong region.
+pub fn empty_regions(audit: &Audit) -> Vec<String> {
+    if audit.regions.iter().all(|region| region.is_searched && region.is_empty) {
+        return vec!["No region has a service, a worker pool or a Job. Check the project.".into()];
+    }
+    let empty = audit.regions.iter().filter(|region| region.is_empty && !region.is_searched);
+    let advice = "To look in every region, use --region all.";
+    empty.map(|region| format!("{} has no service, worker pool or Job. {advice}", region.at)).collect()
+}
+
+pub fn earlier_build(earlier: &EarlierBuild) -> String {
+    let runs: Vec<_> = (earlier.migrated_since.iter())
+        .map(|run| format!("{} ({}, {:?})", shortened(&run.build), run.execution, run.state))
+        .collect();
+    format!(
+        "The build before this one is {}, last in {}. {}{}",
+        shortened(&earlier.build),
+        earlier.revision,
+        match runs.is_empty() {
+            true => "No run of another build was seen since then.".to_owned(),
+            false => format!("Since then, Jobs have run {}.", runs.join(" and ")),
+        },
+        if earlier.has_every_run { "" } else { " There may be runs that were not read." }
+    )
+}
+
+fn services(title: &str, share: &str, services: &[ServiceReport], namer: &Namer) -> String {
+    let mut rows = Vec::new();
+    for service in services {
+        let name = namer.name(&service.at, &service.name);
+        rows.extend(service.serving.is_empty().then(|| vec![name.clone(), String::new()]));
+        rows.extend(service.serving.iter().map(|it| {
+            vec![
+                name.clone(),
+                it.revision.clone(),
+                format!("{}%", it.percent),
+                it.images.iter().map(|image| shortened(image)).collect::<Vec<_>>().join(", "),
+                short_commit(&it.commit),
+                it.deployed_at.to_string(),
+                or_blank(it.deployed_by.as_ref()),
+            ]
+        }));
+    }
+    table(&[title, "REVISION", share, "IMAGE", "COMMIT", "DEPLOYED", "BY"], rows)
+}
+
+fn jobs(jobs: &[JobReport], namer: &Namer) -> String {
+    let row = |job: &JobReport| {
+        let run = job.last_run.as_ref();
+        vec![
+            namer.name(&job.at, &job.name),
+            or_blank(job.build.as_deref().map(shortened)),
+            short_commit(&job.commit),
+            or_blank(run.map(|run| &run.name)),
+            or_blank(run.map(|run| format!("{:?}", run.state))),
+            or_blank(run.and_then(|run| run.ended_at)),
+            or_blank(run.and_then(|run| run.started_by.as_ref())),
+            or_blank(run.map(|run| format!("{:?}", run.configuration))),
+        ]
     };
-    write(&HEADING.map(|column| (column, column)))?;
-    for service in &audit.services {
-        let resource = format!("services/{}", service.name);
-        for share in &service.serving {
-            let (percent, images) = (share.percent.to_string(), share.images.join(" "));
-            write(&[
-                ("type", "revision"),
-                ("resource", &resource),
-                ("name", &share.revision),
-                ("percent", &percent),
-                ("images", &images),
-            ])?;
-        }
-    }
-    for job in &audit.jobs {
-        for run in &job.executions {
-            write(&[
-                ("type", "execution"),
-                ("resource", &format!("jobs/{}", job.name)),
-                ("name", &run.name),
-                ("state", &format!("{:?}", run.state)),
-                ("createdAt", &run.created_at.to_string()),
-                ("startedBy", run.started_by.as_deref().unwrap_or_default()),
-                ("configuration", &format!("{:?}", run.configuration)),
-                ("overlapped", &run.overlapped.to_string()),
-            ])?;
-        }
-    }
-    for (kind, findings) in [("finding", &audit.findings), ("unread", &audit.unread)] {
-        for finding in findings {
-            let name = finding.executions.join(" ");
-            write(&[
-                ("type", kind),
-                ("resource", &finding.resource),
-                ("name", &name),
-                ("diagnosticCode", finding.diagnostic_code),
-                ("message", &finding.message),
-            ])?;
-        }
-    }
-    Ok(String::from_utf8_lossy(&writer.into_inner().map_err(|_| OutputFailed)?).into_owned())
+    let heading = ["JOB", "IMAGE", "COMMIT", "LAST RUN", "STATE", "ENDED", "STARTED BY", "CONFIGURATION"];
+    table(&heading, jobs.iter().map(row).collect())
+}
+
+/// Every run of the Jobs that were named.
+fn runs(jobs: &[JobReport], namer: &Namer) -> String {
+    let row = |job: &JobReport, run: &RunReport| {
+        vec![
+            namer.name(&job.at, &job.name),
+            run.name.clone(),
+            format!("{:?}", run.state),
+            run.created_at.to_string(),
+            or_blank(run.started_by.as_ref()),
+            format!("{:?}", run.configuration),
+            if run.overlapped { "maybe" } else { "" }.into(),
+        ]
+    };
+    let named = jobs.iter().filter(|job| job.role.is_some());
+    let rows = named.flat_map(|job| job.executions.iter().map(move |run| row(job, run)));
+    table(
+        &["JOB", "EXECUTION", "STATE", "CREATED", "STARTED BY", "CONFIGURATION", "OVERLAPPED"],
+        rows.collect(),
+    )
+}
+
+fn events(timeline: &[Event], namer: &Namer) -> String {
+    let row = |event: &Event| {
+        vec![
+            event.created_at.to_string(),
+            event.kind.to_owned(),
+            namer.name(&event.at, &event.name),
+            event.state.clone(),
+            or_blank(event.build.as_deref().map(shortened)),
+            short_commit(&event.commit),
+            or_blank(event.by.as_ref()),
+        ]
+    };
+    table(&["TIME", "WHAT", "NAME", "STATE", "IMAGE", "COMMIT", "BY"], timeline.iter().map(row).collect())
 }
