@@ -15,7 +15,8 @@ fn every_query_names_real_metrics_and_only_true_drift_alerts() {
         world.google.executed(&nightly, outcome);
     }
     world.apply(&[release_of(IMAGE).with("/spec/scheduledJobs/-", scheduled)]);
-    let controller = world.controller(&format!("--audit {PROJECT}/{REGION}"));
+    let controller =
+        world.controller(&format!("--audit {PROJECT}/{REGION} --audit-interval 2s --reads-per-minute 0"));
     world.bind(OBSERVATION, &world.google.executed(JOB, Outcome::Succeeded));
     world.reaches(OBSERVATION, "Succeeded");
 

@@ -16,6 +16,8 @@ use tokio::{
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 /// The burst is half a minute's reads.
 const BURST: Duration = Duration::from_secs(30);
+/// Reads count as spare once the burst is within this of being saved up in full.
+const NEARLY_FULL: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
@@ -24,6 +26,8 @@ pub enum Purpose {
     Change,
     /// A check that is due.
     Routine,
+    /// An audit in the controller. It gets only the reads that would go unused.
+    Spare,
 }
 
 pub struct Budget {
@@ -85,7 +89,7 @@ impl Budget {
         Lane {
             spacing: self.spacing,
             clock: Mutex::new(Clock { spent_until: self.empty_at, paused_until: self.empty_at }),
-            shares: [share(4, 64), share(1, 16), share(1, 16)],
+            shares: [share(4, 64), share(1, 16), share(1, 16), share(1, 8)],
         }
     }
 }
@@ -94,7 +98,7 @@ pub(crate) struct Lane {
     spacing: Duration,
     clock: Mutex<Clock>,
     /// Indexed by purpose.
-    shares: [Share; 3],
+    shares: [Share; 4],
 }
 
 struct Clock {
@@ -134,6 +138,9 @@ impl Lane {
         let _turn = self.shares[purpose as usize].turns.acquire().await;
         let mut waited = false;
         loop {
+            while let Some(time) = self.time_of_next_spare().filter(|_| purpose == Purpose::Spare) {
+                sleep_until(time).await;
+            }
             let slot = self.reserve();
             if slot > Instant::now() {
                 waited = true;
@@ -143,6 +150,12 @@ impl Lane {
                 return waited;
             }
         }
+    }
+
+    /// `None` if a read is spare now.
+    fn time_of_next_spare(&self) -> Option<Instant> {
+        let time = self.clock.lock().spent_until + BURST - NEARLY_FULL;
+        (!self.spacing.is_zero() && time > Instant::now()).then_some(time)
     }
 
     fn reserve(&self) -> Instant {
@@ -192,6 +205,14 @@ mod tests {
     async fn neither_observation_nor_parity_starves() {
         let counts = minute(Budget::empty(600).new_lane(), &[Purpose::Observation, Purpose::Routine]).await;
         assert_eq!(counts, [480, 120]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn an_audit_takes_only_the_reads_that_no_one_else_wants() {
+        let counts = minute(Budget::empty(600).new_lane(), &[Purpose::Observation, Purpose::Spare]).await;
+        assert_eq!(counts, [600, 0]);
+        // It leaves the burst, too: of the 900 reads that another purpose would get, 290 stay saved.
+        assert!((605..=612).contains(&minute(Budget::full(600).new_lane(), &[Purpose::Spare]).await[0]));
     }
 
     #[tokio::test(start_paused = true)]

@@ -55,6 +55,8 @@ pub fn class_of(command: &str, flag: &str) -> Option<Class> {
             | "access-token-file"
             | "all-namespaces"
             | "api-timeout"
+            | "audit"
+            | "audit-interval"
             | "await-creation"
             | "base"
             | "bundle-digest"

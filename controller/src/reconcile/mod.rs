@@ -1,5 +1,6 @@
 //! Reconciles objects. Each kind's file gathers what core needs to know, and carries out what core decides.
 
+mod audit;
 mod context;
 mod deployment;
 mod discovery;
@@ -19,6 +20,7 @@ mod status;
 mod store;
 mod worker;
 
+pub use audit::Audits;
 pub use context::Context;
 use std::time::Duration;
 
@@ -98,7 +100,12 @@ impl Obstacle {
 }
 
 /// Works the queue while this replica leads. It ends only if the Lease is lost.
-pub async fn lead(context: &Context, health: &Health, election: Option<&Leadership>) -> Problem {
+pub async fn lead(
+    context: &Context,
+    health: &Health,
+    election: Option<&Leadership>,
+    audits: &Audits,
+) -> Problem {
     // A replica that waits its turn keeps its cache warm, so that it takes over at once.
     while !health.has_synced_any() {
         sleep(Duration::from_millis(10)).await;
@@ -107,7 +114,7 @@ pub async fn lead(context: &Context, health: &Health, election: Option<&Leadersh
     let work = async {
         tracing::info!("leading");
         context.metrics.leader.set(1);
-        join_all((0..WORKERS).map(|_| worker.work())).await;
+        tokio::join!(join_all((0..WORKERS).map(|_| worker.work())), audits.keep_running(context));
     };
     match election {
         Some(election) => election.lead(work).await,

@@ -1,5 +1,8 @@
 //! `audit`, with no file and no cluster.
 
+mod live;
+mod metrics;
+
 use crate::{
     prelude::*,
     prove::{build, deploy, migrate, released_desk, update_job},
@@ -86,7 +89,7 @@ fn overlaps_starters_missing_runs_and_an_unmigrated_build_are_findings() {
     let image = build(&desk, "v2");
     let failed = migrate(&desk, &image, Outcome::Failed);
     deploy(&desk, &image);
-    assert_eq!(reasons(&audit(&desk, named).exits(1, "")), ["ServesUnmigrated"]);
+    assert_eq!(reasons(&audit(&desk, named).exits(1, "")), ["ServesUnmigrated", "LastRunFailed"]);
     // The run that is gone may have been the one that migrated it.
     desk.google.state().resources.remove(&failed);
     assert_eq!(reasons(&audit(&desk, named).exits(1, "")), ["RunsMissing"]);
@@ -181,7 +184,7 @@ fn a_users_text_stays_text_in_a_spreadsheet() {
     desk.write("audit.csv", &csv);
     let count = "import csv; rows = list(csv.DictReader(open('audit.csv'), strict=True)); print([row['type'] for row in rows if None not in row])";
     Ran::of(desk.command("python3 -c").arg(count))
-        .exits(0, "['revision', 'execution', 'execution', 'execution', 'finding', 'finding']");
+        .exits(0, "['revision', 'job', 'execution', 'execution', 'execution', 'finding', 'finding']");
 }
 
 #[test]

@@ -8,6 +8,7 @@ use runwitness_core::{
     Problem,
     base::json::MAX_FILE_BYTES,
     google::access::AccessPolicy,
+    source::scope::Area,
 };
 use tokio::net::TcpListener;
 use tracing::level_filters::LevelFilter;
@@ -23,7 +24,7 @@ use crate::{
         leadership::{Candidacy, Leadership},
     },
     disk,
-    reconcile::{self, Context},
+    reconcile::{self, Audits, Context},
     runtime::{Scope, health::Health, watch::Watches},
     signing::SigningKey,
     telemetry::{self, http::Reported, metrics::Metrics},
@@ -43,6 +44,12 @@ pub struct Args {
     /// A YAML list of {namespaces, projects, serviceAccounts, impersonate}. Other projects are not read, and without it none is
     #[arg(long, value_name = "FILE")]
     access_policy: Option<PathBuf>,
+    /// Audit this region again and again, and serve the result as metrics. The region may be all. It can be repeated
+    #[arg(long, value_name = "PROJECT/REGION", value_delimiter = ',', value_parser = area)]
+    audit: Vec<Area>,
+    /// The time from one audit to the next, which is also the limit of each
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration)]
+    audit_interval: Duration,
     /// Sign the receipt of each success with this P-256 private key, as PEM
     #[arg(long, value_name = "FILE")]
     signing_key: Option<PathBuf>,
@@ -77,7 +84,10 @@ pub struct Args {
 pub async fn run(args: &Args) -> Outcome {
     telemetry::init_logs(args.log_level, args.log_format == "json");
     let metrics = Arc::new(Metrics::new(!args.no_object_metrics).map_err(|_| Internal)?);
-    let google = args.google.connect(access_policy(args)?, Budget::empty, metrics.clone())?;
+    let mut policy = access_policy(args)?;
+    args.audit.iter().for_each(|area| policy.allow_audit_of(&area.project));
+    let audits = Audits { areas: args.audit.clone(), every: args.audit_interval };
+    let google = args.google.connect(policy, Budget::empty, metrics.clone())?;
     let signing_key = args.signing_key.as_deref().map(SigningKey::read).transpose()?;
     // Until here a signal ends the process at once, should one of its files be a pipe that stalls.
     let stop = stop_signal()?;
@@ -119,13 +129,17 @@ pub async fn run(args: &Args) -> Outcome {
         biased;
         () = stop => {}
         Err(problem) = watches.run(&scope) => return Err(problem.into()),
-        problem = reconcile::lead(&context, &health, election.as_ref()) => return Err(problem.into()),
+        problem = reconcile::lead(&context, &health, election.as_ref(), &audits) => return Err(problem.into()),
     }
     if let Some(election) = election {
         election.resign().await;
     }
     tracing::info!("stopped");
     Ok(Exit::Yes)
+}
+
+fn area(text: &str) -> Result<Area, &'static str> {
+    Area::parse(text).ok_or("expected PROJECT/REGION or PROJECT/all")
 }
 
 fn access_policy(args: &Args) -> Result<AccessPolicy, Problem> {
