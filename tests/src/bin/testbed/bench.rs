@@ -21,10 +21,11 @@ impl Report {
 
 pub fn run(only: Option<&str>) -> bool {
     type Benchmark = fn(&mut Report);
-    let all: [(&str, Benchmark); 17] = [
+    let all: [(&str, Benchmark); 18] = [
         ("prove", command_bench::prove),
         ("service-files", command_bench::service_files),
         ("audit", command_bench::audit),
+        ("continuous-audit", command_bench::continuous_audit),
         ("verify", verify),
         ("observe", observe),
         ("manifests", manifest_bench::manifests),

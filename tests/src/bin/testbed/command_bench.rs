@@ -183,9 +183,56 @@ pub fn audit(report: &mut Report) {
             theirs / took,
             desk.google.reads("").len()
         );
-        report.row(work, figures, "20×, 64 MiB", theirs / took >= 20.0 && memory <= 64.0);
+        report.row(work, figures, "100×, 64 MiB", theirs / took >= 100.0 && memory <= 64.0);
     }
+    picture(report, &desk, &every_job);
     audit_growth(report, &desk, &every_job);
+}
+
+fn picture(report: &mut Report, desk: &Desk, every_job: &str) {
+    let line =
+        |format| format!("runwitness audit {every_job} --since 7d --format {format} --reads-per-minute 0");
+    let [(of_text, _), (took, memory)] =
+        medians_in_turns(3, ["text", "html"].map(line), |it| measured(desk, it));
+    let page = desk.run(&line("html")).ok().stdout;
+    desk.write("audit.html", &page);
+    let browser = "chromium --headless --no-sandbox --disable-gpu --disable-background-networking --dump-dom audit.html";
+    let opened = seconds(|| assert_eq!(desk.run(browser).ok().stdout.matches("class=\"run").count(), 10_000));
+    let figures = format!(
+        "{took:.2} s beside {of_text:.2} s for the text, {memory:.0} MiB. The file has {:.1} MB, and Chromium opens it in {opened:.1} s",
+        page.len() as f64 / 1e6
+    );
+    report.row("Its picture", figures, "2 times", took < 2.0 * of_text);
+}
+
+/// The controller's first audit of 1,000 services, and its later ones.
+pub fn continuous_audit(report: &mut Report) {
+    let world = World::default();
+    world.google.state().quota = Some(usize::MAX);
+    let service = |index| format!("{PLACE}/services/app-{index}");
+    (0..1000).for_each(|index| deploy(&world, &service(index), IMAGE));
+    let controller =
+        world.controller(&format!("--audit {PROJECT}/{REGION} --audit-interval 10s --reads-per-minute 0"));
+    let reads_of_next_audit = || {
+        let last = controller.metric(&["audit_last_success"]);
+        until("an audit", || controller.metric(&["audit_last_success"]) > last);
+        std::mem::take(&mut world.google.state().calls).iter().filter(|call| call.is_witness()).count()
+    };
+    until("the first audit", || controller.metric(&["audit_last_success"]) > 0.0);
+    let first = world.google.reads("").len();
+    world.google.state().calls.clear();
+    let quiet = reads_of_next_audit();
+    (0..10).for_each(|index| {
+        deploy(&world, &service(index), &world.google.push(&format!("{REPOSITORY}:v2"), "v2"))
+    });
+    let changed = reads_of_next_audit();
+    let memory = controller.memory("VmHWM");
+    report.row(
+        "run --audit on 1,000 services",
+        format!("{first} reads at first, then {quiet}, and {changed} after 10 deploys. {memory:.0} MiB"),
+        "the lists, and what changed",
+        quiet <= 25 && changed <= quiet + 20 && memory <= 64.0,
+    );
 }
 
 /// Time moves too much between runs to tell ten times from twelve. So reads and instructions have the close limit.

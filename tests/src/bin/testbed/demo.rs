@@ -16,7 +16,9 @@ pub fn run(keep: bool) -> bool {
     for folder in ["config", "examples"] {
         std::os::unix::fs::symlink(repository(folder), world.path(folder)).unwrap();
     }
+    picture(&world);
     whole_release(&world);
+    release_in_a_cluster(&world);
     one_line_gate(&world);
     migration(&world);
     release(&world);
@@ -46,6 +48,40 @@ fn show_field(world: &World, object: &str, field: &str) {
 
 fn bind(world: &World, execution: &str, revision: &str) {
     show(world, &format!("runwitness bind migrate --execution {execution} --source-revision {revision}"));
+}
+
+fn picture(world: &World) {
+    say("What is live? An audit of a synthetic week needs no file and no cluster");
+    super::demo_week::stage(world);
+    let line = format!("runwitness audit --project {PROJECT} --region {}", super::demo_week::REGION_OF_WEEK);
+    // The simulator shows each run half updated once, as Google may just after its end. These ended long ago.
+    world.run(&format!("{line} --since 7d"));
+    println!("$ {line}");
+    print!("{}", world.run(&line).exits(1, "still runs a build").stdout);
+    let file = binary::path().with_file_name("demo-audit.html");
+    std::fs::write(&file, world.run(&format!("{line} --format html")).exits(1, "").stdout).unwrap();
+    println!("The same with --format html is in {}", file.display());
+}
+
+fn release_in_a_cluster(world: &World) {
+    say("In a cluster, one small object keeps giving the answer of prove");
+    let image = world.google.push(&format!("{REPOSITORY}:v3"), "third");
+    let spec = serde_json::json!({
+        "project": PROJECT, "region": REGION, "image": image,
+        "migrations": [{"name": "migrate"}], "services": [{"name": "orders"}],
+    });
+    world.apply(&[manifest("Release", "next", spec)]);
+    world.status_when("rel/next", "checked", |status| status["unproven"].is_string());
+    show(world, "kubectl get rel next");
+    world.google.state().script = Some((Outcome::Succeeded, Duration::from_millis(200)));
+    show(world, &format!("gcloud run jobs update migrate --image {image} --execute-now --wait"));
+    world.google.state().script = None;
+    // The controller remembers times, so here the clock really moves.
+    pause(0.6);
+    show(world, &format!("gcloud run deploy orders --image {image}"));
+    show(world, "gcloud run services update-traffic orders --to-latest");
+    show(world, "kubectl wait rel/next --for condition=Ready --timeout 2m");
+    show(world, "kubectl get rel next");
 }
 
 fn whole_release(world: &World) {
@@ -186,6 +222,8 @@ fn migration(world: &World) {
     show_field(world, OBSERVATION, "mismatchedFields");
 
     say("That run may have changed the database, so the migration is run again");
+    // Two runs that end within half a second have no order.
+    pause(0.6);
     bind(world, &world.google.executed(JOB, Outcome::Succeeded), REVISION);
     world.reaches(OBSERVATION, "Succeeded");
 }

@@ -3,6 +3,7 @@
 mod bench;
 mod command_bench;
 mod demo;
+mod demo_week;
 mod fleet_bench;
 mod manifest_bench;
 mod playground;
