@@ -66,8 +66,12 @@ impl KeptService {
         ignored: &IgnoredFields,
     ) -> Result<Self, Problem> {
         let reviewed = Reviewed::file(&candidate.form, file)?;
-        let notes = candidate.as_sent(Kind::Service)?.iter().map(note_of_idle).collect();
+        let mut notes: Vec<_> = candidate.as_sent(Kind::Service)?.iter().map(note_of_idle).collect();
         let Candidate { document, unknown, sensitive, .. } = candidate;
+        const UNSHOWN: &str = "run.googleapis.com/secure-session-agent";
+        if !document["spec"]["template"]["metadata"]["annotations"][UNSHOWN].is_null() {
+            notes.push(format!("{UNSHOWN} is not compared, since Google's v2 API does not show it"));
+        }
         if !unknown.is_empty() {
             return Err(ValueNotKnown.at_all(unknown));
         }

@@ -22,8 +22,13 @@ pub fn revision_differences(
     if wanted.service_account.is_empty() {
         wanted.service_account = default_account(place.number.as_ref());
     }
-    if number_or(wanted.max_instance_request_concurrency, 0) == 0 && has_part_of_a_cpu(&wanted) {
-        wanted.max_instance_request_concurrency = Some(1);
+    if number_or(wanted.max_instance_request_concurrency, 0) == 0 {
+        // Google's default was 80, and is now 80 for each CPU. With a part of a CPU it is 1.
+        let cpus = i64::try_from(cpu_millis_of(&wanted) / 1000).unwrap_or(0);
+        let for_each_cpu = cpus.saturating_mul(80).clamp(1, 1000);
+        if cpus == 0 || live.max_instance_request_concurrency == Some(for_each_cpu) {
+            wanted.max_instance_request_concurrency = Some(for_each_cpu);
+        }
     }
     keep_declared(&mut live.labels, &wanted.labels);
     keep_declared(&mut live.annotations, &wanted.annotations);
@@ -46,8 +51,8 @@ pub fn keep_declared(live: &mut BTreeMap<String, String>, wanted: &BTreeMap<Stri
 }
 
 /// Such an instance takes one request at a time.
-fn has_part_of_a_cpu(template: &RevisionTemplate) -> bool {
+fn cpu_millis_of(template: &RevisionTemplate) -> u64 {
     let limits =
         template.containers.iter().map(|container| limit_of(container, "cpu").unwrap_or(DEFAULT_CPU));
-    limits.filter_map(crate::base::units::cpu_millis).fold(0, u64::saturating_add) < 1000
+    limits.filter_map(crate::base::units::cpu_millis).fold(0, u64::saturating_add)
 }

@@ -60,6 +60,9 @@ pub static DOCUMENTS: [&Shape; 5] = [&V2_JOB, &V2_EXECUTION, &V2_REVISION, &V1_J
 /// What Google writes into a container by itself.
 pub const OUTPUT_ONLY_IN_A_CONTAINER: &str = "containers.buildInfo";
 
+/// It decides how soon a run starts, and not what the run does. gcloud knows it, and Google's API description does not.
+pub const PRIORITY_TIER: [&str; 3] = ["priorityTier", "template.priorityTier", "spec.template.spec.priorityTier"];
+
 pub static V2_JOB: Shape = Shape {
     read: &["deleteTime"],
     harmless: &[
@@ -86,7 +89,7 @@ pub static V2_EXECUTION: Shape = Shape {
 
 static V2_CONDITION: Shape = Shape {
     read: &["type", "state", "reason", "executionReason", "revisionReason", "instanceReason"],
-    harmless: &["message", "lastTransitionTime", "severity"],
+    harmless: &["message", "lastTransitionTime", "severity", "buildReason"],
     ..NOTHING
 };
 

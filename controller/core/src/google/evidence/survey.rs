@@ -6,7 +6,7 @@ use runwitness_crds::template::{RevisionTemplate, TaskTemplate, defines};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::fields::{Class, DOCUMENTS, Nested, OUTPUT_ONLY_IN_A_CONTAINER, STAMPS, Shape};
+use super::fields::{Class, DOCUMENTS, Nested, OUTPUT_ONLY_IN_A_CONTAINER, PRIORITY_TIER, STAMPS, Shape};
 use crate::{
     Diagnostic::{self, InvalidOption},
     Problem,
@@ -71,7 +71,9 @@ impl Survey {
     /// Notes a key that the model did not read.
     pub(super) fn note(&mut self, path: &str, workload_path: &str) {
         let path = without_indices(path);
-        if path.strip_prefix(workload_path) == Some(OUTPUT_ONLY_IN_A_CONTAINER) {
+        if path.strip_prefix(workload_path) == Some(OUTPUT_ONLY_IN_A_CONTAINER)
+            || (PRIORITY_TIER.contains(&path.as_str()) && !path.starts_with(workload_path))
+        {
             return;
         }
         if path.starts_with(workload_path) {

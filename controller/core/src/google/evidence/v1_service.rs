@@ -17,7 +17,7 @@ use crate::base::{
 /// The annotations of a template that `v1_task` reads.
 const READ_AS_A_TASKS: &str = r"^run\.googleapis\.com/(execution-environment|cloudsql-instances|secrets|network-interfaces|vpc-access-connector|vpc-access-egress|encryption-key|container-dependencies|gpu-zonal-redundancy-disabled)$";
 /// Those that only report something. What a build left behind outlives the image that it describes.
-const REPORTS: &str = r"^(run\.googleapis\.com/(ingress-status|urls|description|threat-detection|build-.*)|(serving|client)\.knative\.dev/.*)$";
+const REPORTS: &str = r"^(run\.googleapis\.com/(ingress-status|urls|description|threat-detection|gc-traffic-tags|source-location|build-.*)|(serving|client)\.knative\.dev/.*)$";
 
 pub fn is_v1_service(document: &Value) -> bool {
     document["apiVersion"] == "serving.knative.dev/v1" && document["kind"] == "Service"
@@ -43,6 +43,8 @@ pub fn as_v2(v1: &Value) -> Result<(Value, Vec<String>), Malformed> {
     for read_by_metadata in ["binary-authorization", "binary-authorization-breakglass"] {
         annotations.text(read_by_metadata);
     }
+    // The template has it too, and that is the one that is compared.
+    annotations.text("sources");
     let regions = annotations.text("regions");
     let service = json!({
         "name": format!("projects/{project}/locations/{region}/services/{name}"),
@@ -159,7 +161,13 @@ fn template(v1: &Value) -> Result<(RevisionTemplate, Vec<String>), Malformed> {
     let cpu_idle = annotations.json("cpu-throttling")? != false;
     let startup_cpu_boost = annotations.json("startup-cpu-boost")? == true;
     let base_images = annotations.json("base-images")?;
+    let sources = annotations.json("sources")?;
+    // The v2 API does not show it. Whoever reads a file says that it was not compared.
+    annotations.text("secure-session-agent");
     for container in &mut template.containers {
+        if let Some(archive) = sources[&container.name].as_str() {
+            container.source_code = Some(json::typed(&source_code(archive)?, PATH)?);
+        }
         let resources = container.resources.get_or_insert_default();
         (resources.cpu_idle, resources.startup_cpu_boost) = (cpu_idle, startup_cpu_boost);
         container.base_image_uri += text_of(&base_images[&container.name]);
@@ -170,6 +178,16 @@ fn template(v1: &Value) -> Result<(RevisionTemplate, Vec<String>), Malformed> {
     // Only a task has this one.
     unread.extend(job.template.template.max_retries.map(|_| "spec.template.spec.maxRetries".to_owned()));
     Ok((template, unread))
+}
+
+/// `archive` is `gs://BUCKET/OBJECT`, and may end with `#GENERATION`.
+fn source_code(archive: &str) -> Result<Value, Malformed> {
+    let (path, generation) = archive.split_once('#').map_or((archive, None), |(path, it)| (path, Some(it)));
+    let parts = path.strip_prefix("gs://").and_then(|path| path.split_once('/'));
+    let (bucket, object) = parts.ok_or_else(|| Malformed("run.googleapis.com/sources".into()))?;
+    Ok(without_nulls(
+        json!({"cloudStorageSource": {"bucket": bucket, "object": object, "generation": generation}}),
+    ))
 }
 
 /// The annotations of an object that have not been read yet.

@@ -93,6 +93,10 @@ pub fn changed_fields(history: &MigrationHistory, migration: &MigrationRun) -> V
     ours.symmetric_difference(&theirs).map(|path| (*path).clone()).collect()
 }
 
+fn declares_maximum(template: &RevisionTemplate) -> bool {
+    template.scaling.max_instance_count.is_some_and(|count| count > 0)
+}
+
 /// A service, the revisions that its claim `serving` or `deployed` is about, and what was reviewed of it.
 pub struct ServiceConfiguration<'a> {
     pub asked: &'a ReleasedService,
@@ -135,7 +139,13 @@ impl ServiceConfiguration<'_> {
         }
         let doubt = doubt.or((!unknown.is_empty()).then(|| UnclassifiedField.at_all(unknown)));
         let names: Vec<_> = self.revisions.iter().map(|revision| &*revision.name).collect();
-        let seen = format!("The service and {} have what was reviewed", names.join(" and "));
+        let mut seen = format!("The service and {} have what was reviewed", names.join(" and "));
+        if let ReviewedService::File(kept) = self.reviewed
+            && ((kept.settings.cap().is_none() && self.service.settings.cap().is_some())
+                || (!declares_maximum(&kept.template) && templates.iter().any(|it| declares_maximum(it))))
+        {
+            seen += ". A maximum of instances that the file does not declare was not compared";
+        }
         Ok(doubt.map_or_else(|| Finding::proven(seen, Basis::default()), Finding::of_problem))
     }
 
@@ -152,11 +162,19 @@ impl ServiceConfiguration<'_> {
             against: Against::Execution,
             number_request: Some(Request::service_v1(&id.place, &id.name)),
         };
-        let of_service = kept.settings.differences(&self.service.settings, &id.place);
+        // Google's default for a maximum depends on the quota and the size, so only a declared one can be wrong.
+        let mut settings = kept.settings.clone();
+        if settings.cap().is_none() {
+            settings.scaling.max_instance_count = self.service.settings.scaling.max_instance_count;
+        }
+        let of_service = settings.differences(&self.service.settings, &id.place);
         let mut paths: Vec<_> = of_service.iter().map(|difference| difference.path.to_string()).collect();
         let mut doubt = None;
         for live in revisions {
-            let wanted = self.with_given_values(&kept.template, live);
+            let mut wanted = self.with_given_values(&kept.template, live);
+            if !declares_maximum(&wanted) {
+                wanted.scaling.max_instance_count = live.scaling.max_instance_count;
+            }
             let Settled { certain, doubts } =
                 comparison.settle(|place| revision_differences(&wanted, live, place), recording)?;
             paths.extend(outermost(&certain).map(|difference| format!("template.{}", difference.path)));
