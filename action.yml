@@ -43,6 +43,9 @@ inputs:
   service-file:
     description: As the flag --service-file.
     default: (not given)
+  image-index:
+    description: As the flag --image-index.
+    default: (not given)
   job-image:
     description: As the flag --job-image.
     default: (not given)
@@ -141,6 +144,7 @@ runs:
         INPUT_WORKER_POOL: ${{ inputs.worker-pool }}
         INPUT_SCHEDULED_JOB: ${{ inputs.scheduled-job }}
         INPUT_SERVICE_FILE: ${{ inputs.service-file }}
+        INPUT_IMAGE_INDEX: ${{ inputs.image-index }}
         INPUT_JOB_IMAGE: ${{ inputs.job-image }}
         INPUT_PERCENT: ${{ inputs.percent }}
         INPUT_ORDER: ${{ inputs.order }}

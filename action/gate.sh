@@ -83,7 +83,7 @@ judge() {
   # An input that does not fit the chosen way is passed on too, so that runwitness refuses it.
   add job-file "$INPUT_JOB_FILE"
   add filename "$INPUT_MANIFESTS"
-  for flag in job service worker-pool scheduled-job image job-image service-file project project-number region percent order started-by \
+  for flag in job service worker-pool scheduled-job image image-index job-image service-file project project-number region percent order started-by \
     not-before args update-env-vars tasks task-timeout environment ignore-evidence-field reuse revision allow-env; do
     input=INPUT_$(tr 'a-z-' 'A-Z_' <<<"$flag")
     add "$flag" "${!input}"

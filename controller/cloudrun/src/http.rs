@@ -1,6 +1,6 @@
 //! One HTTP exchange, bounded in time and bytes.
 
-use std::{net::IpAddr, str::FromStr, sync::OnceLock, time::Duration};
+use std::{error::Error, io, net::IpAddr, str::FromStr, sync::OnceLock, time::Duration};
 
 use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use reqwest::{
@@ -106,6 +106,11 @@ impl Http {
         exchange(request.body(body)).await?.into_reply()
     }
 
+    /// Google's library for credentials panics on a machine that has no CA certificates.
+    pub fn require_certificates(&self) -> Result<(), ReadError> {
+        self.client(&Endpoint::google("")).map(drop)
+    }
+
     fn client(&self, endpoint: &Endpoint) -> Result<&Client, ReadError> {
         let build = || {
             let builder = Client::builder()
@@ -119,7 +124,7 @@ impl Http {
         if endpoint.plain { &self.plain } else { &self.tls }
             .get_or_init(build)
             .as_ref()
-            .ok_or(ReadError::Unavailable)
+            .ok_or(ReadError::Untrusted)
     }
 }
 
@@ -146,6 +151,16 @@ async fn bounded_body(mut response: reqwest::Response) -> Reply {
 }
 
 fn failure(error: reqwest::Error) -> ReadError {
+    // An `io::Error` does not give what it wraps as its source.
+    let causes =
+        std::iter::successors(Some(&error as &dyn Error), |cause| match cause.downcast_ref::<io::Error>() {
+            Some(wrapper) => wrapper.get_ref().map(|inner| inner as &dyn Error),
+            None => (*cause).source(),
+        });
+    let mut of_tls = causes.filter_map(|cause| cause.downcast_ref());
+    if of_tls.any(|cause| matches!(cause, rustls::Error::InvalidCertificate(_))) {
+        return ReadError::Untrusted;
+    }
     if error.is_timeout() { ReadError::TimedOut } else { ReadError::Unavailable }
 }
 

@@ -132,6 +132,7 @@ impl Tokens {
                 keep_for: UNDATED_TOKEN_KEPT,
             }),
             Credentials::ApplicationDefault => {
+                self.http.require_certificates()?;
                 let build = || Builder::default().with_scopes([scope]).build_access_token_credentials().ok();
                 let library = slot.library.take().or_else(build).ok_or(ReadError::NoToken)?;
                 let Ok(Ok(fetched)) = timeout(self.timeout, library.access_token()).await else {

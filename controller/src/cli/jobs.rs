@@ -3,9 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use runwitness_core::{
-    Diagnostic::{InvalidJobFile, InvalidOption},
+    Diagnostic::{InvalidJobFile, InvalidOption, InvalidRequest},
     Problem, Problems,
-    base::names::{Environment, Number, Place, ProjectId, Region},
+    base::{
+        json::MAX_REPLY_BYTES,
+        names::{Environment, Number, Place, ProjectId, Region},
+    },
     google::recording::Recording,
     offline::reviewed::{Jobs, Resolved, ReviewedJobs},
     source::{
@@ -146,6 +149,11 @@ impl ProvenanceArgs {
 
 pub fn read_job_file(path: &Path) -> Result<Vec<u8>, Problem> {
     disk::read(path, MAX_JOB_FILE_BYTES).map_err(|error| InvalidJobFile.at(error.kind().to_string()))
+}
+
+pub fn image_indexes(paths: &[PathBuf]) -> Result<Vec<Vec<u8>>, Problem> {
+    let unreadable = |error: std::io::Error| InvalidRequest.at(format!("--image-index: {}", error.kind()));
+    paths.iter().map(|path| disk::read(path, MAX_REPLY_BYTES).map_err(unreadable)).collect()
 }
 
 /// `is_sensitive` keeps the digests out of the notes.

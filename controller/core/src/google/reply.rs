@@ -30,6 +30,8 @@ pub enum ReadError {
     /// A server error or a broken connection.
     Unavailable,
     TimedOut,
+    /// The server's certificate is not trusted, or there are no roots to check it against.
+    Untrusted,
     /// A redirect, or a client error with no meaning of its own.
     Refused,
     TooLarge,
@@ -93,6 +95,7 @@ impl ReadError {
             Self::Unavailable => Diagnostic::ReadFailed,
             Self::NotFound | Self::Refused | Self::TooLarge => Diagnostic::ReadRefused,
             Self::TimedOut => Diagnostic::ReadTimedOut,
+            Self::Untrusted => Diagnostic::CertificateNotTrusted,
             Self::NoToken => Diagnostic::NoCredentials,
             Self::GcloudMissing => Diagnostic::GcloudMissing,
             Self::CleanupUnconfirmed => Diagnostic::CleanupUnconfirmed,

@@ -28,7 +28,7 @@ use crate::{
     cli::{
         Exit, Failure, Outcome, Output,
         gate::{EvidenceArgs, ReceiptArgs, ReceiptFile, RuleArgs},
-        jobs::{JobSource, Source, expect},
+        jobs::{self, JobSource, Source, expect},
         options::GoogleArgs,
         process::{Cut, Limit, aside},
     },
@@ -166,9 +166,8 @@ async fn resolve(args: &'static Args, out: &'static Output) -> Result<Task, Fail
 
     let receipt = args.receipt.file(args.source()).await?;
     let (saved_manifests, saved_reply) = aside(|| {
-        let indexes = args.image_index.iter().map(|path| saved(path, InvalidRequest, "--image-index"));
         let reply = args.evidence.as_deref().map(|path| saved(path, ExecutionReadRefused, "--evidence"));
-        Ok((indexes.collect::<Result<_, _>>()?, reply.transpose()?))
+        Ok((jobs::image_indexes(&args.image_index)?, reply.transpose()?))
     })
     .await?;
     let is_saved = saved_reply.is_some();

@@ -1,6 +1,6 @@
 //! `prove`: looks at a whole release until nothing is awaited, and reports the claims.
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
 use jiff::Timestamp;
 use runwitness_core::{
@@ -20,7 +20,7 @@ use crate::{
     cli::{
         Failure, Outcome, Output,
         gate::{ReceiptArgs, ReceiptFile},
-        jobs::note_tags,
+        jobs::{image_indexes, note_tags},
         options::{self, GoogleArgs},
         process::{Cut, Limit, aside},
         release::ReleaseArgs,
@@ -42,6 +42,11 @@ pub struct Args {
     /// The time between looks, while something is under way [default: 2s]
     #[arg(long, value_name = "DURATION", value_parser = options::duration)]
     poll_interval: Option<Duration>,
+    /// The index of a multi-platform image that is not in one of Google's registries. It can be repeated
+    ///
+    /// It is what docker buildx imagetools inspect --raw IMAGE prints.
+    #[arg(long, value_name = "FILE")]
+    image_index: Vec<PathBuf>,
     #[command(flatten)]
     receipt: ReceiptArgs,
     #[command(flatten)]
@@ -85,7 +90,7 @@ async fn resolve(args: &'static Args, out: &'static Output) -> Result<Task, Fail
         aside(move || args.release.resolve(Source::Google, |_| {}, &google.ignored, out)).await?;
     let receipt = args.receipt.file(EvidenceSource::Live).await?;
 
-    let mut recording = Recording::default();
+    let mut recording = Recording::with_manifests(aside(|| Ok(image_indexes(&args.image_index)?)).await?);
     let pin = |recording: &Recording| release.pinned(recording);
     let (release, tags) =
         reader.decided_patiently(&mut recording, pin, |problem| out.progress(problem)).await?;

@@ -203,7 +203,8 @@ fn refuse_members_passed_over(files: &ReleaseFiles) -> Result<(), Problem> {
 fn as_flags(unfit: Unfit) -> Problem {
     InvalidOption.at(match unfit {
         Unfit::NoMember => "give at least one of --job, --service, --worker-pool and --scheduled-job",
-        Unfit::NoImage => "--image is needed, to say which release. A placeholder or a sensitive value in a file does not say",
+        Unfit::NoImage => "--image is needed, since Cloud Run knows a release only by its image. A placeholder or a sensitive value in a file does not count. \
+            After a deploy with --source, give the image that gcloud run services describe shows. That proves that it serves, and not what it was built from",
         Unfit::LatestWithoutNotBefore => {
             "--image: with the tag latest, or with no tag, an old build would pass. Give the digest, or add --execution or --not-before"
         }

@@ -308,6 +308,7 @@ fn failed_read(error: &ReadError) -> Diagnostic {
         ReadError::NotAllowed(_) => ProjectNotAllowed,
         ReadError::Throttled => ExecutionReadThrottled,
         ReadError::Unavailable | ReadError::TimedOut => ExecutionReadFailed,
+        ReadError::Untrusted => CertificateNotTrusted,
         ReadError::Refused => ExecutionReadRefused,
         ReadError::TooLarge => ReplyNotAdmitted,
         ReadError::NoToken => TokenUnavailable,
