@@ -5,8 +5,10 @@ pub mod files;
 mod histories;
 mod members;
 mod outside_model;
+mod outside_world;
 mod public;
 mod receipts;
+mod recipes;
 mod rollouts;
 pub mod shapes;
 
