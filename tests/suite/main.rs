@@ -28,6 +28,7 @@ mod job_files;
 mod job_form;
 mod later_runs;
 mod layout;
+mod live;
 mod manifests;
 mod manual;
 mod messages;
