@@ -7,8 +7,8 @@ WORKDIR /src
 COPY . .
 # Naming the target keeps static linking away from build scripts and macros.
 RUN target="$(rustc --print host-tuple)" \
- && RUSTFLAGS="-C target-feature=+crt-static" cargo build --locked --release --package runwitness --target "$target" \
- && cp "target/$target/release/runwitness" /runwitness
+ && RUSTFLAGS="-C target-feature=+crt-static" cargo build --locked --profile dist --package runwitness --target "$target" \
+ && cp "target/$target/dist/runwitness" /runwitness
 
 FROM ${RUNTIME_IMAGE}
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/ca-certificates.crt

@@ -8,7 +8,7 @@ ARCHIVE = runwitness-$(VERSION)-$(HOST)
 # The tools' folder holds a Python and a curl of its own, so it comes last.
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: test test-reference demo bench lint generate dist test-install build tools own
+.PHONY: live test test-reference demo bench lint generate dist test-install build tools own
 
 test: build tools
 	rm -f $(TARGET)/codes-seen
@@ -27,25 +27,28 @@ bench: tools
 	cargo build --locked --workspace --release
 	$(TARGET)/release/testbed bench $(ONLY)
 
+# It creates things in a real project, and asks first unless YES=1. See docs/live.md.
+live:
+	$(if $(and $(PROJECT),$(REGION)),,$(error usage: make live PROJECT=ID REGION=REGION))
+	cargo build --locked --package runwitness
+	python3 -B tests/live/main.py --project '$(PROJECT)' --region '$(REGION)' $(if $(filter 1,$(YES)),--yes) \
+		--runwitness $(TARGET)/debug/runwitness --out $(TARGET)/live/recorded
+
 lint: build tools
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	cargo deny --log-level error check licenses bans sources
 	scripts/generate.sh $(TARGET)/debug/runwitness --check
 	shellcheck .ci/run scripts/*.sh examples/*.sh action/*.sh fuzz/run.sh
-	ruff check --quiet --no-cache --extend-select ANN tests/*.py && ruff format --check --quiet --no-cache tests/*.py
+	ruff check --quiet --no-cache --extend-select ANN tests && ruff format --check --quiet --no-cache tests/*.py tests/live
 	actionlint .github/workflows/*.yaml examples/github/*.yaml
 	helm lint --strict --quiet charts/runwitness
 
 generate: build tools
 	scripts/generate.sh $(TARGET)/debug/runwitness
 
-# A static binary starts whatever glibc a machine has. Naming the target keeps that away from build scripts.
 dist:
-	RUSTFLAGS="-C target-feature=+crt-static" cargo build --locked --release --package runwitness --target $(HOST)
-	rm -rf dist/$(ARCHIVE) && mkdir -p dist/$(ARCHIVE)
-	cp -R $(TARGET)/$(HOST)/release/runwitness LICENSE README.md CHANGELOG.md docs examples dist/$(ARCHIVE)
-	cd dist && tar -czf $(ARCHIVE).tar.gz $(ARCHIVE) && rm -r $(ARCHIVE) && sha256sum $(ARCHIVE).tar.gz >$(ARCHIVE).tar.gz.sha256
+	scripts/dist.sh $(ARCHIVE)
 
 test-install: build tools dist
 	scripts/test-install.sh dist/$(ARCHIVE).tar.gz

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Checks the three ways that runwitness is shipped: the release archive, cargo install, and the crates.
+# Checks the ways that runwitness is shipped: the wheel, the release archive, cargo install, and the crates.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 checkout=$PWD archive=$PWD/$1
@@ -17,17 +17,22 @@ works() {
 (cd "$(dirname "$archive")" && sha256sum --check "$archive.sha256")
 tar -xzf "$archive" -C "$work"
 works "$work"/runwitness-*/runwitness
-if ldd "$work"/runwitness-*/runwitness 2>&1 | grep libc; then
-  echo "the archive's binary is not static" >&2
+newest_glibc=$(grep -aoE 'GLIBC_[0-9.]+' "$work"/runwitness-*/runwitness | sort --version-sort | tail -n 1)
+if [[ $(printf '%s\n' "$newest_glibc" GLIBC_2.17 | sort --version-sort | tail -n 1) != GLIBC_2.17 ]]; then
+  echo "the archive's binary needs $newest_glibc" >&2
   exit 1
 fi
+
+python3 -m venv "$work/empty"
+"$work/empty/bin/pip" install --quiet --no-index "$(dirname "$archive")"/*.whl
+works "$work/empty/bin/runwitness"
 
 # Sharing the target folder saves building the dependencies again.
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$checkout/target}
 cargo install --locked --git "file://$checkout" --root "$work/installed" runwitness
 works "$work/installed/bin/runwitness"
 
-# The installed binary proves a release in the playground.
+# Each installed binary proves a release in the playground. It goes by a host name, so that it has to look one up.
 "$CARGO_TARGET_DIR/debug/testbed" demo --keep >"$work/demo.log" &
 demo=$!
 trap 'kill "$demo"; rm -rf "$work"' EXIT
@@ -35,7 +40,9 @@ until settings=$(grep -m1 -oP '^  source \K.*' "$work/demo.log"); do
   kill -0 "$demo"
   sleep 1
 done
-bash -ec 'source "$1"; "$2" prove --image us-central1-docker.pkg.dev/demo-project/apps/orders:v1 --job migrate --service orders' \
-  _ "$settings" "$work/installed/bin/runwitness"
+for binary in "$work"/{empty,installed}/bin/runwitness; do
+  bash -ec 'source "$1"; "$2" prove --cloud-run-endpoint "${RUNWITNESS_CLOUD_RUN_ENDPOINT/127.0.0.1/localhost}" \
+    --image us-central1-docker.pkg.dev/demo-project/apps/orders:v3 --job migrate --service orders' _ "$settings" "$binary"
+done
 
 cargo package --locked --workspace --exclude runwitness-testbed --exclude runwitness-samples

@@ -15,8 +15,12 @@ jobs:
     needs: test
     strategy:
       matrix:
-        runner: [ubuntu-24.04, ubuntu-24.04-arm]
+        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-14]
     runs-on: ${{ matrix.runner }}
+    permissions:
+      contents: read
+      id-token: write
+      attestations: write
     steps:
       - uses: actions/checkout@v4
         with:
@@ -25,6 +29,14 @@ jobs:
         run: grep -qx "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml && grep -qx "version. ${GITHUB_REF_NAME#v}" charts/runwitness/Chart.yaml
       - run: rustup toolchain install 1.95 && rustup default 1.95
       - run: make dist
+      - name: List what the binary is made of
+        run: |
+          cargo install --locked cargo-cyclonedx
+          cargo cyclonedx --format json --manifest-path controller/Cargo.toml
+          cp controller/runwitness.cdx.json "dist/runwitness-$(rustc --print host-tuple).cdx.json"
+      - uses: actions/attest-build-provenance@v2
+        with:
+          subject-path: dist/*
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.runner }}
@@ -73,6 +85,7 @@ jobs:
           image=ghcr.io/${GITHUB_REPOSITORY,,} version=${GITHUB_REF_NAME#v}
           docker buildx imagetools create --tag "$image:$version" "$image:$version-x86_64" "$image:$version-aarch64"
           sed -i "s|^  repository: runwitness$|  repository: $image|" charts/runwitness/values.yaml
+          sed -i "s|github.com/OWNER/runwitness|github.com/$GITHUB_REPOSITORY|" charts/runwitness/values.yaml
           helm package charts/runwitness --destination dist
           helm push "dist/runwitness-$version.tgz" "oci://ghcr.io/${GITHUB_REPOSITORY_OWNER,,}/charts"
         env:

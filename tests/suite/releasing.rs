@@ -335,7 +335,10 @@ fn the_steps_for_cloud_build_prove_their_release() {
     let steps = read(repository("examples/cloudbuild.yaml"))
         .replace("${_IMAGE}", &image)
         .replace("${_REGION}", REGION)
-        .replace("${PROJECT_ID}", PROJECT);
+        .replace("${PROJECT_ID}", PROJECT)
+        .replace("$$", "$");
+    // `make test-install` installs the wheel. Here the binary is on the PATH already.
+    desk.write_script("bin/pip", "test \"$1\" = install");
     for step in
         items(&yaml(&steps)[0]["steps"]).iter().filter(|step| !text(&step["name"]).ends_with("docker"))
     {
