@@ -10,10 +10,6 @@ mod runtime;
 mod signing;
 mod telemetry;
 
-/// An audit makes and drops millions of small values, and the system's allocator spends half its time on them.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> std::process::ExitCode {
     cli::main()
 }

@@ -208,7 +208,8 @@ impl fmt::Display for Misfit {
 
 /// Reads `value`, which stands at `root`, as a `T`.
 pub fn typed<T: DeserializeOwned>(value: &Value, root: &str) -> Result<T, Misfit> {
-    deserialize(value, root)
+    // Keeping track of the path is slow, so that is done only to explain a failure.
+    T::deserialize(value).or_else(|_| deserialize(value, root))
 }
 
 /// A value, and the keys that its type has no field for.
@@ -231,7 +232,7 @@ pub fn typed_leniently<T: DeserializeOwned>(value: &Value, root: &str) -> Result
             unknown_keys.push(UnknownKey { key: key.clone(), path: path_text(&path, root) });
         }
     };
-    let value = deserialize(serde_ignored::Deserializer::new(value, &mut note), root)?;
+    let value = serde_ignored::deserialize(value, &mut note).or_else(|_| deserialize(value, root))?;
     Ok(Leniently { value, unknown_keys })
 }
 

@@ -10,7 +10,10 @@ use crate::{
     Problem,
     base::image::{ImageRef, in_one_spelling, repository_of},
     google::{
-        evidence::survey::{IgnoredFields, Reach},
+        evidence::{
+            self,
+            survey::{IgnoredFields, Reach},
+        },
         recording::{NotRead, Recording},
     },
     source::{scope::NamedJob, wanted_job::WantedJob},
@@ -72,11 +75,19 @@ pub(super) struct RunAuditor<'a> {
     pub unclassified: RefCell<BTreeSet<String>>,
     /// The last image as Google wrote it, and in its one spelling. Most runs have their neighbour's.
     last_image: RefCell<(String, Arc<str>)>,
+    /// The configuration of the last run that matched. Comparing is most of an audit's work, and most runs repeat it.
+    last_match: RefCell<Option<evidence::Configuration>>,
 }
 
 impl<'a> RunAuditor<'a> {
     pub fn new(named: Option<&'a NamedJob>, ignored: &'a IgnoredFields) -> Self {
-        Self { named, ignored, unclassified: RefCell::default(), last_image: RefCell::default() }
+        Self {
+            named,
+            ignored,
+            unclassified: RefCell::default(),
+            last_image: RefCell::default(),
+            last_match: RefCell::default(),
+        }
     }
 
     /// `None` unless the image is well formed, since it is shown.
@@ -95,13 +106,20 @@ impl Comparer for RunAuditor<'_> {
 
     fn compare(&self, job: &LiveJob, run: &ListedRun, recording: &Recording) -> Result<AuditedRun, NotRead> {
         let unclassified = run.execution.survey.unclassified(self.ignored, Reach::Everywhere);
+        let configuration = &run.execution.configuration;
+        let repeats_a_match =
+            unclassified.is_empty() && self.last_match.borrow().as_ref() == Some(configuration);
         self.unclassified.borrow_mut().extend(unclassified);
         let reviewed = self.named.and_then(|named| named.reviewed.as_ref());
         let is_job_unchanged = job.is_unchanged_since(run.created_at);
         let fit = match reviewed {
+            _ if repeats_a_match => Fit::Same,
             Some(reviewed) => run.fit_to(&with_any_build(reviewed, run), self.ignored, recording)?,
             None => run.fit_to(&run.with_own_images(&job.wanted), self.ignored, recording)?,
         };
+        if fit == Fit::Same && !repeats_a_match {
+            self.last_match.replace(Some(configuration.clone()));
+        }
         let (no_overrides, none_allowed) = Default::default();
         let overrides = self.named.map_or(&no_overrides, |named| &named.overrides);
         let mut likeness = None;
