@@ -90,11 +90,13 @@ fn each_line_that_deploys_a_service_is_proven_with_one_more() {
             refused.push(name_of(&path).to_owned());
             continue;
         };
+        // Some of them deploy the tag latest.
+        let flags = format!("--service {name} --not-before 2020-01-01T00:00:00Z");
         if is_update {
-            prove(&desk, &image, &format!("--service {name}")).exits(1, "no traffic");
+            prove(&desk, &image, &flags).exits(1, "no traffic");
             step(&desk, &format!("gcloud run services update-traffic {name} --to-latest")).ok();
         }
-        prove(&desk, &image, &format!("--service {name}")).ok();
+        prove(&desk, &image, &flags).ok();
     }
     assert_eq!(refused, ["service-08.txt", "service-12.txt"]);
 }
@@ -118,7 +120,7 @@ fn each_service_file_is_read_as_gcloud_reads_it() {
             desk.google.put_service(&service, json!({"template": {"revision": "api-00007-abc", "containers": [{"image": build(&desk, "v0")}]}}));
         }
         let sent = desk.run("gcloud run services replace service.yaml");
-        let gate = "runwitness prove --service-file service.yaml";
+        let gate = "runwitness prove --service-file service.yaml --not-before 2020-01-01T00:00:00Z";
         if sent.code != 0 {
             println!("{}", sent.stderr);
             desk.run(gate).exits(2, "spec.");
