@@ -115,7 +115,9 @@ fn proves_and_breaks(desk: &Desk, shape: &Shape, image: &str) {
     }
 
     restore(&released);
-    desk.google.edit(&execution, "/completionTime", jiff::Timestamp::now().to_string());
+    // It must be surely later than the route, which the simulator may settle again just now.
+    let later = jiff::Timestamp::now() + Duration::from_secs(60);
+    desk.google.edit(&execution, "/completionTime", later.to_string());
     is_not_proven("RW156");
 
     restore(&released);
