@@ -28,6 +28,8 @@ fn failed_reads_on_the_way_to_a_success_never_stall_and_the_verdict_is_final() {
         controller.records("verdict").iter().map(|it| &it["execution"]).eq([&json!(execution)])
     });
 
+    // The intent's own check would ask for a run that the list lacks.
+    world.edit(INTENT, json!({"suspend": true}));
     drop(controller);
     world.google.state().resources.remove(&execution);
     let (reads, _controller) = (world.google.reads("/executions/").len(), world.controller(""));
