@@ -115,9 +115,7 @@ fn proves_and_breaks(desk: &Desk, shape: &Shape, image: &str) {
     }
 
     restore(&released);
-    // It must be surely later than the route, which the simulator may settle again just now.
-    let later = jiff::Timestamp::now() + Duration::from_secs(60);
-    desk.google.edit(&execution, "/completionTime", later.to_string());
+    desk.google.edit(&execution, "/completionTime", jiff::Timestamp::now().to_string());
     is_not_proven("RW156");
 
     restore(&released);
