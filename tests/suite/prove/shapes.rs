@@ -44,6 +44,9 @@ resource "google_cloud_run_v2_service" "orders" {
   name                = "orders-staging"
   location            = "us-central1"
   deletion_protection = false
+  # OpenTofu would make the two side by side. A Job that is newer than the first revision may be one that was
+  # made again, and then no order can be refuted.
+  depends_on = [google_cloud_run_v2_job.migrate]
   template {
     containers {
       image = var.image
