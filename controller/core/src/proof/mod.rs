@@ -6,6 +6,7 @@ mod index;
 mod policy;
 pub mod receipt;
 mod release;
+mod shortfall;
 mod testimony;
 mod verified;
 

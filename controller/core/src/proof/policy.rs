@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use super::{
     claim::{Claim, ClaimKind},
-    demand::{Demand, Shortfall},
+    demand::Demand,
     index::Index,
+    shortfall::Shortfall,
     testimony::Testimony,
 };
 use crate::{Diagnostic::ReceiptNotProof, Problem};
