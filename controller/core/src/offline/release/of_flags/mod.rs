@@ -1,19 +1,17 @@
 //! The release that flags name, with the files and the intents that they are held to.
 
+mod owners;
+mod refusals;
+
 use std::collections::BTreeSet;
 
 use runwitness_crds::{EvidencePolicy, template::Container};
 
-use super::{
-    MemberFlag, Named, ReleaseFiles, ReleaseFlags, ResolvedRelease, Source, as_flags, images_of, names_of,
-};
+use super::{Named, ReleaseFiles, ReleaseFlags, ResolvedRelease, Source, as_flags, images_of, names_of};
 use crate::{
     Diagnostic::InvalidOption,
     Problem, Problems,
-    base::{
-        image::in_one_spelling,
-        names::{Environment, Place, ResourceName},
-    },
+    base::names::{Environment, Place, ResourceName},
     google::{
         evidence::survey::IgnoredFields,
         service::{ServiceId, ServiceKind},
@@ -30,9 +28,7 @@ use crate::{
         release::{Migration, Release, ReleasedService, ScheduledJob},
         reviewed_service::ReviewedService,
         service_file::KeptService,
-        wanted_job::WantedJob,
     },
-    witness::execution::ExecutionRef,
 };
 
 pub(super) struct Resolver<'a> {
@@ -99,7 +95,7 @@ impl<'a> Resolver<'a> {
         let scheduled_jobs =
             names_of(&self.flags.scheduled_jobs).into_iter().map(|name| self.scheduled_job(name));
         let scheduled_jobs: Vec<_> = scheduled_jobs.collect::<Result<_, _>>()?;
-        refuse_repeats(&migrations, &services, &scheduled_jobs)?;
+        refusals::refuse_repeats(&migrations, &services, &scheduled_jobs)?;
         self.name_the_execution(&mut migrations)?;
         self.name_the_revisions(&mut services)?;
         self.share_variables(&mut migrations, &mut services);
@@ -311,48 +307,6 @@ impl<'a> Resolver<'a> {
         Ok(services)
     }
 
-    fn name_the_execution(&self, migrations: &mut [Migration]) -> Result<(), Problem> {
-        for migration in migrations.iter_mut() {
-            let named = self.following.execution_of(&migration.job).map(ExecutionRef::Full);
-            migration.execution = named.map(|named| named.within(&job_of(migration))).transpose()?;
-        }
-        let Some(execution) = &self.flags.execution else { return Ok(()) };
-        if migrations.is_empty() {
-            return Err(needs("--execution", "--job"));
-        }
-        let names: Vec<_> = migrations.iter().map(|migration| &migration.job).collect();
-        let owner = match execution {
-            ExecutionRef::Full(_) => {
-                migrations.iter().position(|it| execution.within(&job_of(it)).is_ok()).or(Some(0))
-            }
-            ExecutionRef::Short(short) => owner_of(short, &names),
-        };
-        let migration = &mut migrations[owner.ok_or_else(|| {
-            self.asked.refuse("execution", "it is not of just one of these Jobs, so give its full name")
-        })?];
-        let execution = execution.within(&job_of(migration))?;
-        self.following.require_execution(&migration.job, &execution)?;
-        migration.execution = Some(execution);
-        Ok(())
-    }
-
-    fn name_the_revisions(&self, services: &mut [ReleasedService]) -> Result<(), Problem> {
-        for revision in &self.flags.revisions {
-            if services.is_empty() {
-                return Err(needs("--revision", "--service"));
-            }
-            let names: Vec<_> = services.iter().map(|service| &service.id.name).collect();
-            let not_theirs = || {
-                self.asked.refuse("revision", &format!("{revision} is not of just one of these services. A Release can name each one's revisions"))
-            };
-            let revisions = &mut services[owner_of(revision, &names).ok_or_else(not_theirs)?].revisions;
-            if !revisions.contains(revision) {
-                revisions.push(revision.clone());
-            }
-        }
-        Ok(())
-    }
-
     /// Gives each service the values of `--update-env-vars` that its file has a variable for.
     fn share_variables(&self, migrations: &mut [Migration], services: &mut [ReleasedService]) {
         let mut of_services = BTreeSet::new();
@@ -365,79 +319,10 @@ impl<'a> Resolver<'a> {
         }
         migrations.iter_mut().for_each(|migration| migration.overrides.of_services.clone_from(&of_services));
     }
-
-    /// Refuses each flag that would have no effect.
-    fn refuse_idle_flags(
-        &self,
-        migrations: &[Migration],
-        services: &[ReleasedService],
-        scheduled_jobs: &[ScheduledJob],
-    ) -> Result<(), Problem> {
-        let (flags, Asked { overrides, allowed, rules, .. }) = (self.flags, &self.asked);
-        let is_of_a_service =
-            |name: &String| services.iter().any(|service| service.variables.contains_key(name));
-        let of_jobs = [
-            ("--job-image", !flags.job_images.is_empty()),
-            ("--started-by", !rules.allows_starter("")),
-            ("--args", overrides.args.is_some()),
-            ("--tasks", overrides.tasks.is_some()),
-            ("--task-timeout", overrides.timeout.is_some()),
-            (
-                "--update-env-vars, for a variable that no service file has,",
-                !overrides.variables.keys().all(is_of_a_service),
-            ),
-            ("--allow-args", !allowed.args.is_empty()),
-            ("--allow-env", !allowed.variables.is_empty()),
-            ("--reuse", self.asked.reuse.is_some()),
-            ("--strict", rules.evidence == EvidencePolicy::Strict),
-        ];
-        let of_services =
-            [("--percent", flags.percent.is_some()), ("--before-traffic", flags.before_traffic)];
-        if migrations.is_empty() && services.is_empty() && scheduled_jobs.is_empty() {
-            return Ok(());
-        }
-        if let Some((flag, _)) = of_jobs.iter().find(|(_, is_given)| *is_given && migrations.is_empty()) {
-            return Err(needs(flag, "--job"));
-        }
-        if let Some((flag, _)) = of_services.iter().find(|(_, is_given)| *is_given && services.is_empty()) {
-            return Err(needs(flag, "--service"));
-        }
-        if flags.before_traffic && flags.percent.is_some() {
-            return Err(self.asked.refuse("percent", "--before-traffic asks for no traffic"));
-        }
-        let of_members = migrations.iter().map(|it| &it.images).chain(services.iter().map(|it| &it.images));
-        let of_members = of_members.chain(scheduled_jobs.iter().map(|it| &it.images));
-        let used: BTreeSet<_> = of_members.flatten().map(|given| in_one_spelling(&given.image)).collect();
-        let own_images =
-            |members: &[MemberFlag]| members.iter().filter_map(|it| it.image.clone()).collect::<Vec<_>>();
-        for (flag, images) in [
-            ("image", &self.asked.images),
-            ("job-image", &flags.job_images),
-            ("job", &own_images(&flags.jobs)),
-            ("service", &own_images(&flags.services)),
-        ] {
-            if let Some(idle) = images.iter().find(|given| !used.contains(&in_one_spelling(&given.image))) {
-                let why = format!(
-                    "no Job or service is to have {}, since each names or declares other images",
-                    idle.image
-                );
-                return Err(self.asked.refuse(flag, &why));
-            }
-        }
-        Ok(())
-    }
 }
 
 fn needs(flag: &str, needed: &str) -> Problem {
     InvalidOption.at(format!("{flag} needs {needed}"))
-}
-
-/// Which of several Jobs or services an execution or a revision is of. Google names each after its parent.
-fn owner_of(child: &str, parents: &[&ResourceName]) -> Option<usize> {
-    let is_parent = |at: &usize| parents.len() == 1 || child.starts_with(&format!("{}-", parents[*at]));
-    let owner = (0..parents.len()).filter(is_parent).max_by_key(|at| parents[*at].len())?;
-    // Two regions may each have one of that name.
-    Some(owner).filter(|owner| parents.iter().filter(|name| **name == parents[*owner]).count() == 1)
 }
 
 fn one_place<'a>(mut places: impl Iterator<Item = &'a Place>) -> Option<Place> {
@@ -449,23 +334,6 @@ fn short_name_of_job(text: &str) -> String {
     Place::of_full_name(text, "jobs").map_or_else(|| text.to_owned(), |(_, name)| name.to_string())
 }
 
-fn refuse_repeats(
-    migrations: &[Migration],
-    services: &[ReleasedService],
-    scheduled_jobs: &[ScheduledJob],
-) -> Result<(), Problem> {
-    let jobs =
-        migrations.iter().map(Migration::full_name).chain(scheduled_jobs.iter().map(ScheduledJob::full_name));
-    let mut seen = BTreeSet::new();
-    match jobs
-        .chain(services.iter().map(|service| service.id.full_name()))
-        .find(|name| !seen.insert(name.clone()))
-    {
-        Some(name) => Err(InvalidOption.at(format!("{name} is named twice, by the flags or the files"))),
-        None => Ok(()),
-    }
-}
-
 /// What every reviewed Job says of its release, unless they differ. The digest of each then says it instead.
 fn agreed_by_files<T: Clone + PartialEq>(
     release: &Release,
@@ -475,9 +343,4 @@ fn agreed_by_files<T: Clone + PartialEq>(
         release.migrations.iter().filter_map(|migration| field(migration.reviewed.as_ref()?).as_ref());
     let first = values.next()?;
     values.all(|other| other == first).then(|| first.clone())
-}
-
-/// Only its name and its place count.
-fn job_of(migration: &Migration) -> WantedJob {
-    WantedJob::new(migration.place.clone(), migration.job.clone(), Default::default())
 }
