@@ -5,6 +5,7 @@ pub mod expectation;
 pub mod images;
 pub mod job_file;
 pub mod kept_file;
+pub mod named;
 pub mod overrides;
 pub mod release;
 pub mod reviewed_service;

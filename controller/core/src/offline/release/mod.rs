@@ -10,15 +10,13 @@ use super::reviewed::{Following, ReviewedJobs};
 use crate::{
     Diagnostic::InvalidOption,
     Problem, Problems,
-    base::{
-        diagnostic::shown,
-        names::{Place, ResourceName},
-    },
+    base::{diagnostic::shown, names::ResourceName},
     google::evidence::survey::IgnoredFields,
     source::{
         asked::{Asked, Variables},
         images::GivenImage,
         kept_file::{Kind, names_in},
+        named::Named,
         release::{Release, Unfit},
     },
     witness::execution::ExecutionRef,
@@ -82,23 +80,6 @@ impl MemberFlag {
             }
             None => Self { name: text.to_owned(), image: None },
         })
-    }
-}
-
-/// A member as its flag names it.
-struct Named {
-    /// `None` unless the name is a full one.
-    place: Option<Place>,
-    name: ResourceName,
-}
-
-impl Named {
-    fn parse(text: &str, collection: &str, flag: &str, asked: &Asked) -> Result<Self, Problem> {
-        let full =
-            Place::of_full_name(text, collection).map(|(place, name)| Self { place: Some(place), name });
-        let expected = format!("expected a name, or projects/PROJECT/locations/REGION/{collection}/NAME");
-        full.or_else(|| Some(Self { place: None, name: ResourceName::parse(text)? }))
-            .ok_or_else(|| asked.refuse(flag, &expected))
     }
 }
 

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use runwitness_crds::{EvidencePolicy, template::Container};
 
-use super::{Named, ReleaseFiles, ReleaseFlags, ResolvedRelease, Source, as_flags, images_of, names_of};
+use super::{ReleaseFiles, ReleaseFlags, ResolvedRelease, Source, as_flags, images_of, names_of};
 use crate::{
     Diagnostic::InvalidOption,
     Problem, Problems,
@@ -24,6 +24,7 @@ use crate::{
         asked::Asked,
         expectation::Expectation,
         images::{GivenImage, images_for, replace_images},
+        named::Named,
         overrides::variable_names,
         release::{Migration, Release, ReleasedService, ScheduledJob},
         reviewed_service::ReviewedService,
