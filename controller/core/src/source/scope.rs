@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::{
     asked::Asked,
     expectation::Expectation,
+    named::Named,
     overrides::{AllowedOverrides, Overrides},
     release::Release,
     rules::Rules,
@@ -223,10 +224,9 @@ fn locate(
     homes: &impl Fn() -> Result<Vec<(Place, bool)>, Problem>,
     asked: &Asked,
 ) -> Result<Vec<(Place, ResourceName)>, Problem> {
-    if let Some(located) = Place::of_full_name(text, collection) {
-        return Ok(vec![located]);
+    let Named { place, name } = Named::parse(text, collection, flag, asked)?;
+    match place {
+        Some(place) => Ok(vec![(place, name)]),
+        None => Ok(homes()?.into_iter().map(|(place, _)| (place, name.clone())).collect()),
     }
-    let expected = format!("expected a name, or projects/PROJECT/locations/REGION/{collection}/NAME");
-    let name = ResourceName::parse(text).ok_or_else(|| asked.refuse(flag, &expected))?;
-    Ok(homes()?.into_iter().map(|(place, _)| (place, name.clone())).collect())
 }
