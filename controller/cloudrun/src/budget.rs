@@ -138,7 +138,9 @@ impl Lane {
         let _turn = self.shares[purpose as usize].turns.acquire().await;
         let mut waited = false;
         loop {
-            while let Some(time) = self.time_of_next_spare().filter(|_| purpose == Purpose::Spare) {
+            while purpose == Purpose::Spare
+                && let Some(time) = self.time_of_next_spare()
+            {
                 sleep_until(time).await;
             }
             let slot = self.reserve();

@@ -95,14 +95,11 @@ impl Cluster {
         release: &Key,
         status: &ReleaseStatus,
     ) -> Result<Option<Record>, ApiError> {
-        match status
-            .receipt
-            .as_deref()
-            .and_then(ObjectName::parse)
-            .filter(|_| status.state == Some(ReleaseState::Proven))
-        {
-            Some(name) => self.receipt(&release.namespace, &name).await,
-            None => Ok(None),
+        match status.receipt.as_deref().and_then(ObjectName::parse) {
+            Some(name) if status.state == Some(ReleaseState::Proven) => {
+                self.receipt(&release.namespace, &name).await
+            }
+            _ => Ok(None),
         }
     }
 

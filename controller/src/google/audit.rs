@@ -115,7 +115,9 @@ impl Auditor<'_> {
         let read = stream::iter(scopes).map(|scope| self.region(scope));
         let mut regions: Vec<_> = read.buffer_unordered(REGIONS_SIDE_BY_SIDE).collect().await;
         regions.extend(lists);
-        if let Some(memory) = self.memory.filter(|_| regions.iter().all(|it| it.unlisted.is_empty())) {
+        if let Some(memory) = self.memory
+            && regions.iter().all(|it| it.unlisted.is_empty())
+        {
             memory.jobs.forget_the_deleted();
             memory.services.forget_the_deleted();
         }

@@ -227,7 +227,7 @@ impl Checks {
             Some(Unwritten::Findings(findings, fingerprint)) => (findings, fingerprint),
         };
         let judged = Judged::of(release, findings);
-        let watch = findings.watch.as_ref().filter(|_| !release_status::has_failed_read(&judged));
+        let watch = if release_status::has_failed_read(&judged) { None } else { findings.watch.as_ref() };
         release_status::record(
             status,
             &judged,

@@ -175,7 +175,10 @@ impl<F: Feed> Watch<'_, F> {
             ApiError::Refused(403) => Some("the controller's role may not list and watch it"),
             _ => None,
         };
-        if let Some(lacking) = lacking.filter(|_| self.feed.is_optional() && !self.has_listed.get()) {
+        if let Some(lacking) = lacking
+            && self.feed.is_optional()
+            && !self.has_listed.get()
+        {
             // It is tried again all the time, and said once.
             if !self.health.has_synced() {
                 tracing::error!(

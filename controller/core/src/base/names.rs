@@ -175,7 +175,7 @@ impl Place {
         };
         let place =
             Self { project: ProjectId::parse(project)?, number: None, region: Region::parse(region)? };
-        Some((place, ResourceName::parse(name).filter(|_| found == collection)?))
+        if found == collection { Some((place, ResourceName::parse(name)?)) } else { None }
     }
 
     /// Whether both are the same project and region, whether or not each knows the project's number.

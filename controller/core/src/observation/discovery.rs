@@ -202,7 +202,7 @@ impl Search {
         watch.add_job(history);
         // A run that the list lacks may be the one to choose.
         let is_list_behind = history.newest_run == NewestRun::NotListedYet;
-        let chosen = chosen.filter(|_| !is_list_behind);
+        let chosen = if is_list_behind { None } else { chosen };
         Ok(Discovered {
             execution: chosen.and_then(|run| history.job.execution(&run.name)),
             obstacle: if chosen.is_none() { choice.obstacle() } else { None },

@@ -101,8 +101,10 @@ impl Entry {
     /// When the execution ended. Several releases can share one migration, so a release goes by when it was judged.
     pub fn ended(&self) -> &str {
         let (statement, predicate) = (&self.record.statement, &self.record.statement.predicate);
-        let of_run = predicate.run.completed_at.as_ref().filter(|_| !statement.is_of_release());
-        of_run.unwrap_or(&predicate.finished_at)
+        match &predicate.run.completed_at {
+            Some(completed_at) if !statement.is_of_release() => completed_at,
+            _ => &predicate.finished_at,
+        }
     }
 
     pub fn ended_at(&self) -> Option<Timestamp> {

@@ -47,7 +47,10 @@ impl<'a> Index<'a> {
         };
         let names: Option<Vec<_>> = std::iter::once(demand).chain(&demand.after).map(name_of).collect();
         let are_many = self.testimonies.iter().any(|testimony| testimony.claims.len() > FEW_CLAIMS);
-        let Some(names) = names.filter(|_| are_many) else { return Cow::Borrowed(self.testimonies) };
+        if !are_many {
+            return Cow::Borrowed(self.testimonies);
+        }
+        let Some(names) = names else { return Cow::Borrowed(self.testimonies) };
         let narrowed = |(at, testimony): (usize, &Testimony)| {
             let own = names.iter().filter_map(|name| self.by_name[at].get(name.as_str())).flatten();
             testimony.with_claims(own.chain(&self.failed[at]).map(|claim| (*claim).clone()).collect())

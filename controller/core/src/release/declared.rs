@@ -187,8 +187,8 @@ impl Declared {
             migration.overrides.images.clone_from(&migration.images);
         }
         for service in &mut services {
-            (service.not_before, service.ignored_fields) =
-                (not_before.filter(|_| migrations.is_empty()), ignored.paths());
+            service.not_before = if migrations.is_empty() { not_before } else { None };
+            service.ignored_fields = ignored.paths();
         }
         scheduled_jobs.iter_mut().for_each(|job| job.not_before = not_before);
         let mut release = Release::new(migrations, services, scheduled_jobs)?;

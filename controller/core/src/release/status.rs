@@ -93,7 +93,7 @@ pub fn record(status: &mut ReleaseStatus, judged: &Judged<'_>, fingerprint: Opti
         state,
         reason: obstacle.map(|obstacle| obstacle.problem.diagnostic.reason().to_owned()),
         message,
-        fingerprint: fingerprint.filter(|_| !has_failed_read(judged)),
+        fingerprint: if has_failed_read(judged) { None } else { fingerprint },
         successes_due: scheduled
             .map(|(job, due)| SuccessDue { job: name_of(&job.full_name()), at: due.map(units::status_time) })
             .collect(),

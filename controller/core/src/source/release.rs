@@ -272,12 +272,16 @@ impl Release {
         for expected in pinned.migrations.iter_mut().filter_map(|migration| migration.reviewed.as_mut()) {
             let tags;
             (*expected, tags) = expected.pinned(recording)?;
-            resolved.extend(tags.into_iter().filter(|_| !expected.hides_images));
+            if !expected.hides_images {
+                resolved.extend(tags);
+            }
         }
         for service in &mut pinned.services {
             let Some(ReviewedService::File(kept)) = &mut service.reviewed else { continue };
             let tags = pin_all(&mut kept.template.containers, &service.id.place, recording)?;
-            resolved.extend(tags.into_iter().filter(|_| !kept.has_sensitive_values));
+            if !kept.has_sensitive_values {
+                resolved.extend(tags);
+            }
         }
         let images = pinned.all_images();
         resolved.retain(|tag| images.iter().all(|image| !image.ends_with(&tag.digest)));

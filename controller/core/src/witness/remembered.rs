@@ -49,8 +49,8 @@ pub fn add_runs(seen: &mut SeenEarlier, history: &MigrationHistory, ran: &Ran) {
 pub fn add_revisions(seen: &mut SeenEarlier, history: &ServiceHistory, runs_ended_by: Option<Timestamp>) {
     for revision in history.revisions.iter().filter(|revision| revision.images.all() == Has::Yes) {
         // A route that failed may still come about, with no further write.
-        let generation =
-            revision.unrouted_at.filter(|_| history.service.requested.share(&revision.name) == 0);
+        let is_requested = history.service.requested.share(&revision.name) > 0;
+        let generation = if is_requested { None } else { revision.unrouted_at };
         let after_runs = generation.and(runs_ended_by).and_then(|time| time.checked_add(CLOCK_MARGIN).ok());
         let until = revision.no_traffic_before.max(after_runs.unwrap_or(Timestamp::MIN));
         if generation.is_none() && until == revision.created_at {

@@ -258,7 +258,7 @@ impl Step<'_> {
         let mut accounted_for = known.min(counted);
         while accounted_for < counted && self.room() > 0 {
             accounted_for += 1;
-            let name = newest.clone().filter(|_| is_newest_deleted && accounted_for == counted);
+            let name = if is_newest_deleted && accounted_for == counted { newest.clone() } else { None };
             let execution = name.unwrap_or_else(|| format!("{UNLISTED}{accounted_for}"));
             let cause = UnreviewedCause::Deleted;
             self.accounted

@@ -105,6 +105,6 @@ pub fn newly_raised(before: &Status, status: &Status) -> Vec<Problem> {
     let raised =
         status.runs.iter().flat_map(|runs| &runs.unreviewed).filter(|run| !was_listed(run)).map(describe);
     let obstacle = |status: &Status| status.runs.as_ref().and_then(|runs| runs.ledger.obstacle.clone());
-    let new_obstacle = obstacle(status).filter(|_| obstacle(before).is_none());
+    let new_obstacle = if obstacle(before).is_none() { obstacle(status) } else { None };
     raised.chain(new_obstacle.map(|obstacle| RunsUnread.at(obstacle))).collect()
 }

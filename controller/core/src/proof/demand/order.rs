@@ -54,7 +54,7 @@ impl Demand {
                 };
                 found.gaps.push(format!("its claim order holds only with {flag}"));
             }
-            if let Some(time) = not_before.filter(|_| !is_same_time) {
+            if !is_same_time && let Some(time) = not_before {
                 if order.basis.revisions.is_empty() {
                     found.gaps.push("its claim order names no revision".into());
                 }

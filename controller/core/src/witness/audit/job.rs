@@ -290,7 +290,10 @@ impl JobReport {
             self.executions.push(report_of(at));
             // An unknown field is a finding of its own, and a new run shows its digest in a moment.
             let doubt = runs[at].comparison.doubt.as_deref().filter(|it| it.diagnostic != UnclassifiedField);
-            if let Some(doubt) = doubt.filter(|_| !runs[at].is_running() && self.unread.is_none()) {
+            if let Some(doubt) = doubt
+                && !runs[at].is_running()
+                && self.unread.is_none()
+            {
                 let details = [runs[at].name.to_string()].into_iter().chain(doubt.fields.clone());
                 self.unread = Some(doubt.diagnostic.at_each(details));
             }

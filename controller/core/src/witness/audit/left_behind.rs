@@ -47,9 +47,11 @@ pub fn mark_left_behind(regions: &mut [RegionReading], recording: &Recording) ->
     }
     let problems = NotRead::of_all(regions.iter().flat_map(|region| &region.jobs).map(|job| {
         let of_repository = job.repository.clone().and_then(|it| served.get(&(&job.at.project, it)));
-        match of_repository.filter(|_| !projects_in_doubt.contains(&job.at.project)) {
-            Some(served) => left_behind(job, served, recording),
-            None => Ok(None),
+        match of_repository {
+            Some(served) if !projects_in_doubt.contains(&job.at.project) => {
+                left_behind(job, served, recording)
+            }
+            _ => Ok(None),
         }
     }))?;
     for (job, problem) in regions.iter_mut().flat_map(|region| &mut region.jobs).zip(problems) {

@@ -142,7 +142,7 @@ impl Order<'_> {
     /// A constant image, such as Flyway's, is the same in every release. So last month's run of it says nothing,
     /// and only one that came after this time counts.
     fn previous_release(&self) -> Option<Timestamp> {
-        self.previous_revision().filter(|_| self.is_image_constant).map(|previous| previous.created_at)
+        if self.is_image_constant { Some(self.previous_revision()?.created_at) } else { None }
     }
 
     fn counts(

@@ -77,7 +77,10 @@ impl Comparer for MigrationComparer<'_> {
         let Migration { place, overrides, allowed, reviewed, .. } = self.migration;
         let images = HeldImages::of(run.containers(), &self.migration.images, place, recording)?;
         let other_images = HeldImages::of(run.containers(), &self.other_images, place, recording)?;
-        let file = reviewed.as_ref().filter(|_| images.all() == Has::Yes).map(|expected| &expected.job);
+        let file = match reviewed {
+            Some(expected) if images.all() == Has::Yes => Some(&expected.job),
+            _ => None,
+        };
         let baseline = Baseline {
             job: file.unwrap_or(&job.wanted),
             is_reviewed: file.is_some(),
@@ -88,7 +91,10 @@ impl Comparer for MigrationComparer<'_> {
         };
         let Compared { mut likeness, fields, overridden_variables } = baseline.compare(run, recording)?;
         let remembered = self.ordinary_runs.iter().find(|known| known.uid == run.execution.uid);
-        if let Some(known) = remembered.filter(|_| baseline.is_job_newer && !baseline.is_reviewed) {
+        if let Some(known) = remembered
+            && baseline.is_job_newer
+            && !baseline.is_reviewed
+        {
             likeness = likeness.or_remembered(known.kind);
         }
         if likeness.migrates()

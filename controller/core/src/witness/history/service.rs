@@ -91,7 +91,7 @@ fn date_first_traffic(revision: &mut RevisionFacts, service: &Service, seen: Opt
             service.progress == Progress::Ready && service.requested.share(&revision.name) == 0;
         is_unrouted |= matches!(writes_since, Some(0 | 1)) && is_settled_without_it;
     }
-    revision.unrouted_at = service.generation.filter(|_| is_unrouted && revision.share == 0);
+    revision.unrouted_at = if is_unrouted && revision.share == 0 { service.generation } else { None };
 }
 
 /// It keeps its place in the list, so `answer` can be called again once the reads that it asked for are made.

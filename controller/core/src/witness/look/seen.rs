@@ -48,13 +48,16 @@ impl Look<'_> {
     pub(super) fn seen_now(&self, ran: &[Ran], changed_services: &[bool]) -> SeenEarlier {
         let mut seen = self.seen.clone();
         for (at, ran) in ran.iter().enumerate() {
-            self.runs_of(at).inspect(|history| remembered::add_runs(&mut seen, history, ran));
+            if let Some(history) = self.runs_of(at) {
+                remembered::add_runs(&mut seen, history, ran);
+            }
         }
         let migrated_at = ran.iter().filter_map(|ran| ran.migration.as_ref()?.ended_at).max();
         for (at, has_changed) in changed_services.iter().enumerate() {
-            let runs_ended_by = migrated_at.filter(|_| !has_changed);
-            self.revisions_of(at)
-                .inspect(|history| remembered::add_revisions(&mut seen, history, runs_ended_by));
+            let runs_ended_by = if *has_changed { None } else { migrated_at };
+            if let Some(history) = self.revisions_of(at) {
+                remembered::add_revisions(&mut seen, history, runs_ended_by);
+            }
         }
         seen
     }

@@ -209,7 +209,8 @@ async fn request(
     reader: &Reader,
     out: &'static Output,
 ) -> Result<AuditRequest, Failure> {
-    let pictured = Timestamp::now().checked_sub(PICTURED).ok().filter(|_| args.format == Format::Html);
+    let pictured =
+        if args.format == Format::Html { Timestamp::now().checked_sub(PICTURED).ok() } else { None };
     let mut request = AuditRequest {
         jobs: args.job.clone(),
         scheduled_jobs: args.scheduled_job.clone(),
