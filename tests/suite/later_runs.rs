@@ -91,6 +91,8 @@ fn a_service_whose_unmigrated_image_already_serves_is_stalled() {
     world.apply(&[requiring]);
     let controller = world.controller("");
     world.bind(OBSERVATION, &world.google.executed(JOB, Outcome::Succeeded));
+    // The script does not wait for a migration. It ends at a plan that is held.
+    world.reaches(stage, "AwaitingApply");
     Ran::of(
         world
             .command("bash")
