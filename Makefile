@@ -22,10 +22,11 @@ test-reference: build tools
 demo: build tools
 	$(TARGET)/debug/testbed demo $(if $(KEEP),--keep)
 
-# ONLY=NAME runs one benchmark.
-bench: tools
+# It measures the binary that is shipped, or else BINARY=PATH. ONLY=NAME runs one benchmark.
+bench: tools $(if $(BINARY),,dist)
 	cargo build --locked --workspace --release
-	$(TARGET)/release/testbed bench $(ONLY)
+	$(if $(BINARY),,tar -xzf dist/$(ARCHIVE).tar.gz -C $(TARGET))
+	$(TARGET)/release/testbed bench $(or $(ONLY),all) $(or $(BINARY),$(TARGET)/$(ARCHIVE)/runwitness)
 
 # It creates things in a real project, and asks first unless YES=1. See docs/live.md.
 live:

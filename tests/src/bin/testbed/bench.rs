@@ -19,7 +19,7 @@ impl Report {
     }
 }
 
-pub fn run(only: Option<&str>) -> bool {
+pub fn run(wanted: &str) -> bool {
     type Benchmark = fn(&mut Report);
     let all: [(&str, Benchmark); 18] = [
         ("prove", command_bench::prove),
@@ -41,9 +41,9 @@ pub fn run(only: Option<&str>) -> bool {
         ("failover", fleet_bench::failover),
         ("churn", fleet_bench::churn),
     ];
-    let chosen: Vec<_> = all.iter().filter(|(name, _)| only.is_none_or(|only| only == *name)).collect();
+    let chosen: Vec<_> = all.iter().filter(|(name, _)| wanted == "all" || wanted == *name).collect();
     if chosen.is_empty() {
-        eprintln!("the benchmarks are: {}", all.map(|(name, _)| name).join(", "));
+        eprintln!("the benchmarks are: all, {}", all.map(|(name, _)| name).join(", "));
         return false;
     }
     let mut report = Report::default();

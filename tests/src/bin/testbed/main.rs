@@ -20,11 +20,9 @@ fn main() -> ExitCode {
     let passed = match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["demo"] => demo::run(false),
         ["demo", "--keep"] => demo::run(true),
-        ["bench"] => bench::run(None),
-        ["bench", name] => bench::run(Some(name)),
-        ["bench", name, released] => {
-            binary::use_released(released.as_ref());
-            bench::run(Some(name))
+        ["bench", name, measured] => {
+            binary::use_released(measured.as_ref());
+            bench::run(name)
         }
         ["codes", seen] => every_reason_was_produced(seen),
         ["freeze", released, folder] => {
@@ -33,9 +31,7 @@ fn main() -> ExitCode {
             true
         }
         _ => {
-            eprintln!(
-                "usage: testbed demo [--keep] | bench [NAME [BINARY]] | codes FILE | freeze BINARY FOLDER"
-            );
+            eprintln!("usage: testbed demo [--keep] | bench NAME BINARY | codes FILE | freeze BINARY FOLDER");
             false
         }
     };
