@@ -196,8 +196,14 @@ fn picture(report: &mut Report, desk: &Desk, every_job: &str) {
         medians_in_turns(3, ["text", "html"].map(line), |it| measured(desk, it));
     let page = desk.run(&line("html")).ok().stdout;
     desk.write("audit.html", &page);
-    let browser = "chromium --headless --no-sandbox --disable-gpu --disable-background-networking --dump-dom audit.html";
-    let opened = seconds(|| assert_eq!(desk.run(browser).ok().stdout.matches("class=\"run").count(), 10_000));
+    // Chromium does not start as root with its sandbox.
+    let sandbox = if rustix::process::geteuid().is_root() { "--no-sandbox" } else { "" };
+    let browser = format!(
+        "chromium --headless {sandbox} --user-data-dir=chromium --no-first-run --disable-gpu --disable-quic \
+         --disable-background-networking --disable-component-update --disable-sync --dump-dom audit.html"
+    );
+    let opened =
+        seconds(|| assert_eq!(desk.run(&browser).ok().stdout.matches("class=\"run").count(), 10_000));
     let figures = format!(
         "{took:.2} s beside {of_text:.2} s for the text, {memory:.0} MiB. The file has {:.1} MB, and Chromium opens it in {opened:.1} s",
         page.len() as f64 / 1e6
