@@ -4,7 +4,10 @@ use runwitness_crds::Scalar;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{base::json::text_of, google::evidence::Malformed};
+use crate::{
+    base::json::{items, text_of},
+    google::evidence::Malformed,
+};
 
 #[derive(Debug, PartialEq)]
 pub struct Run {
@@ -74,15 +77,14 @@ pub(super) struct StatusFields {
     pub failed_count: Option<Count>,
     pub cancelled_count: Option<Count>,
     pub retried_count: Option<Count>,
-    pub conditions: Vec<Value>,
 }
 
 impl StatusFields {
     /// `read_completed` reads the `Completed` condition, which v1 and v2 write differently.
-    pub fn run(&self, read_completed: fn(&Value) -> Completed) -> Result<Run, Malformed> {
-        let mut completed = self.conditions.iter().filter(|condition| condition["type"] == "Completed");
+    pub fn run(&self, conditions: &Value, read_completed: fn(&Value) -> Completed) -> Result<Run, Malformed> {
+        let mut completed = items(conditions).iter().filter(|condition| condition["type"] == "Completed");
         let first = completed.next();
-        if completed.next().is_some() {
+        if completed.next().is_some() || !(conditions.is_array() || conditions.is_null()) {
             return Err(Malformed("conditions".into()));
         }
         Ok(Run {

@@ -77,7 +77,7 @@ pub(super) fn execution(reply: &Value) -> Result<Execution, Malformed> {
         observed_generation: count(status.observed_generation),
         deleted: metadata.deletion_timestamp.is_some(),
         configuration,
-        run: status.run(completed)?,
+        run: status.run(&reply["status"]["conditions"], completed)?,
         survey,
         inferred,
     })

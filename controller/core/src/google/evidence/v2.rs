@@ -56,7 +56,7 @@ pub(super) fn execution(reply: &Value) -> Result<Execution, Malformed> {
         generation: count(identity.generation),
         observed_generation: count(status.observed_generation),
         deleted: identity.delete_time.is_some(),
-        run: status.run(completed)?,
+        run: status.run(&reply["conditions"], completed)?,
         inferred: omitted(&template, &status),
         configuration: Configuration {
             job: Job { template, ..Job::default() },
