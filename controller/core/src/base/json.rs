@@ -3,7 +3,7 @@
 use std::{borrow::Cow, cell::Cell, fmt};
 
 use serde::de::{self, DeserializeOwned, DeserializeSeed, MapAccess, SeqAccess, Visitor};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, map::Entry};
 
 use crate::base::diagnostic::{child_path, shown};
 
@@ -117,11 +117,12 @@ struct Bounded<'a> {
 
 impl Bounded<'_> {
     fn ensure<E: de::Error>(self, holds: bool, refusal: Refusal) -> Result<(), E> {
-        if holds {
-            return Ok(());
-        }
+        if holds { Ok(()) } else { Err(self.refuse(refusal)) }
+    }
+
+    fn refuse<E: de::Error>(self, refusal: Refusal) -> E {
         self.limits.breach.set(Some(refusal));
-        Err(E::custom("refused"))
+        E::custom("refused")
     }
 
     /// Counts one more entry, of `values` keys and values, in a list or an object that has `entries`.
@@ -182,8 +183,10 @@ impl<'de> Visitor<'de> for Bounded<'_> {
         let mut entries = Map::new();
         while let Some(key) = access.next_key::<String>()? {
             self.count(entries.len(), 2)?;
-            self.ensure(!entries.contains_key(&key), Refusal::DuplicateKey { line: 0 })?;
-            entries.insert(key, access.next_value_seed(inner)?);
+            match entries.entry(key) {
+                Entry::Vacant(entry) => entry.insert(access.next_value_seed(inner)?),
+                Entry::Occupied(_) => return Err(self.refuse(Refusal::DuplicateKey { line: 0 })),
+            };
         }
         Ok(Value::Object(entries))
     }
@@ -226,9 +229,22 @@ pub struct UnknownKey {
 
 /// Like `typed`, for a type that passes over the keys that it does not know.
 pub fn typed_leniently<T: DeserializeOwned>(value: &Value, root: &str) -> Result<Leniently<T>, Misfit> {
+    typed_leniently_beside(value, root, |_| false)
+}
+
+/// The same, for a caller that knows more of the top-level keys than the type does.
+pub fn typed_leniently_beside<T: DeserializeOwned>(
+    value: &Value,
+    root: &str,
+    is_known_at_top: impl Fn(&str) -> bool,
+) -> Result<Leniently<T>, Misfit> {
+    use serde_ignored::Path;
+
     let mut unknown_keys = Vec::new();
-    let mut note = |path: serde_ignored::Path<'_>| {
-        if let serde_ignored::Path::Map { key, .. } = &path {
+    let mut note = |path: Path<'_>| {
+        if let Path::Map { parent, key } = &path
+            && !(matches!(parent, Path::Root) && is_known_at_top(key))
+        {
             unknown_keys.push(UnknownKey { key: key.clone(), path: path_text(&path, root) });
         }
     };

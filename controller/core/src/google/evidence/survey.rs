@@ -46,7 +46,8 @@ impl Survey {
         workload_path: &str,
     ) -> Result<(T, Self), Malformed> {
         members(reply, "")?;
-        let Leniently { value, unknown_keys } = json::typed_leniently(reply, "")?;
+        let is_classed = |key: &str| matches!(shape.class(key), Some(Class::Read | Class::Harmless));
+        let Leniently { value, unknown_keys } = json::typed_leniently_beside(reply, "", is_classed)?;
         let mut survey = Self::default();
         for UnknownKey { key, path } in unknown_keys {
             let is_top_level = path == shown(&key);
@@ -54,7 +55,6 @@ impl Survey {
                 Some(Class::Nested(nested)) if is_top_level => {
                     survey.walk_nested(&reply[&key], nested, &path)?
                 }
-                Some(Class::Read | Class::Harmless) if is_top_level => {}
                 _ => survey.note(&path, workload_path),
             }
         }
