@@ -72,8 +72,8 @@ impl ListedRun {
 
     /// A new run shows the Job's tag, and its digest only later.
     pub fn shows_a_tag(&self) -> bool {
-        let is_tag = |image: ImageRef| image.digest().is_none();
-        self.containers().iter().any(|container| ImageRef::parse(&container.image).is_some_and(is_tag))
+        let is_tag = |image: &str| !image.contains('@') && ImageRef::parse(image).is_some();
+        self.containers().iter().any(|container| is_tag(&container.image))
     }
 
     /// The Job, with this run's own images. A Job names a tag where a run shows a digest, and no override can
