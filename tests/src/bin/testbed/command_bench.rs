@@ -173,15 +173,16 @@ pub fn audit(report: &mut Report) {
     let theirs = seconds(|| {
         lists.iter().for_each(|list| drop(desk.run(&format!("gcloud run {list} --format json")).ok()))
     });
-    for (work, flags) in
-        [("audit of 200 Jobs and 200 services", ""), ("The same, with all 10,000 executions", &every_job)]
-    {
+    let medians = medians_in_turns(5, ["", &every_job], |flags| {
         desk.google.state().calls.clear();
         let (took, memory) = measured(&desk, &format!("runwitness audit {flags}"));
+        (took, memory, desk.google.reads("").len())
+    });
+    let works = ["audit of 200 Jobs and 200 services", "The same, with all 10,000 executions"];
+    for (work, (took, memory, reads)) in works.into_iter().zip(medians) {
         let figures = format!(
-            "{took:.2} s beside {theirs:.1} s: {:.0}× faster, {} reads, {memory:.0} MiB",
-            theirs / took,
-            desk.google.reads("").len()
+            "{took:.2} s beside {theirs:.1} s: {:.0}× faster, {reads} reads, {memory:.0} MiB",
+            theirs / took
         );
         report.row(work, figures, "100×, 64 MiB", theirs / took >= 100.0 && memory <= 64.0);
     }
