@@ -162,6 +162,9 @@ fn one_list_serves_many_observations_and_gets_serve_without_it() {
                 .with("/spec/intentRef/name", intent["metadata"]["name"].clone());
             world.apply(&[own.with("/spec/executionResourceName", executions.last().cloned())]);
         }
+        // Newer Jobs that nobody observes come first in the list of Jobs.
+        world.google.pass_a_minute();
+        (0..30).for_each(|index| world.google.deploy(&format!("{PLACE}/jobs/other-{index}"), job()));
         let _controller = world.controller("--reads-per-minute 0");
         let are_all =
             |state: &str| world.list("exo").iter().all(|observation| observation["status"]["state"] == state);
@@ -170,10 +173,15 @@ fn one_list_serves_many_observations_and_gets_serve_without_it() {
         // Each observation has had its turn by then, and is served by the list if it can be.
         let (part, times) = if is_denied { ("/executions/", count) } else { ("/jobs/-/", 4) };
         world.google.is_read_again(part, times);
-        let gets = world.google.reads("/executions/").len();
+        let gets_of_jobs = || {
+            let is_of_a_job = |call: &&simulator::Call| fleet.jobs.iter().any(|job| call.path.ends_with(job));
+            world.google.reads("/jobs/").iter().filter(is_of_a_job).count()
+        };
+        let (gets, of_jobs) = (world.google.reads("/executions/").len(), gets_of_jobs());
         executions.iter().for_each(|execution| world.google.finish(execution, Outcome::Succeeded));
         until("all to succeed", || are_all("Succeeded"));
         assert_eq!(world.google.reads("/executions/").len() >= gets + 30, is_denied);
+        assert_eq!(gets_of_jobs() >= of_jobs + 30, is_denied);
     }
 }
 

@@ -21,6 +21,8 @@ use super::Reader;
 
 /// With fewer executions, a page costs more than it saves. One more page is read for each such number.
 const EXECUTIONS_FOR_A_PAGE: usize = 20;
+/// A region has at most 1,000 Jobs, and a wanted one may be on any page. So their list is worth reading to its end.
+const PAGES_OF_JOBS: usize = 5;
 /// No observation polls more often, so none is given the same reply twice.
 const FRESH_FOR: Duration = Duration::from_secs(1);
 /// An execution that nobody has asked about for this long is no longer looked for.
@@ -35,7 +37,7 @@ pub struct SharedLists(parking_lot::Mutex<HashMap<(Identity, String), Arc<Region
 #[derive(Default)]
 struct Region {
     /// The path of each execution, and when it was last asked about.
-    wanted: parking_lot::Mutex<HashMap<String, Instant>>,
+    wanted: parking_lot::Mutex<BTreeMap<String, Instant>>,
     executions: Mutex<List>,
     jobs: Mutex<List>,
 }
@@ -71,7 +73,7 @@ impl SharedLists {
         if !list.items.contains_key(&request.path) {
             let lacks_one =
                 |list: &List| region.wanted.lock().keys().any(|path| !list.items.contains_key(path));
-            region.read_on(&mut list, reader, lacks_one).await;
+            region.read_executions(&mut list, reader, lacks_one).await;
         }
         Some(Answer { reply: Ok(list.items.get(&request.path)?.clone()), sent_at: list.sent_at })
     }
@@ -81,7 +83,9 @@ impl SharedLists {
         let region = self.region(reader, place)?;
         let mut list = region.jobs.lock().await;
         list.begin_again_if_stale(|| Cursor::jobs(place).with_large_pages());
-        region.read_on(&mut list, reader, |list| !list.items.contains_key(&request.path)).await;
+        let is_more_needed =
+            |list: &List| list.pages < PAGES_OF_JOBS && !list.items.contains_key(&request.path);
+        list.read_on(reader, is_more_needed, |job| region.wants_a_run_of(job)).await;
         list.items.get(&request.path).cloned()
     }
 
@@ -96,7 +100,8 @@ impl SharedLists {
     ) -> Option<(Vec<Value>, Timestamp)> {
         let region = self.region(reader, place)?;
         let mut list = region.executions.lock().await;
-        region.read_on(&mut list, reader, |list| list.oldest.is_none_or(|oldest| oldest >= back_to)).await;
+        let is_short = |list: &List| list.oldest.is_none_or(|oldest| oldest >= back_to);
+        region.read_executions(&mut list, reader, is_short).await;
         let has_ended = list.cursor.as_ref()?.request().is_none();
 
         let below = format!("{}/", request.path);
@@ -121,15 +126,16 @@ impl List {
         }
         is_stale
     }
-}
 
-impl Region {
-    /// Whether a page is worth its read is asked anew for each, since after a restart more observations ask all the
-    /// time. Were they sent to GETs, the next list would wait behind those for its share of the budget.
-    async fn read_on(&self, list: &mut List, reader: &Reader, is_more_needed: impl Fn(&List) -> bool) {
-        while list.pages < self.most_pages()
-            && is_more_needed(list)
-            && let Some(cursor) = &mut list.cursor
+    /// It keeps the items whose path `is_kept` accepts.
+    async fn read_on(
+        &mut self,
+        reader: &Reader,
+        is_more_needed: impl Fn(&Self) -> bool,
+        is_kept: impl Fn(&str) -> bool,
+    ) {
+        while is_more_needed(self)
+            && let Some(cursor) = &mut self.cursor
             && let Some(request) = cursor.request()
         {
             let page = match cursor.advance(&reader.get(&request).await) {
@@ -137,21 +143,43 @@ impl Region {
                 Err(problem) => {
                     let pause =
                         if problem.consequence() == Consequence::Retry { FRESH_FOR } else { REFUSED_FOR };
-                    *list = List { kept_until: Some(Instant::now() + pause), ..List::default() };
+                    *self = Self { kept_until: Some(Instant::now() + pause), ..Self::default() };
                     return;
                 }
             };
-            // The others are kept too, since their observations may only not have asked yet.
             for item in page {
-                list.oldest = created_at(&item).or(list.oldest);
-                list.items.insert(format!("/v2/{}", text_of(&item["name"])), item.to_string().into_bytes());
+                self.oldest = created_at(&item).or(self.oldest);
+                let path = format!("/v2/{}", text_of(&item["name"]));
+                if is_kept(&path) {
+                    self.items.insert(path, item.to_string().into_bytes());
+                }
             }
-            list.pages += 1;
-            list.kept_until = Some(Instant::now() + FRESH_FOR);
+            self.pages += 1;
+            self.kept_until = Some(Instant::now() + FRESH_FOR);
         }
+    }
+}
+
+impl Region {
+    /// Whether a page is worth its read is asked anew for each, since after a restart more observations ask all the
+    /// time. Were they sent to GETs, the next list would wait behind those for its share of the budget.
+    async fn read_executions(
+        &self,
+        list: &mut List,
+        reader: &Reader,
+        is_more_needed: impl Fn(&List) -> bool,
+    ) {
+        let is_worth_a_page = |list: &List| list.pages < self.most_pages() && is_more_needed(list);
+        // Every execution is kept, since its observation may only not have asked yet.
+        list.read_on(reader, is_worth_a_page, |_| true).await;
     }
 
     fn most_pages(&self) -> usize {
         self.wanted.lock().len() / EXECUTIONS_FOR_A_PAGE
+    }
+
+    fn wants_a_run_of(&self, job_path: &str) -> bool {
+        let below = format!("{job_path}/");
+        self.wanted.lock().range(below.clone()..).next().is_some_and(|(path, _)| path.starts_with(&below))
     }
 }
