@@ -42,6 +42,7 @@ const FIRST_CHECK_GRACE: Duration = Duration::from_secs(1);
 pub struct Checks {
     /// The subject, the generation and any request for a check. When one changes, the checks begin anew.
     question: (Digest, i64, Option<String>),
+    /// The next check, which may still be waiting for its time.
     running: Option<Background<Check>>,
     /// When the last check ended, or else when the checks began.
     checked_at: Timestamp,
@@ -89,7 +90,7 @@ impl Reconcile for ReleaseSpec {
         checks.take_in_result(pass, &declared);
         checks.record(pass, &release, status).await?;
         checks.expire(pass, &declared, status);
-        checks.start_if_due(pass, &declared, release, status);
+        checks.start_next(pass, &declared, release, status);
 
         let grace_ends = units::after(checks.checked_at, FIRST_CHECK_GRACE);
         if !checks.has_checked
@@ -268,15 +269,15 @@ impl Checks {
         release_status::record_failure(status, &CheckOverdue.into());
     }
 
-    fn start_if_due(&mut self, pass: &mut Pass<'_>, declared: &Declared, release: Release, status: &Status) {
+    /// The check waits for its time by itself. If it needed a worker to begin, a backlog of writes would make proven
+    /// Releases overdue, and proving those again would keep the backlog up for good.
+    fn start_next(&mut self, pass: &Pass<'_>, declared: &Declared, release: Release, status: &Status) {
         if self.running.is_some() {
             return;
         }
         let period = timing::period(declared, status, self.failures, pass.now);
         let due_at = timing::next_tick(declared, period, self.checked_at);
-        if self.has_checked && pass.now < due_at {
-            return pass.wake_at(due_at);
-        }
+        let start_at = if self.has_checked { due_at } else { pass.now };
         let is_asked_for = is_requested(&status.common, pass.object.requested_at.as_deref());
         let stored = status.last_check.as_ref().and_then(|check| check.fingerprint.clone());
         let known = match (stored, self.watched.clone()) {
@@ -294,7 +295,11 @@ impl Checks {
             known,
             tick: (!is_asked_for).then_some((period, tick)),
         };
-        self.running = Some(pass.read(purpose, |reader| question.ask(reader)));
+        self.running = Some(pass.read(purpose, async move |reader| {
+            tokio::time::sleep(units::until(Timestamp::now(), start_at)).await;
+            // Boxed, so that thousands of checks that have not begun stay small.
+            Box::pin(question.ask(reader)).await
+        }));
     }
 }
 
