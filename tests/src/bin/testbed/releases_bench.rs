@@ -10,7 +10,9 @@ use crate::{
 const IN_A_PROJECT: usize = 1000;
 /// The shortest that is allowed. The cost of one interval does not depend on its length.
 const INTERVAL: f64 = 10.0;
-const INTERVALS: f64 = 3.0;
+/// Checks come a little sooner than the interval. Only a whole number of rounds has as many for every region.
+const ROUND: f64 = 0.9 * INTERVAL;
+const ROUNDS: f64 = 4.0;
 
 fn place(project: usize) -> String {
     format!("projects/project-{project}/locations/{REGION}")
@@ -54,17 +56,17 @@ struct Idle {
     writes: usize,
 }
 
-/// Restarts the controller on its default read budget, and gives the cost of one interval.
+/// Restarts the controller on its default read budget, and gives the cost of one round of checks.
 fn idle(world: &World) -> Idle {
     let writes = world.proxy.writes().len();
     let controller = start(world, &world.proxy.url, "");
     pause(2.0 * INTERVAL);
     world.google.state().calls.clear();
     let before = controller.cpu_seconds();
-    pause(INTERVALS * INTERVAL);
+    pause(ROUNDS * ROUND);
     Idle {
-        reads: world.google.reads("").len() as f64 / INTERVALS,
-        cpu_seconds: (controller.cpu_seconds() - before) / INTERVALS,
+        reads: world.google.reads("").len() as f64 / ROUNDS,
+        cpu_seconds: (controller.cpu_seconds() - before) / ROUNDS,
         writes: world.proxy.writes().len() - writes,
         controller,
     }
@@ -74,8 +76,13 @@ pub fn releases(report: &mut Report) {
     let world = world();
     add_projects(&world, 0..1);
     let few = idle(&world);
-    report.row("1,000 Releases: reads in an interval", format!("{:.0}", few.reads), "50", few.reads <= 50.0);
-    report.row("A restart, and five intervals", format!("{} writes", few.writes), "0", few.writes == 0);
+    report.row(
+        "1,000 Releases: reads in a round of checks",
+        format!("{:.0}", few.reads),
+        "50",
+        few.reads <= 50.0,
+    );
+    report.row("A restart, and six rounds", format!("{} writes", few.writes), "0", few.writes == 0);
 
     let off = json!({"scaling": {"scalingMode": "MANUAL"}});
     let slowest = (0..3).map(|app| {
@@ -108,12 +115,11 @@ pub fn releases(report: &mut Report) {
         "{:.1}× the reads, {:.1}× the CPU, {:.1}× the memory, {} writes",
         growth[0], growth[1], growth[2], many.writes
     );
-    // Which ticks fall into the measured time moves the count of reads by one round in three.
-    let is_linear = many.reads <= 10.0 * 50.0 && growth[1] <= 11.0 && growth[2] <= 10.0;
+    let is_linear = growth[0] <= 10.0 && growth[1] <= 11.0 && growth[2] <= 10.0;
     report.row(
         "10,000 in ten projects",
         measured,
-        "500 reads, 11× the CPU, 10× the memory",
+        "10× the reads, 11× the CPU, 10× the memory",
         is_linear && many.writes == 0,
     );
 }
