@@ -8,7 +8,7 @@ use std::{
 
 use parking_lot::Mutex;
 use reqwest::Method;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{
     Kube, Ran, items, object_path,
@@ -137,15 +137,21 @@ impl ControlPlane {
         self.run("helm", &[&args, extra].concat())
     }
 
+    /// The API server serves a kind, lists it for discovery and describes it in OpenAPI, each in its own time.
+    /// kubectl and Helm need all three.
     pub fn await_definitions(&self) {
-        let established = |definition: &Value| {
-            items(&definition["status"]["conditions"])
-                .iter()
-                .any(|it| it["type"] == "Established" && it["status"] == "True")
-        };
-        until("the CRDs", || {
-            self.admin.list(&object_path("", "CustomResourceDefinition")).iter().all(established)
-        });
+        for definition in self.admin.list(&object_path("", "CustomResourceDefinition")) {
+            let spec = &definition["spec"];
+            let api = format!("apis/{}/{}", text(&spec["group"]), text(&spec["versions"][0]["name"]));
+            let plural = text(&spec["names"]["plural"]);
+            let get = |path: String| self.admin.get(&path).unwrap_or_default();
+            until(&format!("{plural} to be published"), || {
+                get(format!("/{api}/{plural}?limit=1"))["items"].is_array()
+                    && items(&get(format!("/{api}"))["resources"]).iter().any(|it| it["name"] == plural)
+                    && get("/openapi/v3".into())["paths"][&api].is_object()
+                    && get(format!("/openapi/v3/{api}"))["paths"][format!("/{api}/{plural}")].is_object()
+            });
+        }
     }
 
     /// A token of the service account that the install gave the controller.
