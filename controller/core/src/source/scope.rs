@@ -121,18 +121,20 @@ pub struct AuditRequest {
     pub since: Option<Timestamp>,
 }
 
-/// The scopes so far, one for each region.
+/// The scopes so far.
 #[derive(Default)]
-struct Scopes(Vec<AuditScope>);
+struct Scopes {
+    regions: Vec<AuditScope>,
+}
 
 impl Scopes {
     fn at(&mut self, place: &Place) -> &mut AuditScope {
         let is_here = |it: &AuditScope| it.place.project == place.project && it.place.region == place.region;
-        let position = self.0.iter().position(is_here).unwrap_or_else(|| {
-            self.0.push(AuditScope::of_region(place.clone()));
-            self.0.len() - 1
+        let position = self.regions.iter().position(is_here).unwrap_or_else(|| {
+            self.regions.push(AuditScope::of_region(place.clone()));
+            self.regions.len() - 1
         });
-        &mut self.0[position]
+        &mut self.regions[position]
     }
 
     fn add_release(&mut self, release: &Release, rules: &Rules) {
@@ -174,7 +176,7 @@ impl AuditRequest {
         }
 
         // Where a name that is not a full one is looked for.
-        let of_files: Vec<_> = scopes.0.iter().map(|scope| (scope.place.clone(), false)).collect();
+        let of_files: Vec<_> = scopes.regions.iter().map(|scope| (scope.place.clone(), false)).collect();
         let homes = || match (places, &of_files[..]) {
             ([], []) => Ok(vec![(asked.locate("", "")?, false)]),
             ([], [_]) => Ok(of_files.clone()),
@@ -202,17 +204,21 @@ impl AuditRequest {
                 }
             }
         }
-        if scopes.0.is_empty() {
+        if scopes.regions.is_empty() {
             homes()?.iter().for_each(|(place, _)| _ = scopes.at(place));
         }
         for (place, _) in places.iter().filter(|(_, is_searched)| *is_searched) {
-            scopes.0.iter_mut().filter(|scope| scope.place == *place).for_each(|it| it.is_searched = true);
+            scopes
+                .regions
+                .iter_mut()
+                .filter(|scope| scope.place == *place)
+                .for_each(|it| it.is_searched = true);
         }
-        if scopes.0.iter().all(|scope| scope.jobs.is_empty()) && !asked.rules.allows_starter("") {
+        if scopes.regions.iter().all(|scope| scope.jobs.is_empty()) && !asked.rules.allows_starter("") {
             return Err(asked.refuse("started-by", "it goes only with --job, or with a Job's file"));
         }
-        scopes.0.iter_mut().for_each(|scope| scope.since = self.since);
-        Ok(scopes.0)
+        scopes.regions.iter_mut().for_each(|scope| scope.since = self.since);
+        Ok(scopes.regions)
     }
 }
 

@@ -73,10 +73,16 @@ pub(super) struct RunAuditor<'a> {
     ignored: &'a IgnoredFields,
     /// The unknown fields of all runs. They are the same in most, so no run keeps its own.
     pub unclassified: RefCell<BTreeSet<String>>,
-    /// The last image as Google wrote it, and in its one spelling. Most runs have their neighbour's.
-    last_image: RefCell<(String, Arc<str>)>,
+    /// Most runs have their neighbour's image.
+    last_image: RefCell<Spellings>,
     /// The configuration of the last run that matched. Comparing is most of an audit's work, and most runs repeat it.
     last_match: RefCell<Option<evidence::Configuration>>,
+}
+
+#[derive(Default)]
+struct Spellings {
+    as_google_wrote_it: String,
+    ours: Arc<str>,
 }
 
 impl<'a> RunAuditor<'a> {
@@ -93,11 +99,11 @@ impl<'a> RunAuditor<'a> {
     /// `None` unless the image is well formed, since it is shown.
     fn spelled(&self, image: &str) -> Option<Arc<str>> {
         let mut last = self.last_image.borrow_mut();
-        if last.0 != image || image.is_empty() {
+        if last.as_google_wrote_it != image || image.is_empty() {
             ImageRef::parse(image)?;
-            *last = (image.to_owned(), in_one_spelling(image).into());
+            *last = Spellings { as_google_wrote_it: image.to_owned(), ours: in_one_spelling(image).into() };
         }
-        Some(last.1.clone())
+        Some(last.ours.clone())
     }
 }
 

@@ -161,7 +161,11 @@ pub fn of(audit: &Audit, since: Timestamp, now: Timestamp) -> askama::Result<Str
 }
 
 /// The builds of one repository, lettered in the order in which they appear.
-struct Builds<'a>(HashMap<&'a str, Build>, Vec<Build>);
+#[derive(Default)]
+struct Builds<'a> {
+    by_image: HashMap<&'a str, Build>,
+    in_order: Vec<Build>,
+}
 
 impl<'a> Builds<'a> {
     fn of(members: &Members<'a>, since: Timestamp) -> Self {
@@ -174,10 +178,10 @@ impl<'a> Builds<'a> {
             .filter(|it| it.commit.is_some())
             .map(|it| (it.build.as_deref(), &it.commit))
             .collect();
-        let mut builds = Self(HashMap::new(), Vec::new());
+        let mut builds = Self::default();
         for (_, image) in seen {
-            builds.0.entry(image).or_insert_with(|| {
-                let count = builds.1.len();
+            builds.by_image.entry(image).or_insert_with(|| {
+                let count = builds.in_order.len();
                 let round = Some(count / 26 + 1).filter(|round| *round > 1);
                 let commit = commits.get(&Some(image)).map(|it| format!(", commit {}", short_commit(it)));
                 let build = Build {
@@ -185,7 +189,7 @@ impl<'a> Builds<'a> {
                     colour: Some(count % COLOURS),
                     description: shortened(image) + &or_blank(commit),
                 };
-                builds.1.push(build.clone());
+                builds.in_order.push(build.clone());
                 build
             });
         }
@@ -194,7 +198,7 @@ impl<'a> Builds<'a> {
 
     fn get(&self, image: Option<&str>) -> Build {
         let unknown = || Build { letter: "?".into(), colour: None, description: "an unknown image".into() };
-        image.and_then(|image| self.0.get(image)).cloned().unwrap_or_else(unknown)
+        image.and_then(|image| self.by_image.get(image)).cloned().unwrap_or_else(unknown)
     }
 }
 
@@ -215,7 +219,11 @@ impl Painter {
         let services =
             members.services.iter().map(|service| self.service(service, &builds, &first_successes));
         let lanes = jobs.chain(services).collect();
-        Group { repository: repository.unwrap_or_else(|| "No known image".into()), builds: builds.1, lanes }
+        Group {
+            repository: repository.unwrap_or_else(|| "No known image".into()),
+            builds: builds.in_order,
+            lanes,
+        }
     }
 
     fn lane(&self, kind: &'static str, at: &Location, name: &str, resource: &str) -> Lane {
