@@ -31,14 +31,15 @@ fn check(build: Build, stored: &mut ReleaseStatus, google: &mut Google) -> bool 
         let findings = google.serve(|recording| look.advance(recording));
         let judged = Judged::of(&release, &findings);
         let is_enough = findings.watch.as_ref().is_some_and(|watch| watch.is_of_members_alone());
-        status::record(stored, &judged, fingerprint.filter(|_| is_enough));
+        status::record(stored, &judged, if is_enough { fingerprint } else { None });
         if judged.decision.is_proven() {
             stored.receipt = Some("stored".into());
         }
     }
     // The status goes through its stored form, as over a restart.
     *stored = serde_json::from_value(json!(stored)).unwrap();
-    status::report(stored, &declared, now).0.gate == Gate::Ready
+    let (report, _) = status::report(stored, &declared, now);
+    report.gate == Gate::Ready
 }
 
 #[test]
@@ -73,12 +74,12 @@ fn a_release_and_prove_disagree_only_where_the_controller_saw_more_and_that_is_t
                 assert!(answer.claims.iter().all(|(_, outcome)| *outcome != Outcome::Refuted), "{}", story());
                 knew_more += 1;
             }
-            for kind in
-                [ClaimKind::Ran, ClaimKind::Serving, ClaimKind::Order].into_iter().filter(|_| is_ready)
-            {
-                assert_ne!(truth(kind, question, &world), Some(false), "{kind}: {}", story());
+            if is_ready {
+                for kind in [ClaimKind::Ran, ClaimKind::Serving, ClaimKind::Order] {
+                    assert_ne!(truth(kind, question, &world), Some(false), "{kind}: {}", story());
+                }
+                greens += 1;
             }
-            greens += usize::from(is_ready);
         }
     }
     assert!(greens >= 100 && knew_more >= 50, "{greens} {knew_more}");
