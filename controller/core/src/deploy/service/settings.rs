@@ -19,12 +19,10 @@ use crate::{
     },
     google::{
         compare::{Difference, Setting, Settings},
-        service::{AUTOMATIC, ServiceSettings},
+        service::{AUTOMATIC, DEFAULT_CAP, ServiceSettings},
     },
 };
 
-/// The cap on all instances that Google gives a new service, as three recordings show it.
-const DEFAULT_CAP: i64 = 20;
 const AUDIENCES: &str = "customAudiences";
 
 /// What brings the service's own settings to those of the intent.

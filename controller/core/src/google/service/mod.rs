@@ -10,4 +10,4 @@ mod worker_pool;
 pub use id::{MAX_SERVICE_AND_TAG, ServiceId, ServiceKind};
 pub use live::{Progress, Service, ServiceVersion};
 pub use revision::{Readiness, Revision};
-pub use settings::{AUTOMATIC, INGRESS_ALL, Scaling, ServiceSettings};
+pub use settings::{AUTOMATIC, DEFAULT_CAP, INGRESS_ALL, Scaling, ServiceSettings};

@@ -11,6 +11,9 @@ use crate::{
     google::compare::{Compared, Difference, Lister, Settings, keep_declared},
 };
 
+/// The cap on all instances that Google gives a new service that states none, as three recordings show it.
+pub const DEFAULT_CAP: i64 = 20;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ServiceSettings {
@@ -104,8 +107,6 @@ impl ServiceSettings {
 
     /// How a live service's own settings differ from these, which are declared.
     pub fn differences(&self, live: &Self, place: &Place) -> Vec<Difference> {
-        /// What Google gives a new service that states none.
-        const DEFAULT_CAP: i64 = 20;
         let mut live = live.clone();
         keep_declared(&mut live.labels, &self.labels);
         if self.cap().is_none() && live.cap() == Some(DEFAULT_CAP) {
