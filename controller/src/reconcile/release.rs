@@ -42,8 +42,8 @@ const FIRST_CHECK_GRACE: Duration = Duration::from_secs(1);
 pub struct Checks {
     /// The subject, the generation and any request for a check. When one changes, the checks begin anew.
     question: (Digest, i64, Option<String>),
-    /// The next check, which may still be waiting for its time.
-    running: Option<Background<Check>>,
+    /// It may still be waiting for its time.
+    next_check: Option<Background<Check>>,
     /// When the last check ended, or else when the checks began.
     checked_at: Timestamp,
     has_checked: bool,
@@ -179,7 +179,7 @@ impl Checks {
     fn begin(question: (Digest, i64, Option<String>), declared: &Declared, now: Timestamp) -> Self {
         Self {
             question,
-            running: None,
+            next_check: None,
             checked_at: now,
             has_checked: false,
             confirmed_at: None,
@@ -191,7 +191,7 @@ impl Checks {
     }
 
     fn take_in_result(&mut self, pass: &Pass<'_>, declared: &Declared) {
-        let Some(Ok(check)) = Background::finished(&mut self.running) else { return };
+        let Some(Ok(check)) = Background::finished(&mut self.next_check) else { return };
         (self.checked_at, self.has_checked) = (pass.now, true);
         match check {
             Check::Unread(problem) => {
@@ -265,14 +265,14 @@ impl Checks {
             return pass.wake_at(expiry);
         }
         // A check that is under way may find the fingerprint unchanged, and there is no result left to confirm.
-        (self.confirmed_at, self.watched, self.running, self.unwritten) = (None, None, None, None);
+        (self.confirmed_at, self.watched, self.next_check, self.unwritten) = (None, None, None, None);
         release_status::record_failure(status, &CheckOverdue.into());
     }
 
     /// The check waits for its time by itself. If it needed a worker to begin, a backlog of writes would make proven
     /// Releases overdue, and proving those again would keep the backlog up for good.
     fn start_next(&mut self, pass: &Pass<'_>, declared: &Declared, release: Release, status: &Status) {
-        if self.running.is_some() {
+        if self.next_check.is_some() {
             return;
         }
         let period = timing::period(declared, status, self.failures, pass.now);
@@ -295,7 +295,7 @@ impl Checks {
             known,
             tick: (!is_asked_for).then_some((period, tick)),
         };
-        self.running = Some(pass.read(purpose, async move |reader| {
+        self.next_check = Some(pass.read(purpose, async move |reader| {
             tokio::time::sleep(units::until(Timestamp::now(), start_at)).await;
             // Boxed, so that thousands of checks that have not begun stay small.
             Box::pin(question.ask(reader)).await
