@@ -8,7 +8,7 @@ use std::{
     },
 };
 
-use runwitness_testbed::proxy::Fault::{LoseReply, Refuse};
+use runwitness_testbed::proxy::Fault::{LoseReply, Refuse, Slow};
 
 use crate::prelude::*;
 
@@ -130,4 +130,40 @@ fn receipts_outlive_a_prune_and_a_restore_and_still_forbid_reuse() {
     world.apply(&[at_next(intent()), at_next(observation()).with("/spec/executionResourceName", execution)]);
     let _controller = world.controller("");
     world.reaches(OBSERVATION, "ExecutionReused");
+}
+
+#[test]
+fn observations_that_share_a_list_of_receipts_are_each_judged_by_their_own() {
+    let (world, fleet) = (World::default(), Fleet::new(PROJECT, 5));
+    let names: Vec<_> = fleet.intents.iter().map(|intent| text(&intent["metadata"]["name"])).collect();
+    let observe_at = |revision: &str, executions: &[String]| {
+        for (name, execution) in names.iter().zip(executions) {
+            let spec = json!({"intentRef": {"name": name}, "sourceRevision": revision, "executionResourceName": execution});
+            world.apply(&[manifest("ExecutionObservation", name, spec)]);
+        }
+    };
+    world.apply(&fleet.manifests());
+    fleet.jobs.iter().for_each(|name| world.google.deploy(name, job()));
+    let mut executions: Vec<_> =
+        fleet.jobs.iter().map(|name| world.google.executed(name, Outcome::Succeeded)).collect();
+    let controller = world.controller("");
+    observe_at(REVISION, &executions);
+    for name in &names {
+        world.reaches(&format!("exo/{name}"), "Succeeded");
+        world.delete(&format!("exo/{name}"));
+        world.edit(&format!("mji/{name}"), json!({"sourceRevision": NEXT_REVISION}));
+        world.reaches(&format!("mji/{name}"), "Matched");
+    }
+    drop(controller);
+
+    // Only one Job runs again. While the first list is held up, the others gather for the next.
+    executions[2] = world.google.executed(&fleet.jobs[2], Outcome::Succeeded);
+    observe_at(NEXT_REVISION, &executions);
+    world.proxy.inject(|method, path| {
+        (method == Method::GET && path.contains("/executionreceipts")).then_some(Slow(Duration::from_secs(1)))
+    });
+    let _controller = world.controller("");
+    for (index, name) in names.iter().enumerate() {
+        world.reaches(&format!("exo/{name}"), if index == 2 { "Succeeded" } else { "ExecutionReused" });
+    }
 }

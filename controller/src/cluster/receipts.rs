@@ -111,8 +111,9 @@ impl Cluster {
     ) -> Result<Option<Record>, ApiError> {
         let Some(digest) = status.receipts.first().and_then(|digest| Digest::parse(digest)) else {
             // With `receiptsKept: 0` the status lists none.
-            let selector = of_execution(status.execution_resource_name.as_deref().unwrap_or_default());
-            let stored = self.list_receipts(Some(&observation.namespace), &selector).await?.into_iter();
+            let label = of_execution(status.execution_resource_name.as_deref().unwrap_or_default());
+            let stored =
+                self.list_receipts(Some(&observation.namespace), &label.selector()).await?.into_iter();
             let mut records =
                 stored.filter(|it| !it.spec.migrated).filter_map(|it| Record::read(it.spec.receipt).ok());
             return Ok(records.find(|record| {

@@ -6,7 +6,10 @@ use jiff::Timestamp;
 use runwitness_cloudrun::Purpose;
 use runwitness_crds::{Input, Kind};
 
-use super::on_record::{ExecutionLocks, Namespace};
+use super::{
+    on_record::{ExecutionLocks, Namespace},
+    receipt_lists::ReceiptLists,
+};
 use crate::{
     cluster::{ApiError, Cluster, Object, events::Events},
     google::{Google, Reader},
@@ -24,6 +27,7 @@ pub struct Context {
     pub metrics: Arc<Metrics>,
     pub signing_key: Option<SigningKey>,
     pub(super) executions: ExecutionLocks,
+    receipts: Arc<ReceiptLists>,
 }
 
 impl Context {
@@ -37,7 +41,17 @@ impl Context {
         let queue = Arc::new(Queue::default());
         let cache = Arc::new(Cache::new(queue.clone(), scope.selector.is_some()));
         let (events, executions) = (Events::start(cluster.clone()), ExecutionLocks::default());
-        Self { events, cluster, google, cache, queue, metrics, signing_key, executions }
+        Self {
+            events,
+            cluster,
+            google,
+            cache,
+            queue,
+            metrics,
+            signing_key,
+            executions,
+            receipts: Arc::default(),
+        }
     }
 }
 
@@ -56,8 +70,13 @@ impl Pass<'_> {
     }
 
     pub fn namespace(&self) -> Namespace {
-        let Context { cluster, cache, .. } = self.context;
-        Namespace { cluster: cluster.clone(), cache: cache.clone(), observation: self.object.key.clone() }
+        let Context { cluster, cache, receipts, .. } = self.context;
+        Namespace {
+            cluster: cluster.clone(),
+            cache: cache.clone(),
+            receipts: receipts.clone(),
+            observation: self.object.key.clone(),
+        }
     }
 
     /// Starts a read of Google, which wakes the object when it ends.

@@ -12,6 +12,7 @@ mod periodic;
 mod planned;
 mod preview;
 mod profile;
+mod receipt_lists;
 mod receipts;
 mod release;
 mod release_check;

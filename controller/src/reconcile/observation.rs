@@ -92,9 +92,9 @@ impl Reconcile for ExecutionObservationSpec {
                 }
                 Action::FetchRecord(execution) => {
                     lock = Some(context.executions.lock(&intent.namespace, execution.short()).await);
-                    let (selector, name) =
+                    let (label, name) =
                         (record::of_execution(&execution), format!("/executions/{}", execution.short()));
-                    match pass.namespace().on_record(&selector, &name).await {
+                    match pass.namespace().on_record(&label, &name).await {
                         Ok(record) => facts.record = Some(record),
                         Err(error) if error.is_refusal() => {
                             let report = observation_status::without_receipts(

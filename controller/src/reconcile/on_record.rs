@@ -8,11 +8,15 @@ use std::{
 use runwitness_core::{
     Diagnostic::ClusterDenied,
     Problem,
-    observation::{record::Record, reuse::OnRecord},
+    observation::{
+        record::{Label, Record},
+        reuse::OnRecord,
+    },
 };
 use runwitness_crds::Kind;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
+use super::receipt_lists::ReceiptLists;
 use crate::{
     cluster::{ApiError, Cluster, Key},
     runtime::cache::Cache,
@@ -22,15 +26,18 @@ use crate::{
 pub struct Namespace {
     pub cluster: Cluster,
     pub cache: Arc<Cache>,
+    pub receipts: Arc<ReceiptLists>,
     pub observation: Key,
 }
 
 impl Namespace {
-    /// The receipts with these labels, and the other observations whose status has this part of a name.
-    pub async fn on_record(&self, selector: &str, name: &str) -> Result<OnRecord, ApiError> {
-        let namespace = Some(&*self.observation.namespace);
-        let stored = self.cluster.list_receipts(namespace, selector).await?;
-        let all = self.cache.all(Kind::ExecutionObservation, namespace);
+    /// The receipts with this label, and the other observations whose status has this part of a name.
+    pub async fn on_record(&self, label: &Label, name: &str) -> Result<OnRecord, ApiError> {
+        let namespace = &self.observation.namespace;
+        let read =
+            |selector: String| async move { self.cluster.list_receipts(Some(namespace), &selector).await };
+        let stored = self.receipts.labelled(namespace, label, read).await?;
+        let all = self.cache.all(Kind::ExecutionObservation, Some(namespace));
         let others = all
             .iter()
             .map(|entry| &entry.object)

@@ -29,6 +29,24 @@ pub struct Record {
     pub is_signed: bool,
 }
 
+/// A label that finds receipts.
+pub struct Label {
+    pub key: &'static str,
+    pub value: String,
+}
+
+impl Label {
+    pub fn selector(&self) -> String {
+        Self::any_of(self.key, [&self.value])
+    }
+
+    /// The selector for the receipts that have one of these values.
+    pub fn any_of<'a>(key: &str, values: impl IntoIterator<Item = &'a String>) -> String {
+        let values: Vec<_> = values.into_iter().map(String::as_str).collect();
+        format!("{key} in ({})", values.join(","))
+    }
+}
+
 /// A name can be too long for a label.
 fn label_value(name: &str) -> String {
     sha256_hex(name.as_bytes())[..32].to_owned()
@@ -43,8 +61,8 @@ fn job_label(execution: &str) -> String {
     execution_label(execution.split_once("/executions/").map_or(execution, |(job, _)| job))
 }
 
-pub fn of_execution(execution: &str) -> String {
-    format!("{EXECUTION_LABEL}={}", execution_label(execution))
+pub fn of_execution(execution: &str) -> Label {
+    Label { key: EXECUTION_LABEL, value: execution_label(execution) }
 }
 
 /// How a receipt names the object that it is of.
@@ -52,12 +70,12 @@ pub fn owner_name(kind: Kind, name: &str) -> String {
     if kind == Kind::Release { format!("{}/{name}", kind.short_name()) } else { name.to_owned() }
 }
 
-pub fn of_owner(name: &str) -> String {
-    format!("{OBSERVATION_LABEL}={}", label_value(name))
+pub fn of_owner(name: &str) -> Label {
+    Label { key: OBSERVATION_LABEL, value: label_value(name) }
 }
 
-pub fn of_job(job: &str) -> String {
-    format!("{JOB_LABEL}={}", job_label(job))
+pub fn of_job(job: &str) -> Label {
+    Label { key: JOB_LABEL, value: job_label(job) }
 }
 
 pub fn name_of(observation: &str, digest: &Digest) -> String {

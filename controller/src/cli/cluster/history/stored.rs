@@ -29,8 +29,8 @@ pub struct Stored<'a> {
 impl Stored<'_> {
     /// A receipt that cannot be read goes to `problems`, and hides no other.
     pub async fn list(&self, problems: &mut Vec<Problem>, out: &Output) -> Result<Vec<Entry>, Problem> {
-        let selector =
-            self.owner.map(|it| record::of_owner(&record::owner_name(it.kind, &it.name))).unwrap_or_default();
+        let label = self.owner.map(|it| record::of_owner(&record::owner_name(it.kind, &it.name)));
+        let selector = label.map(|label| label.selector()).unwrap_or_default();
         let mut entries = Vec::new();
         for stored in self.cluster.list_receipts(self.namespace, &selector).await? {
             let (namespace, name) =
