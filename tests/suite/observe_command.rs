@@ -137,6 +137,32 @@ fn the_token_goes_to_no_other_registry_and_a_saved_index_still_proves_the_child(
     }
 }
 
+#[test]
+fn a_saved_index_also_tells_that_a_later_failure_had_the_image() {
+    let (desk, declared, index, [amd64, _]) = multi_platform("registry.example/demo-project/orders");
+    desk.write("index.json", index);
+    let success = shown_as(&desk, &declared, &amd64);
+    desk.google.executed(JOB, Outcome::Failed);
+    desk.run(&observe(&success, "--image-index index.json")).exits(1, "RW132");
+}
+
+#[test]
+fn one_look_reads_nothing_twice() {
+    let desk = Desk::default();
+    // The earlier run has another digest, so the image's manifest must say that this is not its child.
+    desk.google.deploy(JOB, job());
+    desk.google.executed(JOB, Outcome::Succeeded);
+    desk.google.pass_a_minute();
+    desk.write("job.yaml", read(repository("tests/fixtures/job.yaml")));
+    desk.google.push(&format!("{REPOSITORY}:v1"), "build");
+    desk.google.deploy(JOB, runwitness_samples::v1::job_as_v2(&yaml(&desk.read("job.yaml"))[0]));
+    let execution = desk.google.executed(JOB, Outcome::Succeeded);
+    let flags = format!("--job-file job.yaml --project {PROJECT} --region {REGION} --execution {execution}");
+    desk.run(&format!("runwitness observe-execution {flags}")).ok();
+    // The manifest gives the tag's digest, and the v1 API the number in the default account's name.
+    assert_eq!(["/manifests/", "/apis/run.googleapis.com/v1/"].map(|it| desk.google.reads(it).len()), [1, 1]);
+}
+
 /// A command that takes its token from the `gcloud` in the desk's folder `bin`.
 fn with_own_gcloud(desk: &Desk, line: &str) -> std::process::Command {
     let mut command = desk.command(&format!("{line} --credentials gcloud"));

@@ -9,7 +9,7 @@ use runwitness_core::{
         json::MAX_REPLY_BYTES,
         names::{Environment, Number, Place, ProjectId, Region},
     },
-    google::recording::Recording,
+    google::recording::{Recording, concluded},
     offline::reviewed::{Jobs, Resolved, ReviewedJobs},
     source::{
         asked::Asked,
@@ -277,12 +277,13 @@ impl JobSource {
     }
 }
 
-/// The expectations, with every tag looked up.
+/// The expectations, with every tag looked up. The manifests that this took are left in `recording`.
 pub async fn expect(
     reviewed: &ReviewedJobs,
     asked: &Asked,
     count: Jobs,
     reader: &Reader,
+    recording: &mut Recording,
     out: &Output,
 ) -> Result<Resolved, Problems> {
     let mut resolved = reviewed.resolve(asked, count, &reader.google.ignored)?;
@@ -291,12 +292,10 @@ pub async fn expect(
         let pin = |recording: &Recording| expected.pinned(recording);
         // Only a gate on one execution has a time limit, within which it can try again.
         let (pinned, tags) = match count {
-            Jobs::One => {
-                reader
-                    .decided_patiently(&mut Recording::default(), pin, |problem| out.progress(problem))
-                    .await?
+            Jobs::One => reader.decided_patiently(recording, pin, |problem| out.progress(problem)).await?,
+            Jobs::Declared | Jobs::All | Jobs::OfRelease => {
+                reader.inquire(recording, |recording| concluded(pin(recording))).await?
             }
-            Jobs::Declared | Jobs::All | Jobs::OfRelease => reader.decided(pin).await?,
         };
         note_tags(tags, pinned.hides_images, out);
         *expected = pinned;

@@ -195,8 +195,8 @@ impl Reader {
         if is_skipped { Err(ReadError::NotAllowed(None)) } else { self.get(request).await }
     }
 
-    /// One reading of an execution.
-    pub async fn execution(&self, target: &Target, limits: &Limits) -> TimedReading {
+    /// One reading of an execution. `known_manifests` save asking a registry.
+    pub async fn execution(&self, target: &Target, known_manifests: &[Vec<u8>]) -> TimedReading {
         let (request, expected) = (target.request(), &target.expected);
         // Strict reads the v1 API.
         let listed = match expected.rules.evidence {
@@ -210,16 +210,17 @@ impl Reader {
             Some(answer) => answer,
             None => self.ask(&request).await,
         };
+        let mut recording = Recording::with_manifests(known_manifests.to_vec());
         let judge =
-            |recording: &Recording| Reading::of_reply(target, &reply, &self.google.ignored, recording);
-        let mut reading = self.recorded_within(limits, judge).await;
+            |recording: &mut Recording| Reading::of_reply(target, &reply, &self.google.ignored, recording);
+        let mut reading = self.inquire(&mut recording, judge).await;
         if reading.lacks_tasks()
             && let Ok(Ok(page)) = timeout(TASKS_PATIENCE, self.get(&target.tasks_request())).await
         {
             reading.add_tasks(&page);
         }
         if let Some(success) = Success::of(&reading, target)
-            && let Some(doubt) = self.doubt_about(&success, target, is_shared).await
+            && let Some(doubt) = self.doubt_about(&success, target, is_shared, recording).await
         {
             reading.overrule(doubt);
         }
@@ -227,10 +228,15 @@ impl Reader {
     }
 
     /// What the Job's other runs have against a success. Where one list serves many, it serves for this too.
-    async fn doubt_about(&self, success: &Success, target: &Target, is_shared: bool) -> Option<Problem> {
+    async fn doubt_about(
+        &self,
+        success: &Success,
+        target: &Target,
+        is_shared: bool,
+        mut recording: Recording,
+    ) -> Option<Problem> {
         let (job, lists) = (&target.expected.job, &self.google.lists);
-        let (request, mut recording, mut listed) =
-            (Request::job(&job.place, &job.name), Recording::default(), None);
+        let (request, mut listed) = (Request::job(&job.place, &job.name), None);
         if is_shared {
             listed = lists.runs(self, &job.place, &request, success.look_back_to).await;
             if let Some(body) = lists.job(self, &job.place, &request).await {

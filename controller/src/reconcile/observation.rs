@@ -28,7 +28,7 @@ use runwitness_crds::{
 use super::{Outcome, Pass, Reconcile, discovery::Discovery, on_record::unlisted, receipts::LastReceipt};
 use crate::{
     cluster::{ApiError, Cluster, Key, Namespaced},
-    google::{Limits, TimedReading},
+    google::TimedReading,
     runtime::background::Background,
 };
 
@@ -225,9 +225,9 @@ impl Memory {
             && let Some(polling) = &self.polling
         {
             let target = polling.target.clone();
-            self.running = Some(pass.read(Purpose::Observation, async move |reader| {
-                reader.execution(&target, &Limits::default()).await
-            }));
+            self.running = Some(
+                pass.read(Purpose::Observation, async move |reader| reader.execution(&target, &[]).await),
+            );
             self.running_for = Some(polling.basis.clone());
         }
     }

@@ -68,6 +68,12 @@ impl Recording {
         }
     }
 
+    /// The manifests that were read, for a later recording to begin with.
+    pub fn into_manifests(mut self) -> Vec<Vec<u8>> {
+        self.start_over();
+        self.saved_manifests
+    }
+
     /// Asks for several replies at once, where asking in turn would cost a round trip for each.
     pub fn require_all(&self, requests: impl IntoIterator<Item = Request>) -> Result<(), NotRead> {
         NotRead::of_all(requests.into_iter().map(|request| self.reply(request))).map(drop)

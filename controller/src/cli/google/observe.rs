@@ -14,7 +14,7 @@ use runwitness_core::{
         names::{ExecutionName, LogicalId},
         units,
     },
-    google::reply::admit_saved,
+    google::{recording::Recording, reply::admit_saved},
     observation::Timing,
     offline::reviewed::{Following, Jobs, Resolved},
     proof::{Demand, EvidenceSource, Policy, Testimony, receipt::Statement},
@@ -158,18 +158,20 @@ async fn resolve(args: &'static Args, out: &'static Output) -> Result<Task, Fail
         }
         (loaded, _) => loaded?,
     };
+    let mut tags = Recording::default();
     let Resolved { mut expectations, following, .. } =
-        expect(&reviewed, &asked, Jobs::One, &reader, out).await?;
+        expect(&reviewed, &asked, Jobs::One, &reader, &mut tags, out).await?;
     let expected = expectations.pop().ok_or(NoJobs)?;
     let execution = execution.of_job(&expected.job)?;
     following.require_execution(&expected.job.name, &execution)?;
 
     let receipt = args.receipt.file(args.source()).await?;
-    let (saved_manifests, saved_reply) = aside(|| {
+    let (mut saved_manifests, saved_reply) = aside(|| {
         let reply = args.evidence.as_deref().map(|path| saved(path, ExecutionReadRefused, "--evidence"));
         Ok((jobs::image_indexes(&args.image_index)?, reply.transpose()?))
     })
     .await?;
+    saved_manifests.extend(tags.into_manifests());
     let is_saved = saved_reply.is_some();
     // A job file's tag may have resolved to an index, whose child only the registry can name.
     let skips_registry = is_saved && !matches!(source, Source::JobFile(_));
@@ -202,7 +204,7 @@ async fn read(args: &Args, task: &Task, limit: &mut Limit, out: &Output) -> Obse
             verdict = reading.into_verdict();
             return None;
         }
-        let TimedReading { reading, sent_at, .. } = reader.execution(target, limits).await;
+        let TimedReading { reading, sent_at, .. } = reader.execution(target, &limits.saved_manifests).await;
         let step = progress.step(reading, sent_at);
         verdict = step.verdict;
         let Next::PollAt(due) = step.next else { return None };

@@ -3,7 +3,7 @@
 use futures::future::join_all;
 use runwitness_core::{
     Diagnostic::{InvalidOption, InvalidParityMode},
-    google::iam::AUTHORIZATION,
+    google::{iam::AUTHORIZATION, recording::Recording},
     job::parity::{self, Compared, Mode},
     offline::reviewed::Jobs,
     source::wanted_job::Values,
@@ -46,7 +46,7 @@ pub async fn run(args: &'static Args, out: &'static Output) -> Outcome {
         return Err(InvalidParityMode.at("--parity: a job file has no provenance labels").into());
     }
     let (asked, reviewed) = (args.jobs.file.asked()?, args.jobs.load(source, out).await?);
-    let resolved = expect(&reviewed, &asked, Jobs::Declared, &reader, out).await?;
+    let resolved = expect(&reviewed, &asked, Jobs::Declared, &reader, &mut Recording::default(), out).await?;
     let wanted: Vec<_> = resolved.expectations.into_iter().map(|expected| expected.job).collect();
 
     let ignored = &reader.google.ignored;
