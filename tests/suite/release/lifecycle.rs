@@ -146,6 +146,23 @@ fn a_scheduled_job_that_has_stopped_leaves_ready_alone() {
 }
 
 #[test]
+fn a_backlog_of_other_writes_makes_no_proven_release_overdue() {
+    let (world, _) = released_world();
+    world.apply(&[release_of(&pushed(&world, "v1")).with("/spec/interval", "10s")]);
+    let _controller = world.controller("");
+    world.reaches(RELEASE, "Proven");
+    let writes = world.history(RELEASE).len();
+
+    // A namespace has 16 workers, so these keep them all busy for more than three intervals.
+    let slow = proxy::Fault::Slow(Duration::from_secs(4));
+    world.proxy.inject(move |_, path| path.contains("/bindingprofiles/").then_some(slow));
+    let backlog = (0..160).map(|index| profile().with("/metadata/name", format!("backlog-{index}")));
+    world.apply(&backlog.collect::<Vec<_>>());
+    world.queue_is_worked_off();
+    assert_eq!(world.history(RELEASE)[writes..], [] as [Value; 0]);
+}
+
+#[test]
 fn a_result_outlives_an_outage_for_three_intervals_and_no_denial() {
     let (world, _) = released_world();
     world.apply(&[release_of(&pushed(&world, "v1")).with("/spec/interval", "10s")]);
