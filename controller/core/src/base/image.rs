@@ -30,7 +30,8 @@ impl ImageRef {
         };
         let (repository, tag) = split_tag(named);
         let is_repository = is_match!("^[a-z0-9][a-z0-9._-]*(:[0-9]+)?(/[a-z0-9][a-z0-9._-]*)*$", repository);
-        if !is_repository || !is_match!(r"^\w[\w.-]{0,127}$", tag) {
+        let is_tag = tag.len() <= 128 && is_match!(r"^\w[\w.-]*$", tag);
+        if !is_repository || !is_tag {
             return None;
         }
         let version = digest.map_or_else(|| Version::Tag(tag.to_owned()), Version::Digest);

@@ -364,7 +364,8 @@ fn identify(
         return Err(IdentityMismatch.into());
     }
     // The UID is written to status, so it must be nothing but an id.
-    if is_match!("^[A-Za-z0-9-]{1,128}$", &execution.uid) { Ok(()) } else { Err(EvidenceMalformed.at("uid")) }
+    let is_id = execution.uid.len() <= 128 && is_match!("^[A-Za-z0-9-]+$", &execution.uid);
+    if is_id { Ok(()) } else { Err(EvidenceMalformed.at("uid")) }
 }
 
 fn check_current(execution: &Execution) -> Result<(), Problem> {
