@@ -248,7 +248,9 @@ pub fn typed_leniently_beside<T: DeserializeOwned>(
             unknown_keys.push(UnknownKey { key: key.clone(), path: path_text(&path, root) });
         }
     };
-    let value = serde_ignored::deserialize(value, &mut note).or_else(|_| deserialize(value, root))?;
+    // With one type of callback, the code that reads a nested type is compiled once for all that contain it.
+    let note: &mut dyn FnMut(Path<'_>) = &mut note;
+    let value = serde_ignored::deserialize(value, note).or_else(|_| deserialize(value, root))?;
     Ok(Leniently { value, unknown_keys })
 }
 
