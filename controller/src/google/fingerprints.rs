@@ -6,9 +6,9 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use jiff::Timestamp;
 use runwitness_core::{
     Consequence, Problem,
-    base::{json::text_of, names::Digest, units},
-    google::{access::Identity, pages::Cursor},
-    release::fingerprint::{self, List, Member},
+    base::{names::Digest, units},
+    google::access::Identity,
+    release::fingerprint::{List, ListCursor, Member},
 };
 use tokio::{sync::Mutex, time::sleep};
 
@@ -39,7 +39,7 @@ struct Shared {
 struct Listed {
     began_at: Timestamp,
     /// Where it goes on. `None` before the first page, and after a refusal.
-    cursor: Option<Cursor>,
+    cursor: Option<ListCursor>,
     pages: usize,
     /// By the path of each one's GET.
     items: HashMap<String, Digest>,
@@ -73,7 +73,7 @@ impl Fingerprints {
         if list.began_at < tick && list.refused_until < now {
             *list = Listed {
                 began_at: now,
-                cursor: Some(member.list.cursor(&member.place)),
+                cursor: Some(ListCursor::new(member.list, &member.place)),
                 ..Listed::default()
             };
         }
@@ -84,11 +84,7 @@ impl Fingerprints {
             && let Some(request) = cursor.request()
         {
             match cursor.advance(&reader.get(&request).await) {
-                Ok(page) => {
-                    list.items.extend(page.iter().map(|item| {
-                        (format!("/v2/{}", text_of(&item["name"])), fingerprint::of_resource(item))
-                    }))
-                }
+                Ok(page) => list.items.extend(page),
                 Err(problem) if problem.consequence() == Consequence::Retry => list.failure = Some(problem),
                 Err(_) => {
                     *list = Listed { refused_until: units::after(now, REFUSED_FOR), ..Listed::default() }

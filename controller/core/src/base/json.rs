@@ -1,6 +1,6 @@
 //! Admits JSON within fixed bounds, and reads typed values from it without quoting any of them.
 
-use std::{borrow::Cow, cell::Cell, fmt};
+use std::{borrow::Cow, cell::Cell, convert::identity, fmt};
 
 use serde::de::{self, DeserializeOwned, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value, map::Entry};
@@ -67,7 +67,12 @@ pub fn file_text(bytes: &[u8], max_bytes: usize) -> Result<Cow<'_, str>, Refusal
 }
 
 pub fn admit(bytes: &[u8], max_bytes: usize) -> Result<Value, Refusal> {
-    parse(text(bytes, max_bytes)?, &Limits::new(MAX_ENTRIES, usize::MAX))
+    admit_page(bytes, max_bytes, identity)
+}
+
+/// Admits an object that holds a list. Each item is given to `reduce` as soon as it is read, and only the result is kept.
+pub fn admit_page(bytes: &[u8], max_bytes: usize, reduce: fn(Value) -> Value) -> Result<Value, Refusal> {
+    parse(text(bytes, max_bytes)?, &Limits { reduce, ..Limits::new(MAX_ENTRIES, usize::MAX) })
 }
 
 /// Admits a large document, whose lists may be long. It also gives the number of keys and values in it.
@@ -101,11 +106,13 @@ struct Limits {
     max_values: usize,
     values: Cell<usize>,
     breach: Cell<Option<Refusal>>,
+    /// For the items of a list that is a member of the document itself.
+    reduce: fn(Value) -> Value,
 }
 
 impl Limits {
     fn new(max_entries: usize, max_values: usize) -> Self {
-        Self { max_entries, max_values, values: Cell::new(0), breach: Cell::new(None) }
+        Self { max_entries, max_values, values: Cell::new(0), breach: Cell::new(None), reduce: identity }
     }
 }
 
@@ -173,7 +180,7 @@ impl<'de> Visitor<'de> for Bounded<'_> {
         let mut items = Vec::new();
         while let Some(item) = access.next_element_seed(inner)? {
             self.count(items.len(), 1)?;
-            items.push(item);
+            items.push(if self.depth == 1 { (self.limits.reduce)(item) } else { item });
         }
         Ok(Value::Array(items))
     }

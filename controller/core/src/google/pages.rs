@@ -1,6 +1,9 @@
 //! A cursor over one of Cloud Run's lists, which come newest first. A page is judged and dropped.
 
-use std::collections::{HashSet, VecDeque};
+use std::{
+    collections::{HashSet, VecDeque},
+    convert::identity,
+};
 
 use jiff::Timestamp;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -9,7 +12,7 @@ use serde_json::Value;
 use super::{
     permission::{LIST_EXECUTIONS, LIST_JOBS, LIST_REVISIONS, LIST_SERVICES, LIST_WORKER_POOLS},
     recording::{Halt, Recording},
-    reply::{self, ReadError, Reply},
+    reply::{ReadError, Reply},
     request::Request,
     service::{ServiceId, ServiceKind},
 };
@@ -44,6 +47,8 @@ pub struct Cursor {
     recent_uids: VecDeque<String>,
     /// The items that the caller had before the first page.
     given_uids: HashSet<String>,
+    /// What is kept of each item.
+    reduce: fn(Value) -> Value,
 }
 
 impl Cursor {
@@ -57,6 +62,7 @@ impl Cursor {
             pages_with_nothing_new: 0,
             recent_uids: VecDeque::new(),
             given_uids: HashSet::new(),
+            reduce: identity,
         }
     }
 
@@ -100,6 +106,11 @@ impl Cursor {
         Self { is_first_alone: true, ..self }
     }
 
+    /// For a caller that needs little of each item, so that a page is never in memory whole. The `uid` must be kept.
+    pub(crate) fn reducing_items(self, reduce: fn(Value) -> Value) -> Self {
+        Self { reduce, ..self }
+    }
+
     /// The next page's request, until the list has ended. A short or an empty page does not end it.
     pub fn request(&self) -> Option<Request> {
         let mut request = self.list.clone();
@@ -124,7 +135,8 @@ impl Cursor {
             }
             Err(error) => return Err(error.problem()),
         };
-        let mut page = reply::admit(body).map_err(|why| malformed(&why.to_string()))?;
+        let mut page = json::admit_page(body, json::MAX_REPLY_BYTES, self.reduce)
+            .map_err(|why| malformed(&why.to_string()))?;
         let (listed, token) =
             (json::take(&mut page, self.list.resource), json::take(&mut page, "nextPageToken"));
         // Any other key means that this is not the list, and an empty list must not be taken for it.
