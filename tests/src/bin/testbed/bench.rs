@@ -72,8 +72,8 @@ pub fn medians_in_turns<Side, Figure: Copy + PartialOrd>(
 }
 
 /// The median times of two commands.
-fn side_by_side(desk: &Desk, ours: &str, theirs: &str) -> [f64; 2] {
-    medians_in_turns(5, [ours, theirs], |line| seconds(|| drop(desk.run(line).ok())))
+fn side_by_side(desk: &Desk, rounds: usize, ours: &str, theirs: &str) -> [f64; 2] {
+    medians_in_turns(rounds, [ours, theirs], |line| seconds(|| drop(desk.run(line).ok())))
 }
 
 fn faster(report: &mut Report, work: &str, [ours, theirs]: [f64; 2], factor: f64) {
@@ -90,12 +90,14 @@ fn verify(report: &mut Report) {
     faster(
         report,
         "verify of 200 jobs",
-        side_by_side(&desk, ours, "tofu -chdir=root plan -refresh-only"),
+        side_by_side(&desk, 5, ours, "tofu -chdir=root plan -refresh-only"),
         50.0,
     );
 }
 
 fn observe(report: &mut Report) {
+    /// A run of a few milliseconds is easily disturbed.
+    const ROUNDS: usize = 21;
     let desk = Desk::default();
     desk.render(&[profile(), intent()]);
     desk.google.deploy(JOB, job());
@@ -106,7 +108,7 @@ fn observe(report: &mut Report) {
         "gcloud run jobs executions describe {} --format json",
         execution.rsplit('/').next().unwrap()
     );
-    faster(report, "observe-execution", side_by_side(&desk, &ours, &theirs), 40.0);
+    faster(report, "observe-execution", side_by_side(&desk, ROUNDS, &ours, &theirs), 40.0);
 
     // A file as it is usually kept costs two more reads: its tag, and the number in the default account's name.
     desk.write("job.yaml", read(repository("tests/fixtures/job.yaml")));
@@ -116,5 +118,5 @@ fn observe(report: &mut Report) {
     let ours = format!(
         "runwitness observe-execution --job-file job.yaml --project {PROJECT} --region {REGION} --execution {execution}"
     );
-    faster(report, "observe-execution --job-file", side_by_side(&desk, &ours, &theirs), 100.0);
+    faster(report, "observe-execution --job-file", side_by_side(&desk, ROUNDS, &ours, &theirs), 100.0);
 }

@@ -56,8 +56,16 @@ struct Idle {
     writes: usize,
 }
 
+/// The reads of the project's most costly round. A round is a burst, and the first and last may be cut short.
+fn reads_in_a_round(world: &World, project: usize) -> usize {
+    let reads = world.google.reads(&format!("/project-{project}/"));
+    let times: Vec<_> = reads.iter().filter_map(|call| call.at).collect();
+    let rounds = times.chunk_by(|earlier, later| later.duration_since(*earlier).as_secs_f64() < ROUND / 2.0);
+    rounds.map(<[_]>::len).max().expect("the project was read")
+}
+
 /// Restarts the controller on its default read budget, and gives the cost of one round of checks.
-fn idle(world: &World) -> Idle {
+fn idle(world: &World, projects: usize) -> Idle {
     let writes = world.proxy.writes().len();
     let controller = start(world, &world.proxy.url, "");
     pause(2.0 * INTERVAL);
@@ -65,7 +73,7 @@ fn idle(world: &World) -> Idle {
     let before = controller.cpu_seconds();
     pause(ROUNDS * ROUND);
     Idle {
-        reads: world.google.reads("").len() as f64 / ROUNDS,
+        reads: (0..projects).map(|project| reads_in_a_round(world, project)).sum::<usize>() as f64,
         cpu_seconds: (controller.cpu_seconds() - before) / ROUNDS,
         writes: world.proxy.writes().len() - writes,
         controller,
@@ -75,7 +83,7 @@ fn idle(world: &World) -> Idle {
 pub fn releases(report: &mut Report) {
     let world = world();
     add_projects(&world, 0..1);
-    let few = idle(&world);
+    let few = idle(&world, 1);
     report.row(
         "1,000 Releases: reads in a round of checks",
         format!("{:.0}", few.reads),
@@ -108,7 +116,7 @@ pub fn releases(report: &mut Report) {
 
     (0..3).for_each(|app| world.delete(&format!("rel/app-0-{app}")));
     add_projects(&world, 1..10);
-    let many = idle(&world);
+    let many = idle(&world, 10);
     let growth =
         [many.reads / few.reads, many.cpu_seconds / few.cpu_seconds, many.controller.memory("VmHWM") / peak];
     let measured = format!(
