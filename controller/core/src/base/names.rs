@@ -33,14 +33,17 @@ pub(crate) fn compile_for_names(pattern: &'static str) -> meta::Regex {
 }
 
 macro_rules! names {
-    ($($(#[$doc:meta])* $name:ident = $pattern:expr;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident = $pattern:expr;)*) => {
+        names! { $($(#[$doc])* $name if |text| is_match!($pattern, text);)* }
+    };
+    ($($(#[$doc:meta])* $name:ident if $is_valid:expr;)*) => {$(
         $(#[$doc])*
         #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
         pub struct $name(String);
 
         impl $name {
             pub fn parse(text: &str) -> Option<Self> {
-                is_match!($pattern, text).then(|| Self(text.to_owned()))
+                ($is_valid)(text).then(|| Self(text.to_owned()))
             }
         }
 
@@ -66,8 +69,6 @@ names! {
     ObjectName = rules::OBJECT_NAME;
     Environment = rules::ENVIRONMENT;
     SourceRevision = rules::SOURCE_REVISION;
-    /// `sha256:` and 64 hexadecimal digits.
-    Digest = rules::DIGEST;
     /// An image pinned by digest.
     Image = rules::IMAGE;
     Variable = rules::VARIABLE;
@@ -81,8 +82,36 @@ names! {
     ConnectorPath = rules::CONNECTOR;
     ServiceAccount = rules::SERVICE_ACCOUNT;
     SecretId = rules::SECRET_ID;
+}
+
+// Every command reads these two, and their patterns are the slowest to compile. A test holds them to the patterns.
+names! {
+    /// `sha256:` and 64 hexadecimal digits.
+    Digest if is_digest;
     /// `projects/{id or number}/locations/{region}/jobs/{job}/executions/{name}`.
-    ExecutionName = rules::EXECUTION;
+    ExecutionName if is_execution_name;
+}
+
+fn is_digest(text: &str) -> bool {
+    let is_digit = |byte: u8| matches!(byte, b'0'..=b'9' | b'a'..=b'f');
+    text.strip_prefix("sha256:").is_some_and(|hex| hex.len() == 64 && hex.bytes().all(is_digit))
+}
+
+fn is_execution_name(text: &str) -> bool {
+    let ["projects", project, "locations", region, "jobs", job, "executions", name] =
+        text.splitn(8, '/').collect::<Vec<_>>()[..]
+    else {
+        return false;
+    };
+    (ProjectId::parse(project).is_some() || is_match!(rules::POSITIVE_NUMBER, project))
+        && Region::parse(region).is_some()
+        && ResourceName::parse(job).is_some()
+        && is_short_execution_name(name)
+}
+
+/// The last segment of an execution's name.
+pub(crate) fn is_short_execution_name(text: &str) -> bool {
+    text.len() <= 128 && is_match!("^[a-z]([a-z0-9-]*[a-z0-9])?$", text)
 }
 
 pub fn sha256_hex(bytes: &[u8]) -> String {
@@ -233,4 +262,38 @@ pub fn camel_case(snake_case: &str) -> String {
 /// Text as one word of a command. Within single quotes, a shell gives no other character a meaning.
 pub fn shell_word(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The text, and each that has one piece put in at some place, in front of a character or in its stead.
+    fn near(text: &str) -> Vec<String> {
+        let mut all = vec![text.to_owned()];
+        for piece in ["", "a", "g", "F", "0", "9", "-", "/", ":", "\n", "é"] {
+            for at in 0..=text.len() {
+                let rests = [text.get(at..), text.get(at + 1..)].into_iter().flatten();
+                all.extend(rests.map(|rest| format!("{}{piece}{rest}", &text[..at])));
+            }
+        }
+        all
+    }
+
+    #[test]
+    fn digests_and_execution_names_are_what_the_api_server_admits() {
+        for text in near(&Digest::of(b"")) {
+            assert_eq!(is_digest(&text), is_match!(rules::DIGEST, &text), "{text}");
+        }
+        let longest = ["p".repeat(30), "j".repeat(63), "e".repeat(128)];
+        let shortest = ["p".repeat(6), "j".into(), "e".into()];
+        let numbered = ["9".repeat(19), "job".into(), "job-a1b2c".into()];
+        for [project, job, name] in [longest, shortest, numbered] {
+            let valid = format!("projects/{project}/locations/us-central1/jobs/{job}/executions/{name}");
+            assert!(is_execution_name(&valid));
+            for text in near(&valid) {
+                assert_eq!(is_execution_name(&text), is_match!(rules::EXECUTION, &text), "{text}");
+            }
+        }
+    }
 }

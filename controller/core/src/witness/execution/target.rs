@@ -22,7 +22,7 @@ impl ExecutionRef {
     pub fn parse(text: &str) -> Result<Self, Problem> {
         match ExecutionName::parse(text) {
             Some(full) => Ok(Self::Full(full)),
-            None if is_match!("^[a-z]([a-z0-9-]{0,126}[a-z0-9])?$", text) => Ok(Self::Short(text.to_owned())),
+            None if is_short_execution_name(text) => Ok(Self::Short(text.to_owned())),
             None => Err(InvalidRequest
                 .at("--execution: expected NAME, or projects/P/locations/R/jobs/J/executions/NAME")),
         }
