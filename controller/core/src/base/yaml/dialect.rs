@@ -72,9 +72,13 @@ pub fn check_key(key: &str, is_first: bool, line: u64) -> Result<(), Refusal> {
         return Err(Refusal::LateMerge { line });
     }
     // kubectl reads these as booleans and numbers, and then writes them back as other text.
-    const NOT_TEXT: &str = r"^([yYnN]|yes|Yes|YES|no|No|NO|on|On|ON|off|Off|OFF|True|TRUE|False|FALSE|~|null|Null|NULL|[-+]?(0[xXoObB][0-9a-fA-F_]+|[0-9][0-9_]*\.?[0-9_]*([eE][-+]?[0-9]+)?|\.[0-9]+([eE][-+]?[0-9]+)?|\.(inf|Inf|INF|nan|NaN|NAN)))$";
-    let could_be = key.len() <= 5 || !key.starts_with(char::is_alphabetic);
-    if could_be && is_match!(NOT_TEXT, key) && !is_match!("^(0|[1-9][0-9]{0,17})$", key) {
+    const WORDS: &[&str] = &[
+        "y", "Y", "n", "N", "yes", "Yes", "YES", "no", "No", "NO", "on", "On", "ON", "off", "Off", "OFF",
+        "True", "TRUE", "False", "FALSE", "~", "null", "Null", "NULL",
+    ];
+    const NUMBER: &str = r"^[-+]?(0[xXoObB][0-9a-fA-F_]+|[0-9][0-9_]*\.?[0-9_]*([eE][-+]?[0-9]+)?|\.[0-9]+([eE][-+]?[0-9]+)?|\.(inf|Inf|INF|nan|NaN|NAN))$";
+    let is_number = !key.starts_with(char::is_alphabetic) && is_match!(NUMBER, key);
+    if WORDS.contains(&key) || (is_number && !is_match!("^(0|[1-9][0-9]{0,17})$", key)) {
         return Err(Refusal::AmbiguousKey { line });
     }
     Ok(())
