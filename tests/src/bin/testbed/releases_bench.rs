@@ -12,7 +12,7 @@ const IN_A_PROJECT: usize = 1000;
 const INTERVAL: f64 = 10.0;
 /// Checks come a little sooner than the interval. Only a whole number of rounds has as many for every region.
 const ROUND: f64 = 0.9 * INTERVAL;
-const ROUNDS: f64 = 4.0;
+const ROUNDS: f64 = 8.0;
 
 fn place(project: usize) -> String {
     format!("projects/project-{project}/locations/{REGION}")
@@ -29,24 +29,26 @@ fn migrate_and_deploy(world: &World, project: usize, apps: std::ops::Range<usize
     }
 }
 
-/// Makes the Releases of some projects, and waits until they are proven. That first look at each has no read budget.
-fn add_projects(world: &World, projects: std::ops::Range<usize>) {
-    let count = projects.len() * IN_A_PROJECT;
-    for project in projects {
-        migrate_and_deploy(world, project, 0..IN_A_PROJECT, IMAGE);
-        create(world, (0..IN_A_PROJECT).map(|app| {
+/// A cluster with the Releases of so many projects, all proven. That first look at each has no read budget.
+fn proven_world(projects: usize) -> World {
+    let world = world();
+    let count = projects * IN_A_PROJECT;
+    for project in 0..projects {
+        migrate_and_deploy(&world, project, 0..IN_A_PROJECT, IMAGE);
+        create(&world, (0..IN_A_PROJECT).map(|app| {
             let member = json!([{"name": format!("app-{app}")}]);
             let spec = json!({"project": format!("project-{project}"), "region": REGION, "image": IMAGE, "migrations": member, "services": member, "interval": "10s"});
             manifest("Release", &format!("app-{project}-{app}"), spec)
         }));
     }
-    let controller = start(world, &world.plane.admin.url, UNLIMITED);
+    let controller = start(&world, &world.plane.admin.url, UNLIMITED);
     let ready = || controller.metric(&["release_info{", r#"ready="True""#]) as usize;
-    while controller.log().matches(r#""state":"Proven""#).count() < count || ready() < world.list("rel").len()
-    {
+    while controller.log().matches(r#""state":"Proven""#).count() < count || ready() < count {
         pause(2.0);
     }
     println!("({count} new Releases were proven at a peak of {:.0} MiB)", controller.memory("VmHWM"));
+    drop(controller);
+    world
 }
 
 struct Idle {
@@ -66,31 +68,35 @@ fn reads_in_a_round(world: &World, project: usize) -> usize {
 
 /// Restarts the controller on its default read budget, and gives the cost of one round of checks.
 fn idle(world: &World, projects: usize) -> Idle {
-    let writes = world.proxy.writes().len();
     let controller = start(world, &world.proxy.url, "");
     pause(2.0 * INTERVAL);
     world.google.state().calls.clear();
     let before = controller.cpu_seconds();
     pause(ROUNDS * ROUND);
     Idle {
-        reads: (0..projects).map(|project| reads_in_a_round(world, project)).sum::<usize>() as f64,
         cpu_seconds: (controller.cpu_seconds() - before) / ROUNDS,
-        writes: world.proxy.writes().len() - writes,
+        reads: (0..projects).map(|project| reads_in_a_round(world, project)).sum::<usize>() as f64,
+        writes: world.proxy.writes().len(),
         controller,
     }
 }
 
 pub fn releases(report: &mut Report) {
-    let world = world();
-    add_projects(&world, 0..1);
-    let few = idle(&world, 1);
+    let (world, large_world) = (proven_world(1), proven_world(10));
+    // Both run at the same time, since the machine's speed drifts by more than the difference that is looked for.
+    let (few, many) = std::thread::scope(|scope| {
+        let many = scope.spawn(|| idle(&large_world, 10));
+        (idle(&world, 1), many.join().unwrap())
+    });
+    let large_peak = many.controller.memory("VmHWM");
+    drop((many.controller, large_world));
     report.row(
         "1,000 Releases: reads in a round of checks",
         format!("{:.0}", few.reads),
         "50",
         few.reads <= 50.0,
     );
-    report.row("A restart, and six rounds", format!("{} writes", few.writes), "0", few.writes == 0);
+    report.row("A restart, and ten rounds", format!("{} writes", few.writes), "0", few.writes == 0);
 
     let off = json!({"scaling": {"scalingMode": "MANUAL"}});
     let slowest = (0..3).map(|app| {
@@ -112,13 +118,8 @@ pub fn releases(report: &mut Report) {
     report.row("A release that is under way shows", format!("{took:.1} s"), "10 s, two polls", took <= 10.0);
     let peak = few.controller.memory("VmHWM");
     report.row("Their peak memory", format!("{peak:.0} MiB"), "64 MiB", peak <= 64.0);
-    drop(few.controller);
 
-    (0..3).for_each(|app| world.delete(&format!("rel/app-0-{app}")));
-    add_projects(&world, 1..10);
-    let many = idle(&world, 10);
-    let growth =
-        [many.reads / few.reads, many.cpu_seconds / few.cpu_seconds, many.controller.memory("VmHWM") / peak];
+    let growth = [many.reads / few.reads, many.cpu_seconds / few.cpu_seconds, large_peak / peak];
     let measured = format!(
         "{:.1}× the reads, {:.1}× the CPU, {:.1}× the memory, {} writes",
         growth[0], growth[1], growth[2], many.writes
