@@ -73,7 +73,10 @@ pub fn medians_in_turns<Side, Figure: Copy + PartialOrd>(
 
 /// The median times of two commands.
 fn side_by_side(desk: &Desk, rounds: usize, ours: &str, theirs: &str) -> [f64; 2] {
-    medians_in_turns(rounds, [ours, theirs], |line| seconds(|| drop(desk.run(line).ok())))
+    medians_in_turns(rounds, [ours, theirs], |line| {
+        let mut command = desk.command(line);
+        seconds(|| drop(Ran::of(&mut command).ok()))
+    })
 }
 
 fn faster(report: &mut Report, work: &str, [ours, theirs]: [f64; 2], factor: f64) {
